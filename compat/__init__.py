@@ -1,0 +1,121 @@
+"""Old parallel JAX APIs, rebuilt on today's JAX.
+
+Names load on first use, so importing this package does not import JAX: the runner lets a
+script set its environment variables first, and `scan` and `fix` need no JAX at all.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._arrays import (
+        GlobalDeviceArray,
+        MeshPspecSharding,
+        PositionalSharding,
+        ShardedDeviceArray,
+        device_put_replicated,
+        device_put_sharded,
+        sharded_jit,
+    )
+    from ._errors import (
+        JAXTypeError,
+        VaryingResultWarning,
+    )
+    from ._maps import (
+        AUTO,
+        FROM_GDA,
+        pjit,
+        soft_pmap,
+        with_sharding_constraint,
+        xmap,
+    )
+    from ._named import (
+        NamedShape,
+        einsum,
+        grad,
+        pargmax,
+        pargmin,
+        pdot,
+        pgather,
+        value_and_grad,
+        vjp,
+        xeinsum,
+    )
+    from ._resources import (
+        EMPTY_ENV,
+        Mesh,
+        PartitionSpec,
+        ResourceEnv,
+        SerialLoop,
+        mesh,
+        serial_loop,
+        thread_resources,
+    )
+    from ._revival import (
+        install,
+        load_ipython_extension,
+        uninstall,
+    )
+
+_HOMES = {
+    "._arrays": "GlobalDeviceArray MeshPspecSharding PositionalSharding ShardedDeviceArray device_put_replicated device_put_sharded sharded_jit",
+    "._errors": "JAXTypeError VaryingResultWarning",
+    "._maps": "AUTO FROM_GDA pjit soft_pmap with_sharding_constraint xmap",
+    "._named": "NamedShape einsum grad pargmax pargmin pdot pgather value_and_grad vjp xeinsum",
+    "._resources": "EMPTY_ENV Mesh PartitionSpec ResourceEnv SerialLoop mesh serial_loop thread_resources",
+    "._revival": "install load_ipython_extension uninstall",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+_SUBMODULES = ("legacy", "maps", "nn", "random")
+
+__all__ = [
+    "AUTO",
+    "EMPTY_ENV",
+    "FROM_GDA",
+    "GlobalDeviceArray",
+    "JAXTypeError",
+    "Mesh",
+    "MeshPspecSharding",
+    "NamedShape",
+    "PartitionSpec",
+    "PositionalSharding",
+    "ResourceEnv",
+    "SerialLoop",
+    "ShardedDeviceArray",
+    "VaryingResultWarning",
+    "device_put_replicated",
+    "device_put_sharded",
+    "einsum",
+    "grad",
+    "install",
+    "load_ipython_extension",
+    "mesh",
+    "pargmax",
+    "pargmin",
+    "pdot",
+    "pgather",
+    "pjit",
+    "serial_loop",
+    "sharded_jit",
+    "soft_pmap",
+    "thread_resources",
+    "uninstall",
+    "value_and_grad",
+    "vjp",
+    "with_sharding_constraint",
+    "xeinsum",
+    "xmap",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(_HOME_OF[name], __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,6 @@
+"""The table of moves: every removed name, and what became of it. Imports no JAX."""
+
+from .move import Kind, Move
+from .table import MOVES
+
+__all__ = ["MOVES", "Kind", "Move"]
