@@ -1,0 +1,107 @@
+"""Which block of a global array each device of a mesh holds."""
+
+import collections
+import dataclasses
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, PartitionSpec
+
+Device = Any
+Shape = tuple[int, ...]
+Index = tuple[slice, ...]
+#: Per dimension: None, a mesh axis, or several. The first releases took any sequence.
+MeshAxes = PartitionSpec | Sequence[Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    """One device's block of a GlobalDeviceArray. `data` is None on another process's device."""
+
+    device: Device
+    index: Index
+    replica_id: int
+    data: jax.Array | None = None
+
+
+def get_shard_shape(global_shape: Shape, global_mesh: Mesh, mesh_axes: MeshAxes) -> Shape:
+    """The shape of each device's block."""
+    shape = []
+    splits = _axes_by_dimension(global_shape, global_mesh, mesh_axes)
+    for dimension, (size, axes) in enumerate(zip(global_shape, splits)):
+        blocks = math.prod(global_mesh.shape[axis] for axis in axes)
+        if size % blocks:
+            raise ValueError(
+                f"Dimension {dimension} of shape {tuple(global_shape)} has size {size}, which the "
+                f"{blocks} devices along mesh axes {axes} do not divide. Pad the array, or split "
+                "it over fewer devices."
+            )
+        shape.append(size // blocks)
+    return tuple(shape)
+
+
+def get_shard_indices(
+    global_shape: Shape, global_mesh: Mesh, mesh_axes: MeshAxes
+) -> dict[Device, Index]:
+    """Each device's slices of the global array, in the order of the mesh."""
+    shard_shape = get_shard_shape(global_shape, global_mesh, mesh_axes)
+    splits = _axes_by_dimension(global_shape, global_mesh, mesh_axes)
+
+    def block(axes: tuple[Hashable, ...], size: int, position: dict[Hashable, int]) -> slice:
+        number = 0
+        for axis in axes:
+            number = number * global_mesh.shape[axis] + position[axis]
+        # Not JAX's devices_indices_map: old code reads `start` and `stop` even on an axis of 1.
+        return slice(number * size, (number + 1) * size) if axes else slice(None)
+
+    indices = {}
+    for coordinates, device in np.ndenumerate(global_mesh.devices):
+        position = dict(zip(global_mesh.axis_names, coordinates))
+        indices[device] = tuple(block(*split, position) for split in zip(splits, shard_shape))
+    return indices
+
+
+def get_shard_indices_replica_ids(
+    global_shape: Shape, global_mesh: Mesh, mesh_axes: MeshAxes
+) -> dict[Device, tuple[Index, int]]:
+    """Each device's slices, and how many earlier devices of the mesh hold the same block."""
+    holders: collections.Counter[Hashable] = collections.Counter()
+    placement = {}
+    for device, index in get_shard_indices(global_shape, global_mesh, mesh_axes).items():
+        placement[device] = index, holders[bounds(index)]
+        holders[bounds(index)] += 1
+    return placement
+
+
+def bounds(index: Index) -> Hashable:
+    """An index as a dictionary key: slices are not hashable before Python 3.12."""
+    return tuple((part.start, part.stop) for part in index)
+
+
+def as_partition_spec(mesh_axes: MeshAxes) -> PartitionSpec:
+    """The spec that modern JAX takes for any old spelling."""
+    return PartitionSpec(*(tuple(axes) if isinstance(axes, list) else axes for axes in mesh_axes))
+
+
+def _axes_by_dimension(shape: Shape, mesh: Mesh, mesh_axes: MeshAxes) -> list[tuple[Hashable, ...]]:
+    splits = [
+        () if axes is None else axes if isinstance(axes, tuple) else (axes,)
+        for axes in as_partition_spec(mesh_axes)
+    ]
+    if any(splits[len(shape) :]):
+        raise ValueError(
+            f"mesh_axes {mesh_axes} describes {len(splits)} dimensions, but shape "
+            f"{tuple(shape)} has only {len(shape)}."
+        )
+    used = [axis for axes in splits for axis in axes]
+    for axis in used:
+        if axis not in mesh.shape:
+            raise ValueError(
+                f"mesh_axes {mesh_axes} names {axis!r}, but the mesh has only {mesh.axis_names}."
+            )
+        if used.count(axis) > 1:
+            raise ValueError(f"mesh_axes {mesh_axes} uses mesh axis {axis!r} more than once.")
+    return (splits + [()] * len(shape))[: len(shape)]
