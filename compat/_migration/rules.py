@@ -1,0 +1,43 @@
+"""The rule codes, and the choice among them that a command line makes."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Rule(Enum):
+    MODULE = "JC101", "a removed module"
+    NAME = "JC102", "a removed name"
+    KEYWORD = "JC103", "a removed keyword argument"
+    ATTRIBUTE = "JC104", "a removed attribute of arrays"
+    OPTION = "JC105", "a removed config option"
+    INDIRECT = "JC106", "a removed name that is probed, patched or named in a string"
+    NAMED_AXIS = "JC107", "a named axis given to a function that no longer takes one"
+    RANDOM_STREAM = "JC201", "a seed that gives other random numbers today"
+    PJIT_NONE = "JC202", "None in pjit's specs, which jit reads differently"
+    HOST_LOCAL = "JC203", "shapes that were host-local and are global today"
+    SHADOWED = "JC301", "a module of the project that would hide `compat`"
+    GUARDED = "JC401", "a removed name with a working fallback (only with --select)"
+
+    def __init__(self, code: str, summary: str) -> None:
+        self.code = code
+        self.summary = summary
+
+    @property
+    def is_silent_change(self) -> bool:
+        return self.code.startswith("JC2")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Prefixes of rule codes. As in ruff, the longer prefix wins, and `ignore` wins a tie."""
+
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+    def __contains__(self, rule: Rule) -> bool:
+        def longest(prefixes: tuple[str, ...]) -> int:
+            return max((len(p) for p in prefixes if rule.code.startswith(p)), default=-1)
+
+        if not self.select and rule is Rule.GUARDED:
+            return False
+        return longest(self.select or ("",)) > longest(self.ignore)
