@@ -1,9 +1,9 @@
 """One row of the table of moves."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-Kind = Literal["module", "name", "keyword", "attribute", "option"]
+Kind = Literal["module", "name", "keyword", "argument", "attribute", "option"]
 
 
 @dataclass(frozen=True)
@@ -11,7 +11,8 @@ class Move:
     """A removed name.
 
     `old` is spelled by kind: a dotted path for a module or name, `jax.numpy.clip(a_min=)` for a
-    keyword, `jax.Array.device_buffer` for an attribute of instances, and the bare flag for a
+    keyword, `jax.numpy.einsum(braces)` for a form of argument that a living function no longer
+    takes, `jax.Array.device_buffer` for an attribute of instances, and the bare flag for a
     config option.
     """
 
@@ -29,3 +30,34 @@ class Move:
     revived: bool = True
     #: What a person should write instead.
     advice: str = ""
+    #: Whether the library's own object of this name, where there is one, has another meaning.
+    replaces: bool = False
+    #: Whether the object lives on in JAX's private modules, which is where `install` finds it.
+    internal: bool = False
+
+    @property
+    def path(self) -> str:
+        """`old` without the parenthesis of a keyword or an argument."""
+        return self.old.partition("(")[0]
+
+    @property
+    def parameter(self) -> str:
+        """The keyword, or the form of argument, in that parenthesis."""
+        return self.old.partition("(")[2].rstrip("=)")
+
+    @property
+    def library(self) -> str:
+        """The top-level package whose releases `added` and `removed` count."""
+        return "jax" if self.kind == "option" else self.old.partition(".")[0]
+
+
+def rows(old: str, names: str, **fields: Any) -> list[Move]:
+    """One row for each of the space-separated names, which fill `{}` in `old` and the fields."""
+
+    def fill(value: Any, name: str) -> Any:
+        return value.replace("{}", name) if isinstance(value, str) else value
+
+    return [
+        Move(fill(old, name), **{field: fill(value, name) for field, value in fields.items()})
+        for name in names.split()
+    ]
