@@ -7,7 +7,7 @@ _CONFIG = "compat.legacy.config"
 
 ROWS = [
     Move("jax.config", "module", removed="0.4.25", advice="write `from jax import config`"),
-    Move("jax.config.config", removed="0.4.25", stand_in=_CONFIG),
+    Move("jax.config.config", removed="0.4.25", native="jax.config"),
     *rows("{}.FLAGS", "jax.config jax.config.config", removed="0.4.16",
           stand_in=f"{_CONFIG}.FLAGS", advice="use jax.config.update and jax.config.read"),
     *rows("jax.config.{}", "enable_omnistaging omnistaging_enabled",
@@ -28,7 +28,8 @@ ROWS = [
             ("jax_spmd_mode", "0.3.24", "0.6.1"),
         ]
     ),
-    Move("jax.tools.colab_tpu", "module", "0.2.8", "0.4.7", replaces=True),
+    Move("jax.tools.colab_tpu", "module", "0.2.8", "0.4.7"),
     Move("jax.tools.colab_tpu.setup_tpu", added="0.2.8", removed="0.4.7",
-         stand_in="compat.legacy.setup_tpu", advice="delete it: JAX finds the local devices"),
+         stand_in="compat.legacy.setup_tpu", replaces=True,
+         advice="delete it: JAX finds the local devices"),
 ]

@@ -43,6 +43,8 @@ ROWS = [
     Move(f"{_PXLA}.thread_resources", added="0.3.1", stand_in="compat.thread_resources",
          replaces=True),
 
+    # Importing `maps` used to import these, so old code reaches them as attributes.
+    *rows("{}", f"{_PJIT} {_HOSTS}", kind="module"),
     Move(f"{_PJIT}.pjit", added="0.2.10", stand_in="compat.pjit", replaces=True),
     *rows(_PJIT + ".pjit({}=)", "in_axis_resources out_axis_resources",
           kind="keyword", added="0.2.10", removed="0.4.14", stand_in="compat.pjit"),

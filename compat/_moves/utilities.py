@@ -21,10 +21,9 @@ ROWS = [
     *rows("{}.partial", "jax jax.lax", removed="0.2.21", native="functools.partial"),
     Move("jax.api", "module", removed="0.2.21", native="jax"),
 
-    Move(_CALLBACK, "module", removed="0.4.35", stand_in="compat.legacy.host_callback",
-         replaces=True),
+    Move(_CALLBACK, "module", removed="0.4.35", stand_in="compat.legacy.host_callback"),
     *rows(_CALLBACK + ".{}", "call id_tap id_print barrier_wait stop_outfeed_receiver",
-          removed="0.4.35", stand_in="compat.legacy.host_callback.{}"),
+          removed="0.4.35", stand_in="compat.legacy.host_callback.{}", replaces=True),
     *rows(_CACHE + ".{}", "initialize_cache is_initialized",
           added="0.2.18", removed="0.8.0", stand_in="compat.legacy.{}"),
 

@@ -1,0 +1,26 @@
+"""The `jax-compat` command: arguments and printing."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from . import migrate, run
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation of one of our options may be an option of the program being run.
+        super().__init__(**{"allow_abbrev": False, **options})
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit code."""
+    parser = _Parser(prog="jax-compat", description="Run or migrate old parallel JAX code.")
+    subparsers = parser.add_subparsers(required=True, title="commands")
+    run.add_parser(subparsers)
+    migrate.add_parsers(subparsers)
+    arguments = parser.parse_args(argv)
+    return arguments.handler(arguments)

@@ -1,0 +1,124 @@
+"""`install` and `uninstall`."""
+
+import os
+import sys
+from types import ModuleType
+
+from packaging.version import InvalidVersion, Version
+
+from .._settings import settings
+from . import calls, names
+from .importer import RemovedModules, Watcher
+from .patches import Patches
+
+DEFAULT_VERSION = "0.3.25"
+_NEW_RANDOM_STREAM = Version("0.5.0")
+_STREAM_OPTION = "jax_threefry_partitionable"
+
+
+def parse_version(text: str) -> Version:
+    try:
+        version = Version(str(text))
+        if Version("0.1") <= version < Version("1"):
+            return version
+    except InvalidVersion:
+        pass
+    raise ValueError(f"{text!r} is not a JAX release; give one such as {DEFAULT_VERSION}")
+
+
+class _Revival:
+    """Everything that is patched. Each library is patched when it is imported, if it ever is."""
+
+    def __init__(self) -> None:
+        self.patches = Patches()
+        self._jax: ModuleType | None = None
+        self._removed_modules = RemovedModules(self.patches)
+        self._watcher = Watcher(names.OWNERS | calls.OWNERS, self._patch)
+
+    def start(self) -> None:
+        for finder in (self._removed_modules, self._watcher):
+            sys.meta_path.insert(0, finder)
+            self.patches.callback(sys.meta_path.remove, finder)
+        self._watcher.announce_loaded()
+
+    def choose_random_stream(self) -> None:
+        if self._jax and settings.old_version and _STREAM_OPTION.upper() not in os.environ:
+            self._jax.config.update(_STREAM_OPTION, settings.old_version >= _NEW_RANDOM_STREAM)
+
+    def _patch(self, module: ModuleType) -> None:
+        if module.__name__ == "jax":
+            self._patch_jax(module)
+        calls.revive_calls(module, self.patches)
+        names.revive_names(module, self.patches)
+
+    def _patch_jax(self, jax: ModuleType) -> None:
+        from .attributes import revive_attributes
+        from .options import revive_options
+
+        self._jax = jax
+        self.patches.callback(jax.config.update, _STREAM_OPTION, jax.config.values[_STREAM_OPTION])
+        self.choose_random_stream()
+        revive_attributes(self.patches)
+        revive_options(self.patches)
+        self._removed_modules.add_behind_attribute("jax.config")
+        self._watcher.announce_loaded()
+
+
+_revival: _Revival | None = None
+
+
+class Installation:
+    """What `install` returns. Leaving it as a `with` block goes back to the state before."""
+
+    def __init__(self, previous_version: Version | None) -> None:
+        self._previous_version = previous_version
+
+    def __enter__(self) -> "Installation":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._previous_version is None:
+            uninstall()
+        else:
+            install(str(self._previous_version))
+
+    def __repr__(self) -> str:
+        return f"<jax-compat, as JAX {settings.old_version}>"
+
+
+def install(version: str | None = None) -> Installation:
+    """Put the removed names back at their old paths, before or after `import jax`.
+
+    `version` is the release that the code was written for. It chooses the random stream, and
+    host-local or global shapes across processes. The default is the version that is installed
+    already, or else 0.3.25.
+    """
+    global _revival
+    previous = settings.old_version
+    settings.old_version = parse_version(
+        str(previous or DEFAULT_VERSION) if version is None else version
+    )
+    if _revival is None:
+        _revival = _Revival()
+        _revival.start()
+    elif settings.old_version != previous:
+        _revival.choose_random_stream()
+    return Installation(previous)
+
+
+def uninstall() -> None:
+    """Undo `install`. Names that were imported meanwhile keep working."""
+    global _revival
+    if _revival is not None:
+        _revival.patches.close()
+    _revival = settings.old_version = None
+
+
+def load_ipython_extension(ipython: object) -> None:
+    """`%load_ext compat`."""
+    install()
+
+
+def unload_ipython_extension(ipython: object) -> None:
+    """`%unload_ext compat`."""
+    uninstall()

@@ -1,0 +1,92 @@
+"""Serves a module's removed names through its `__getattr__`.
+
+Nothing is looked up before it is asked for, and JAX's own code never sees a revived name.
+"""
+
+import importlib.machinery
+import sys
+from types import ModuleType
+from typing import Any
+
+from .._moves import Move
+from . import usage
+from .lookup import by_owner, last_name, moves_of, replacement
+from .patches import Patches
+from .refusal import refuse
+
+MODULES = {move.old: move for move in moves_of("module")}
+_MEMBERS = by_owner(moves_of("module", "name"))
+#: The modules that have anything to serve.
+OWNERS = frozenset({*_MEMBERS, *MODULES})
+
+
+def revive_names(module: ModuleType, patches: Patches) -> None:
+    moves = {last_name(move): move for move in _MEMBERS.get(module.__name__, ())}
+    previous = vars(module).get("__getattr__")
+    hidden = {
+        name: vars(module)[name]
+        for name, move in moves.items()
+        if move.replaces and name in vars(module)
+    }
+
+    def as_installed(name: str) -> Any:
+        if name in hidden:
+            return hidden[name]
+        if previous:
+            return previous(name)
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+    def module_getattr(name: str) -> Any:
+        if usage.is_modern(usage.caller()):
+            return as_installed(name)
+        if name in moves:
+            return _serve(module, moves[name])
+        try:
+            return as_installed(name)
+        except AttributeError:
+            if module.__name__ not in MODULES or (name.startswith("__") and name != "__all__"):
+                raise
+        return _serve_from_successor(module, name)
+
+    patches.set(module, "__getattr__", module_getattr)
+    for name in hidden:
+        patches.delete(module, name)
+
+
+def _serve(module: ModuleType, move: Move) -> Any:
+    if move.library == "jax" and not move.replaces:
+        from .._seam_revival import deprecated_names
+
+        if last_name(move) in (still_served := deprecated_names(module)):
+            usage.record(move.old)
+            return still_served[last_name(move)]
+    if move.kind == "module" and (move.revived or _can_import(move.old)):
+        if move.removed:
+            usage.record(move.old)
+        return importlib.import_module(move.old)
+    try:
+        value = replacement(move)
+    except LookupError:
+        return refuse(move, usage.caller())
+    usage.record(move.old)
+    return value
+
+
+def _can_import(name: str) -> bool:
+    parent = sys.modules[name.rpartition(".")[0]]
+    return importlib.machinery.PathFinder.find_spec(name, parent.__path__) is not None
+
+
+def _serve_from_successor(module: ModuleType, name: str) -> Any:
+    """A name that has no row of its own, in a module that has moved as a whole."""
+    move = MODULES[module.__name__]
+    try:
+        successor = replacement(move)
+        if name == "__all__":
+            own = [last_name(row) for row in _MEMBERS.get(move.old, ()) if row.revived]
+            return [n for n in {*own, *dir(successor)} if not n.startswith("_")]
+        value = getattr(successor, name)
+    except (LookupError, AttributeError):
+        raise AttributeError(f"module {move.old!r} has no attribute {name!r}") from None
+    usage.record(f"{move.old}.{name}")
+    return value

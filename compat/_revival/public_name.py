@@ -1,0 +1,42 @@
+"""What `import compat` means under the runner: the program's own module, or else this package."""
+
+import importlib
+import os
+import sys
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from .importer import Path, find_after
+from .usage import PACKAGE
+
+_PUBLIC_NAME = "compat"
+
+
+def release_public_name() -> None:
+    """Forget the copy that parsed the command line, so that the next import decides afresh."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == _PUBLIC_NAME]:
+        if _is_this_package(sys.modules[name].__spec__):
+            del sys.modules[name]
+    sys.meta_path.insert(0, _Alias())
+
+
+def _is_this_package(spec: ModuleSpec | None) -> bool:
+    folder = os.path.realpath(sys.modules[PACKAGE].__path__[0]) + os.sep
+    return bool(spec and spec.origin and os.path.realpath(spec.origin).startswith(folder))
+
+
+class _Alias(MetaPathFinder, Loader):
+    """A second copy of the package would have a second mesh and second settings."""
+
+    def find_spec(self, name: str, path: Path, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != _PUBLIC_NAME:
+            return None
+        found = find_after(self, name, path)
+        if _is_this_package(found) or (name == _PUBLIC_NAME and found is None):
+            return ModuleSpec(name, self)
+        return found
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = module.__name__
+        sys.modules[name] = importlib.import_module(PACKAGE + name.removeprefix(_PUBLIC_NAME))

@@ -1,0 +1,134 @@
+"""Runs a script or a module as `python` does, in a revived process."""
+
+import atexit
+import builtins
+import importlib.util
+import multiprocessing.spawn
+import os
+import pkgutil
+import runpy
+import sys
+from importlib.machinery import SourceFileLoader
+from types import ModuleType, TracebackType
+from typing import Any
+
+from . import bootstrap, usage
+from .devices import request_cpu_devices
+from .installation import install
+from .public_name import release_public_name
+
+
+class ProgramNotFoundError(Exception):
+    """There is no such script or module to run."""
+
+
+def revive(version: str, devices: int | None = None) -> None:
+    """Prepare this process, and the children that it will spawn. Imports no JAX."""
+    release_public_name()
+    install(version)
+    if devices:
+        request_cpu_devices(devices)
+    prepare = multiprocessing.spawn.get_preparation_data
+    multiprocessing.spawn.get_preparation_data = lambda name: {
+        "jax_compat": _ReviveOnUnpickling(version),
+        **prepare(name),
+    }
+
+
+class _ReviveOnUnpickling:
+    """A child unpickles its preparation data before it imports the program's main module."""
+
+    def __init__(self, version: str) -> None:
+        self._version = version
+
+    def __reduce__(self) -> tuple:
+        return runpy.run_path, (bootstrap.__file__, {"ARGUMENTS": [self._version]}, "__spawned__")
+
+
+def run(command: list[str], *, is_module: bool, report: bool) -> None:
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main)["__builtins__"] = builtins
+    sys.argv = ["-m", *command[1:]] if is_module else list(command)
+    if report:
+        atexit.register(_print_report)
+    try:
+        if is_module:
+            _run_module(command[0])
+        else:
+            _run_path(command[0], main)
+    except ProgramNotFoundError:
+        atexit.unregister(_print_report)
+        raise
+    except BaseException:
+        # The interpreter reports it and picks the exit status, which is a signal for Ctrl-C.
+        _hide_runner_from_traceback()
+        raise
+
+
+def _print_report() -> None:
+    print(usage.report(), file=sys.stderr)
+
+
+def _put_first_on_path(folder: str) -> None:
+    if not (getattr(sys.flags, "safe_path", False) or sys.flags.isolated):
+        sys.path[0] = folder
+
+
+def _run_module(name: str) -> None:
+    _put_first_on_path(os.getcwd())
+    parts = name.split(".")
+    for length in range(1, len(parts) + 1):
+        spec = all(parts) and _find_module(".".join(parts[:length]))
+        if not spec:
+            raise ProgramNotFoundError(f"no module named {name!r}")
+    if spec and spec.submodule_search_locations and not _find_module(f"{name}.__main__"):
+        raise ProgramNotFoundError(f"{name!r} is a package that has no __main__ module")
+    _run_as_main(name)
+
+
+def _find_module(name: str) -> Any:
+    parent = name.rpartition(".")[0]
+    if parent and not hasattr(importlib.import_module(parent), "__path__"):
+        return None
+    return importlib.util.find_spec(name)
+
+
+def _run_path(path: str, main: ModuleType) -> None:
+    file = os.path.abspath(path)
+    if container := pkgutil.get_importer(file):  # a folder or a zip file
+        if not container.find_spec("__main__"):
+            raise ProgramNotFoundError(f"{path!r} holds no __main__ module")
+        _put_first_on_path(file)
+        return _run_as_main("__main__", alter_argv=False)
+    loader = SourceFileLoader("__main__", file)
+    try:
+        source = loader.get_data(file)
+    except OSError as error:
+        raise ProgramNotFoundError(f"cannot open {path!r}: {error.strerror}") from None
+    _put_first_on_path(os.path.dirname(os.path.realpath(file)))
+    vars(main).update(__file__=file, __loader__=loader, __cached__=None)
+    exec(compile(source, file, "exec", dont_inherit=True), vars(main))
+
+
+def _run_as_main(name: str, alter_argv: bool = True) -> None:
+    # What `python -m` calls. The public functions put `__main__` and argv back when they
+    # return, which breaks the threads and exit handlers that outlive the module's last line.
+    runpy._run_module_as_main(name, alter_argv)  # type: ignore[attr-defined]
+
+
+def _hide_runner_from_traceback() -> None:
+    show = sys.excepthook
+
+    def hook(kind: type, error: BaseException, traceback: TracebackType | None) -> None:
+        entries = []
+        while traceback:
+            if traceback.tb_frame.f_code is run.__code__:
+                entries.clear()
+            elif not usage.is_plumbing(traceback.tb_frame):
+                entries.append(traceback)
+            traceback = traceback.tb_next
+        for entry in reversed(entries):
+            traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+        show(kind, error.with_traceback(traceback), traceback)
+
+    sys.excepthook = hook

@@ -1,0 +1,50 @@
+"""What reviving old names must know of the installed JAX's private parts."""
+
+import pkgutil
+from types import ModuleType
+from typing import Any
+
+import jax
+from jax._src import config, core
+from jax._src.array import ArrayImpl
+
+__all__ = ["ArrayImpl", "x64_context"]
+
+x64_context = config.enable_x64
+
+#: Where the things that JAX made private have gone, if not to the same path under `jax._src`.
+_PRIVATE_PATHS = {
+    "jax.lib.xla_client": ["jax._src.lib.xla_client"],
+    "jax.interpreters.xla.xc": ["jax._src.lib.xla_client"],
+    "jax.lib.xla_client._xla": ["jax._src.lib.xla_client._xla"],
+    "jax.lib.xla_extension": ["jax._src.lib.xla_client._xla"],
+    "jax.sharding.GSPMDSharding": ["jax._src.sharding_impls.GSPMDSharding"],
+    "jax.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
+    "jax._src.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
+}
+
+
+def private_object(old_path: str) -> Any:
+    """What was once public at this path. Raises LookupError if JAX has dropped it altogether."""
+    for path in _PRIVATE_PATHS.get(old_path, [old_path.replace("jax.", "jax._src.", 1)]):
+        try:
+            return pkgutil.resolve_name(path)
+        except (ImportError, AttributeError):
+            continue
+    raise LookupError(old_path)
+
+
+def deprecated_names(module: ModuleType) -> dict[str, Any]:
+    """What a module of JAX still serves, but only with a warning."""
+    entries = vars(module).get("_deprecations")
+    if not isinstance(entries, dict):
+        return {}
+    return {name: value for name, (_, value) in entries.items() if value is not None}
+
+
+def remove_config_option(name: str) -> None:
+    del jax.config._value_holders[name], jax.config.meta[name]
+
+
+def axis_names_in_scope() -> list[Any]:
+    return list(core.unsafe_get_axis_names())

@@ -1,0 +1,69 @@
+"""Old ways to compile, and to set up how JAX compiles."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+from jax.experimental.compilation_cache import compilation_cache
+
+from .._seam_revival import x64_context
+
+_OPTIONS_BY_POSITION = ("static_argnums", "device", "backend", "donate_argnums")
+
+
+def jit(fun: Callable, *options: Any, **keywords: Any) -> Any:
+    """`jax.jit`, with `fun` by keyword or the options by position, in their order of 0.2.12."""
+    if len(options) > len(_OPTIONS_BY_POSITION):
+        raise TypeError(f"jit takes only {', '.join(_OPTIONS_BY_POSITION)} by position")
+    return jax.jit(fun, **dict(zip(_OPTIONS_BY_POSITION, options)), **keywords)
+
+
+def xla_computation(
+    fun: Callable,
+    static_argnums: Any = (),
+    *,
+    backend: str | None = None,
+    return_shape: bool = False,
+    donate_argnums: Any = (),
+) -> Callable:
+    """A function from example arguments to the XLA computation of `fun`."""
+    jitted = jax.jit(
+        fun, static_argnums=static_argnums, donate_argnums=donate_argnums, keep_unused=True
+    )
+
+    def computation(*args: Any, **kwargs: Any) -> Any:
+        with jax.default_device(jax.local_devices(backend=backend)[0]):
+            hlo = jitted.lower(*args, **kwargs).compiler_ir("hlo")
+        return (hlo, jitted.eval_shape(*args, **kwargs)) if return_shape else hlo
+
+    return computation
+
+
+def initialize_cache(path: str | os.PathLike, max_cache_size_bytes: int | None = None) -> None:
+    """Keep compiled programs in this folder."""
+    compilation_cache.set_cache_dir(os.fspath(path))
+    if max_cache_size_bytes is not None:
+        jax.config.update("jax_compilation_cache_max_size", max_cache_size_bytes)
+    # JAX decides at its first compilation whether there is a cache.
+    compilation_cache.reset_cache()
+
+
+def is_initialized() -> bool:
+    """Whether there is a folder for compiled programs."""
+    return bool(jax.config.values["jax_compilation_cache_dir"])
+
+
+def enable_x64(new_val: bool = True) -> Any:
+    return x64_context(new_val)
+
+
+def disable_x64() -> Any:
+    return x64_context(False)
+
+
+@contextlib.contextmanager
+def spmd_mode(new_val: str) -> Iterator[None]:
+    """JAX now always allows what 'allow_all' did: operations on arrays that span processes."""
+    yield

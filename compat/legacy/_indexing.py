@@ -1,0 +1,29 @@
+"""The functions of `jax.ops` that `x.at[index]` replaced. They take NumPy arrays too."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+
+def _scatter(name: str, method: str) -> Callable[..., jax.Array]:
+    def scatter(
+        x: Any, idx: Any, y: Any, indices_are_sorted: bool = False, unique_indices: bool = False
+    ) -> jax.Array:
+        x = jnp.asarray(x)
+        # The update was always cast to the type of x; JAX now warns of that.
+        y = jnp.asarray(y).astype(x.dtype)
+        update = getattr(x.at[idx], method)
+        return update(y, indices_are_sorted=indices_are_sorted, unique_indices=unique_indices)
+
+    scatter.__name__ = scatter.__qualname__ = name
+    scatter.__doc__ = f"`x.at[idx].{method}(y)`."
+    return scatter
+
+
+index_update = _scatter("index_update", "set")
+index_add = _scatter("index_add", "add")
+index_mul = _scatter("index_mul", "multiply")
+index_min = _scatter("index_min", "min")
+index_max = _scatter("index_max", "max")

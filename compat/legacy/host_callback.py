@@ -1,0 +1,101 @@
+"""`jax.experimental.host_callback`, on the callbacks that replaced it."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import io_callback
+
+from .._seam_revival import axis_names_in_scope
+from ._tap import tap
+
+__all__ = ["barrier_wait", "call", "id_print", "id_tap", "stop_outfeed_receiver"]
+
+
+def call(
+    callback_func: Callable,
+    arg: Any,
+    *,
+    result_shape: Any = None,
+    call_with_device: bool = False,
+    device_index: int = 0,
+) -> Any:
+    """Run `callback_func(arg)` on the host. `result_shape` gives the result's shapes and dtypes."""
+    if call_with_device:
+        callback_func = functools.partial(callback_func, device=_calling_device(device_index))
+    shapes = jax.eval_shape(lambda result: result, result_shape)
+
+    def on_host(arg: Any) -> Any:
+        result = callback_func(jax.tree.map(np.asarray, arg))
+        return result if jax.tree.leaves(shapes) else shapes
+
+    return io_callback(on_host, shapes, arg)
+
+
+def id_tap(
+    tap_func: Callable,
+    arg: Any,
+    *,
+    result: Any = None,
+    tap_with_device: bool = False,
+    device_index: int = 0,
+) -> Any:
+    """Run `tap_func(arg, transforms)` on the host, and return `result`, or else `arg`."""
+    if tap_with_device:
+        tap_func = functools.partial(tap_func, device=_calling_device(device_index))
+    tap(tap_func, arg)
+    return arg if result is None else result
+
+
+def id_print(
+    arg: Any,
+    *,
+    result: Any = None,
+    tap_with_device: bool = False,
+    device_index: int = 0,
+    output_stream: Any = None,
+    threshold: int | None = None,
+    **labels: Any,
+) -> Any:
+    """`id_tap` with a function that prints the labels and then the value."""
+
+    def show(value: Any, transforms: tuple, **device: Any) -> None:
+        heading = {**labels, **device, **({"transforms": transforms} if transforms else {})}
+        if heading:
+            print(*(f"{key}: {heading[key]}" for key in sorted(heading)), file=output_stream)
+        with np.printoptions(threshold=threshold):
+            print(_as_text(value), file=output_stream)
+
+    return id_tap(
+        show, arg, result=result, tap_with_device=tap_with_device, device_index=device_index
+    )
+
+
+def barrier_wait(logging_name: str | None = None) -> None:
+    """Wait for the callbacks of every computation that has started."""
+    jax.effects_barrier()
+
+
+def stop_outfeed_receiver() -> None:
+    """There is no receiver any more, so this only waits for the callbacks."""
+    barrier_wait()
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {' '.join(f'{key}={_as_text(value[key])}' for key in sorted(value))} }}"
+    if isinstance(value, tuple | list):
+        items = " ".join(map(_as_text, value))
+        return f"( {items} )" if isinstance(value, tuple) else f"[ {items} ]"
+    return str(value)
+
+
+def _calling_device(device_index: int) -> jax.Device:
+    if axis_names_in_scope():
+        raise NotImplementedError(
+            "A callback inside a map can no longer be told its device. "
+            "Pass jax.lax.axis_index(name) as part of its argument instead."
+        )
+    return jax.local_devices()[device_index]
