@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core.primitives import convert_element_type_p
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from .shards import Device
@@ -36,7 +37,13 @@ def device_put_sharded(shards: Sequence[Any], devices: Sequence[Device]) -> Any:
                     f"shards[{place}]{where} is {row.dtype}{list(row.shape[1:])}."
                 )
         shape = (len(rows), *rows[0].shape[1:])
-        return jax.make_array_from_single_device_arrays(shape, sharding, rows)
+        stacked = jax.make_array_from_single_device_arrays(shape, sharding, rows)
+        if all(getattr(row, "weak_type", False) for row in rows):
+            # A stacked Python scalar must still give way to the dtype of what it meets.
+            return convert_element_type_p.bind(
+                stacked, new_dtype=stacked.dtype, weak_type=True, sharding=None
+            )
+        return stacked
 
     return jax.tree_util.tree_map_with_path(stack, *shards)
 
