@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import os
 import sys
 from typing import Any
 
@@ -65,6 +66,12 @@ def _run(args: argparse.Namespace) -> int:
 
     selection = Selection(tuple(args.select), tuple(args.ignore))
     as_json = args.output_format == "json"
-    if args.migration_command == "scan":
-        return commands.scan(args.paths, selection, as_json=as_json)
-    return commands.fix(args.paths, selection, as_json=as_json, diff=args.diff, check=args.check)
+    try:
+        if args.migration_command == "scan":
+            return commands.scan(args.paths, selection, as_json=as_json)
+        return commands.fix(
+            args.paths, selection, as_json=as_json, diff=args.diff, check=args.check
+        )
+    except BrokenPipeError:  # as after `| head`; Python would fail again on flushing at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 2

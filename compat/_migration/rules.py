@@ -11,7 +11,7 @@ class Rule(Enum):
     ATTRIBUTE = "JC104", "a removed attribute of arrays"
     OPTION = "JC105", "a removed config option"
     INDIRECT = "JC106", "a removed name that is probed, patched or named in a string"
-    NAMED_AXIS = "JC107", "a named axis given to a function that no longer takes one"
+    ARGUMENT = "JC107", "a form of argument that a function no longer takes"
     RANDOM_STREAM = "JC201", "a seed that gives other random numbers today"
     PJIT_NONE = "JC202", "None in pjit's specs, which jit reads differently"
     HOST_LOCAL = "JC203", "shapes that were host-local and are global today"

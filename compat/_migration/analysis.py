@@ -1,0 +1,52 @@
+"""Everything that there is to know about one file: its findings, and what fixing it changes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._moves import Move
+from . import files
+from .checks import attributes, calls, indirect, names, options, silent, submodules
+from .context import Context
+from .diffs import unified_diff
+from .findings import Finding
+from .rules import Selection
+from .text import SourceError
+
+
+@dataclass
+class Analysis:
+    path: Path
+    findings: list[Finding]
+    moves: set[Move]
+    suspicions: silent.Suspicions
+    needs_compat: bool
+    #: Empty if nothing changes, or if no rewrite was asked for.
+    diff: str = ""
+
+
+def analyse(
+    path: Path, raw: bytes, selection: Selection, *, rewrite: bool
+) -> tuple[Analysis, bytes]:
+    """Give the analysis, and the file's content after the rewrite."""
+    document = files.parse(path, raw)
+    context = Context(document.blocks, selection)
+    # `names` goes first: the others look at what it has rewritten.
+    for module in (names, calls, options, attributes, indirect, submodules):
+        module.check(context)
+    suspicions = silent.check(context)
+    analysis = Analysis(path, context.findings, context.moves, suspicions, context.needs_compat)
+    edits = context.all_edits() if rewrite else {}
+    if not edits:
+        return analysis, raw
+
+    fixed = document.render([block.apply(edits.get(block, [])) for block in document.blocks])
+    try:
+        files.parse(path, fixed)
+    except SourceError as error:
+        raise SourceError(f"the rewritten file {error}; this is a bug in jax-compat") from None
+    analysis.diff = "".join(
+        unified_diff(f"{path}:cell {block.cell}" if block.cell else str(path), block, edits[block])
+        for block in document.blocks
+        if block in edits
+    )
+    return analysis, fixed

@@ -1,0 +1,67 @@
+"""Removed attributes of arrays and specs. Types are unknown, so only plain cases are reported."""
+
+import ast
+
+from ..._moves import Move
+from .. import catalog
+from ..context import Context
+from ..rules import Rule
+
+_SPEC = "jax.sharding.PartitionSpec"
+_NAMES = {"device", *(old.rpartition(".")[2] for old in catalog.ATTRIBUTES)}
+#: Names that hardly anything but a JAX array has.
+_TELLTALE = {"device_buffer", "device_buffers", "block_host_until_ready", "copy_to_device"}
+
+
+def check(context: Context) -> None:
+    names = context.names
+    if not any(found.path.partition(".")[0] == "jax" for found in names.imports):
+        return
+    attributes = names.all(ast.Attribute)
+    own = set(names.bound) | {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
+    methods = {function.name for function in names.all(ast.FunctionDef)}
+
+    for node in attributes:
+        if node.attr not in _NAMES:
+            continue
+        if move := catalog.ATTRIBUTES.get(f"jax.Array.{node.attr}"):
+            telltale = node.attr in _TELLTALE and node.attr not in own and _is_value(context, node)
+            if telltale or _maker(context, node.value).startswith("jax.numpy."):
+                _report(context, node, move.old, move)
+        elif node.attr == "device" and "device" not in methods and _is_value(context, node):
+            match names.parents[node]:
+                case ast.Call(args=[], keywords=[]):
+                    move = catalog.ATTRIBUTES["jax.Device.__call__"]
+                    _report(context, node, "jax.Array.device()", move)
+        elif move := catalog.ATTRIBUTES.get(f"{_maker(context, node.value)}.{node.attr}"):
+            _report(context, node, move.old, move)
+
+    for comparison in names.all(ast.Compare):
+        sides = [comparison.left, *comparison.comparators]
+        if (
+            isinstance(comparison.ops[0], ast.Eq | ast.NotEq)
+            and any(isinstance(side, ast.Tuple) for side in sides)
+            and any(_maker(context, side) == _SPEC for side in sides)
+        ):
+            move = catalog.ATTRIBUTES[f"{_SPEC}.__eq__"]
+            _report(context, comparison, "equality of a PartitionSpec and a tuple", move)
+
+
+def _report(context: Context, node: ast.expr, name: str, move: Move) -> None:
+    context.report(Rule.ATTRIBUTE, node, name, move, None, fixed=False)
+
+
+def _is_value(context: Context, node: ast.Attribute) -> bool:
+    """Whether the attribute's owner is computed, and not something imported."""
+    return all(meaning.how == "call" for meaning in context.names.meanings(node))
+
+
+def _maker(context: Context, node: ast.expr) -> str:
+    """Today's path of the function that certainly returned this value, or ""."""
+    source, suffix = (node.func, "()") if isinstance(node, ast.Call) else (node, "")
+    paths = context.names.paths(source)
+    if not (context.names.is_certain(source) and paths and (paths[0] + suffix).endswith("()")):
+        return ""
+    path = (paths[0] + suffix).removesuffix("()")
+    match = catalog.find(path)
+    return (match and match.move.native) or path

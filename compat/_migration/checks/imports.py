@@ -1,0 +1,108 @@
+"""Imports of removed modules and names."""
+
+import ast
+from collections import defaultdict
+from dataclasses import dataclass
+
+from .. import catalog, import_statements
+from ..catalog import Match
+from ..context import Context
+from ..import_statements import DROP, KEEP
+from ..scopes import Import, ImportStatement, Variable
+from ..text import Edit, SourceError, last_line
+
+
+@dataclass
+class OldImport:
+    match: Match
+    #: The path to import instead, or `KEEP` or `DROP`.
+    target: str
+    left_alone: bool
+
+    @property
+    def is_replaced(self) -> bool:
+        return self.target != KEEP
+
+
+def plan(context: Context) -> dict[Import, OldImport]:
+    """Decide what becomes of each import. The uses are looked at before `finish` acts on it."""
+    planned = {}
+    for found in context.names.imports:
+        match = _match(found)
+        if match and match.old != catalog.BASE_CLASS_ONLY:
+            can_edit = context.can_edit(match.rule, found.alias)
+            planned[found] = OldImport(
+                match,
+                _target(context, found, match) if can_edit else KEEP,
+                context.is_left_alone(match.rule, found.alias),
+            )
+    return planned
+
+
+def finish(context: Context, planned: dict[Import, OldImport]) -> None:
+    unneeded = _unneeded_variables(context)
+    exported = {node.value for node in context.names.all(ast.Constant)}  # as in `__all__`
+    targets: dict[ImportStatement, dict[ast.alias, str]] = defaultdict(dict)
+    for found, old_import in planned.items():
+        match, target = old_import.match, old_import.target
+        can_go = found.scope.variables.get(found.name) in unneeded and found.name not in exported
+        if target == KEEP and can_go and context.can_edit(match.rule, found.alias):
+            target = DROP
+        context.report(
+            match.rule,
+            found.alias,
+            ".".join([match.old, *match.rest]),
+            match.move,
+            match.new_path,
+            fixed=target != KEEP,
+            needs_person=match.lacks_stand_in,
+        )
+        if target != KEEP:
+            targets[found.statement][found.alias] = target
+            context.imported_paths.add(target)
+    for statement, changed in targets.items():
+        _rewrite(context, statement, tuple(changed.get(alias, KEEP) for alias in statement.names))
+
+
+def _match(found: Import) -> Match | None:
+    if isinstance(found.statement, ast.Import):
+        return catalog.find_module(found.path)
+    module = found.path if found.name == "*" else found.path.rpartition(".")[0]
+    return catalog.find(found.path) or catalog.find_module(module)
+
+
+def _target(context: Context, found: Import, match: Match) -> str:
+    if found.binds_package:  # only the package is bound; each use is rewritten by itself
+        is_repeated = found.scope is context.names.module and context.new_imports.has_run(
+            found.name, before=found.statement
+        )
+        return DROP if is_repeated else found.name
+    if found.path == catalog.CONFIG and found.name != "*":
+        return found.path
+    return match.new_path or KEEP
+
+
+def _unneeded_variables(context: Context) -> set[Variable | None]:
+    """Those whose every use was rewritten. One with no use may be there for other files."""
+    rewritten: set[Variable | None] = set()
+    needed: set[Variable | None] = {None}
+    for root in context.names.uses:
+        group = rewritten if root in context.redirects else needed
+        group.update(meaning.variable for meaning in context.names.meanings(root))
+    return rewritten - needed
+
+
+def _rewrite(context: Context, statement: ImportStatement, targets: tuple[str, ...]) -> None:
+    block = context.names.blocks[statement]
+    comments, statements = import_statements.rewrite(block.source_of(statement), targets)
+    indent = block.indent(statement)
+    if indent is None:
+        if comments:
+            raise SourceError(f"line {statement.lineno}: put this import on a line of its own")
+        edit = block.replace(statement, "; ".join(statements or ["pass"]))
+    elif statements or comments or block.trailer(statement) or indent:
+        separator = block.newline(statement.lineno) + indent
+        edit = block.replace(statement, separator.join(comments + (statements or ["pass"])))
+    else:
+        edit = Edit(block.start(statement), block.line_start(last_line(statement) + 1), "")
+    context.edits[block].append(edit)

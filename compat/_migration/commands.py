@@ -1,0 +1,115 @@
+"""`scan` and `fix`, from paths to an exit code."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from . import files, output, project
+from .analysis import Analysis, analyse
+from .discovery import find_files
+from .findings import Finding, Mend
+from .output import Errors, Listed, counted, say
+from .rules import Rule, Selection
+from .text import SourceError
+
+
+def scan(paths: list[str], selection: Selection, *, as_json: bool) -> int:
+    analyses, errors = _process(paths, selection, rewrite=False, write=False)
+    listed, releases = _listed(analyses), project.releases_of(analyses)
+    if as_json:
+        output.print_json(listed, errors, releases, files=len(analyses))
+    else:
+        output.print_findings(listed, sys.stdout)
+        for line in output.scan_summary(listed, len(analyses), releases):
+            say(line)
+    output.print_errors(errors)
+    return 2 if errors else int(bool(listed))
+
+
+def fix(paths: list[str], selection: Selection, *, as_json: bool, diff: bool, check: bool) -> int:
+    write = not (diff or check)
+    is_filter = write and "-" in paths
+    if is_filter and (as_json or len(paths) > 1):
+        say(
+            "error: `fix -` prints the fixed source, so it takes no other path and no JSON",
+            sys.stderr,
+        )
+        return 2
+
+    analyses, errors = _process(paths, selection, rewrite=True, write=write)
+    changed = [analysis for analysis in analyses if analysis.diff]
+    listed = _listed(analyses)
+    left = [entry for entry in listed if entry[1].mend is not Mend.FIX]
+    if as_json:
+        report = [
+            {"filename": analysis.path} | ({"diff": analysis.diff} if diff else {})
+            for analysis in changed
+        ]
+        releases = project.releases_of(analyses)
+        output.print_json(left, errors, releases, files=len(analyses), changed=report)
+    else:
+        # Standard output is kept for a patch or for fixed source.
+        stream = sys.stderr if diff or is_filter else sys.stdout
+        verb = "Fixed" if write else "Would fix"
+        for analysis in changed:
+            if diff:
+                sys.stdout.buffer.write(analysis.diff.encode(errors="surrogateescape"))
+            else:
+                say(f"{verb} {analysis.path}", stream)
+        output.print_findings(left, stream)
+        mended = sum(f.mend is Mend.FIX and not f.rule.is_silent_change for _, f in listed)
+        where = f"{len(changed)} of {counted(len(analyses), 'file')}"
+        rest = f"{len(left)} left for the runner or a person"
+        say(f"{verb} {counted(mended, 'use')} in {where}; {rest}.", stream)
+    output.print_errors(errors)
+
+    unmended = any(not finding.rule.is_silent_change for _, finding in left)
+    return 2 if errors else int(unmended or bool(changed and not write))
+
+
+def _process(
+    paths: list[str], selection: Selection, *, rewrite: bool, write: bool
+) -> tuple[list[Analysis], Errors]:
+    analyses: list[Analysis] = []
+    errors: Errors = []
+    found = find_files(paths, lambda path, cause: errors.append((path, cause)))
+    for path in output.with_progress(found):
+        try:
+            with _collector_paused():
+                analyses.append(_process_file(path, selection, rewrite=rewrite, write=write))
+        except SourceError as error:
+            errors.append((path, str(error)))
+    project.confirm_suspicions(analyses)
+    if Rule.SHADOWED in selection:
+        project.warn_of_shadowing(analyses)
+    return analyses, errors
+
+
+def _process_file(path: Path, selection: Selection, *, rewrite: bool, write: bool) -> Analysis:
+    result = raw = files.read(path)
+    try:
+        analysis, result = analyse(path, raw, selection, rewrite=rewrite)
+    finally:
+        if write and path == files.STDIN:  # even after an error, so that a filter loses nothing
+            sys.stdout.buffer.write(result)
+    if write and path != files.STDIN and result != raw:
+        files.write(path, raw, result)
+    return analysis
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large syntax tree would be traversed by the collector again and again as it grows."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def _listed(analyses: list[Analysis]) -> Listed:
+    return [
+        (a.path, finding) for a in analyses for finding in sorted(a.findings, key=Finding.place)
+    ]

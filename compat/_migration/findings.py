@@ -1,0 +1,45 @@
+"""What `scan` reports."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from .._moves import Move
+from .rules import Rule
+
+
+class Mend(Enum):
+    """The least that it takes."""
+
+    FIX = "fix"
+    RUNNER = "runner"
+    PERSON = "person"
+
+
+@dataclass(frozen=True)
+class Location:
+    """Lines and columns count from 1; so do cells, of every type."""
+
+    cell: int | None
+    line: int
+    column: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: Rule
+    location: Location
+    message: str
+    mend: Mend
+    name: str | None = None
+    move: Move | None = None
+    replacement: str | None = None
+
+    def place(self) -> tuple[int, int, int, str]:
+        return self.location.cell or 0, self.location.line, self.location.column, self.rule.code
+
+
+def describe(name: str, move: Move, replacement: str | None, note: str = "") -> str:
+    library = {"jax": "JAX", "numpy": "NumPy"}.get(move.library, move.library.capitalize())
+    fate = f"was removed in {library} {move.removed}" if move.removed else "has changed"
+    remedy = f"use {replacement}" if replacement else move.advice or "it has no replacement"
+    return f"{name} {fate}; {remedy}" + (f" ({note})" if note else "")

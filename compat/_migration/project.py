@@ -1,0 +1,66 @@
+"""Findings that no single file settles."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from .analysis import Analysis
+from .findings import Finding, Location, Mend
+from .releases import Releases
+from .rules import Rule
+
+_OUR_PACKAGE = Path(__file__).resolve().parents[1]
+_MAPS = {"compat.xmap", "compat.pjit"}
+
+
+def releases_of(analyses: list[Analysis]) -> Releases:
+    return Releases.fitting(move for analysis in analyses for move in analysis.moves)
+
+
+def confirm_suspicions(analyses: list[Analysis]) -> None:
+    """Report a silent change in each file that is old enough, or else once for the project."""
+    stream_is_chosen = any(analysis.suspicions.sets_random_stream for analysis in analyses)
+    for rule in (Rule.HOST_LOCAL,) if stream_is_chosen else (Rule.HOST_LOCAL, Rule.RANDOM_STREAM):
+        if _is_affected(rule, analyses):
+            suspects = [(a, f) for a in analyses for f in a.suspicions.findings if f.rule is rule]
+            plain = [suspect for suspect in suspects if _is_affected(rule, [suspect[0]])]
+            for analysis, finding in plain or suspects[:1]:
+                analysis.findings.append(finding)
+
+
+def _is_affected(rule: Rule, analyses: list[Analysis]) -> bool:
+    releases = releases_of(analyses)
+    if rule is Rule.RANDOM_STREAM:
+        # What 0.6.0 removed had been deprecated since before 0.5.0 changed the stream.
+        return releases.end_before("0.6.0") and releases.start_before("0.5.0")
+    uses_maps = any(move.stand_in in _MAPS for analysis in analyses for move in analysis.moves)
+    return uses_maps and releases.start_before("0.4.1")
+
+
+def warn_of_shadowing(analyses: list[Analysis]) -> None:
+    """Warn once for each `compat` of the project's own that a fixed file would import."""
+    seen = set()
+    for analysis in analyses:
+        for module in _rival_modules(analysis.path) if analysis.needs_compat else ():
+            if module not in seen:
+                seen.add(module)
+                message = (
+                    f"{os.path.relpath(module)} would hide jax-compat's `compat` package from the "
+                    "fixed code; rename it, or leave the code unfixed and use the runner"
+                )
+                where = min(analysis.findings, key=Finding.place, default=None)
+                location = where.location if where else Location(None, 1, 1)
+                analysis.findings.append(Finding(Rule.SHADOWED, location, message, Mend.PERSON))
+
+
+def _rival_modules(file: Path) -> Iterator[Path]:
+    """Look where `sys.path` may start: each folder above the file that is not a package."""
+    here = Path.cwd()
+    for folder in file.absolute().parents:
+        is_package = os.path.exists(folder / "__init__.py")
+        if folder == here or not is_package:
+            for module in (folder / "compat.py", folder / "compat" / "__init__.py"):
+                if os.path.isfile(module) and module.resolve().parent != _OUR_PACKAGE:
+                    yield module
+        if folder == here or os.path.exists(folder / ".git"):
+            return

@@ -1,0 +1,53 @@
+"""The old releases of JAX that some code fits."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from .._moves import Move
+
+_DEFAULT = Version("0.3.25")
+#: For each series 0.n, the last micro version.
+_LAST_OF_SERIES = {1: 77, 2: 28, 3: 25, 4: 38, 5: 3, 6: 2, 7: 2, 8: 3, 9: 2, 10: 2, 11: 2}
+
+
+@dataclass(frozen=True)
+class Releases:
+    """From the release that added the youngest name used, to the last that had all of them."""
+
+    first: Version | None
+    last: Version | None
+
+    @classmethod
+    def fitting(cls, moves: Iterable[Move]) -> "Releases":
+        of_jax = [move for move in moves if move.library == "jax"]
+        first = max((Version(move.added) for move in of_jax if move.added), default=None)
+        gone = min((Version(move.removed) for move in of_jax if move.removed), default=None)
+        return cls(first, gone and _release_before(gone))
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.first and self.last and self.first > self.last)
+
+    @property
+    def suggestion(self) -> Version | None:
+        """The runner's default, or the release nearest to it that fits."""
+        if self.last is None:
+            return None
+        return min(self.last, max(_DEFAULT, self.first or _DEFAULT))
+
+    def end_before(self, release: str) -> bool:
+        return self.last is not None and self.last < Version(release)
+
+    def start_before(self, release: str) -> bool:
+        return self.suggestion is not None and self.suggestion < Version(release)
+
+
+def _release_before(release: Version) -> Version:
+    if release == Version("0.4.1"):  # 0.4.0 was withdrawn
+        return _DEFAULT
+    if release.micro:
+        return Version(f"{release.major}.{release.minor}.{release.micro - 1}")
+    series = release.minor - 1
+    return Version(f"0.{series}.{_LAST_OF_SERIES.get(series, 0)}")
