@@ -58,11 +58,13 @@ if TYPE_CHECKING:
     )
 
 _HOMES = {
-    "._arrays": "GlobalDeviceArray MeshPspecSharding PositionalSharding ShardedDeviceArray device_put_replicated device_put_sharded sharded_jit",
+    "._arrays": "GlobalDeviceArray MeshPspecSharding PositionalSharding ShardedDeviceArray "
+    "device_put_replicated device_put_sharded sharded_jit",
     "._errors": "JAXTypeError VaryingResultWarning",
     "._maps": "AUTO FROM_GDA pjit soft_pmap with_sharding_constraint xmap",
     "._named": "NamedShape einsum grad pargmax pargmin pdot pgather value_and_grad vjp xeinsum",
-    "._resources": "EMPTY_ENV Mesh PartitionSpec ResourceEnv SerialLoop mesh serial_loop thread_resources",
+    "._resources": "EMPTY_ENV Mesh PartitionSpec ResourceEnv SerialLoop mesh serial_loop "
+    "thread_resources",
     "._revival": "install load_ipython_extension uninstall",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

@@ -11,6 +11,8 @@ class Settings:
     old_version: Version | None = None
     #: The old `jax_parallel_functions_output_gda` flag.
     output_gda: bool = False
+    #: The old `jax_array` flag; None follows `old_version`.
+    jax_array: bool | None = None
 
 
 settings = Settings()

@@ -1,0 +1,161 @@
+"""One device's work: a vmap over each name's block, inside a loop where there are several."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from .flow import Flow, Step, Trait, union
+from .interpreter import run_steps
+from .jaxprs import read
+from .plan import Block, Layout, Names
+from .position import Position
+
+Labels = tuple[Hashable | None, ...]
+Values = dict[Any, Any]
+
+
+class DeviceWork:
+    """Peels the names off the arguments one by one, and puts them back on the results.
+
+    A value's labels give the name of each of its dimensions, or None.
+    """
+
+    def __init__(
+        self, flow: Flow, in_labels: Sequence[Labels], out_labels: Sequence[Labels]
+    ) -> None:
+        self._flow = flow
+        self._jaxpr = flow.jaxpr.jaxpr
+        self._in_labels = dict(zip(self._jaxpr.invars, in_labels))
+        self._out_labels = out_labels
+
+    def run(self, at: Position, consts: Sequence[Any], args: Sequence[Any]) -> list[Any]:
+        values = dict(zip([*self._jaxpr.constvars, *self._jaxpr.invars], [*consts, *args]))
+        # Loops go innermost, so that work they need not repeat can be done just outside them.
+        layouts = sorted(at.plan.logical, key=lambda layout: layout.steps > 1)
+        return self._over(at, layouts, self._flow.steps, values)
+
+    def _over(self, at: Position, layouts: list[Layout], steps: list[Step], values: Values) -> Any:
+        if not layouts:
+            run_steps(at, steps, values)
+            return [jnp.asarray(x) for x in read(values, self._jaxpr.outvars)]
+        layout = layouts[0]
+        names = frozenset(layout.name for layout in layouts)
+        dims = {
+            var: _dimension(labels, layout.name, names)
+            for var, labels in self._in_labels.items()
+            if layout.name in labels
+        }
+        out_dims = [_dimension(labels, layout.name, names) for labels in self._out_labels]
+        if layout.steps == 1:
+            return self._vectorised(at, layouts, steps, values, dims, out_dims, layout.rows)
+        steps = _run_invariant(at, steps, values, names)
+        return self._looped(at, layouts, steps, values, dims, out_dims)
+
+    def _vectorised(
+        self,
+        at: Position,
+        layouts: list[Layout],
+        steps: list[Step],
+        values: Values,
+        dims: dict[Any, int | None],
+        out_dims: Sequence[int | None],
+        width: int,
+    ) -> list[Any]:
+        """One block. A result without the name is that of the block's first row."""
+        name = layouts[0].name
+
+        def row(here: Position, mapped: list[Any]) -> list[Any]:
+            return self._over(here, layouts[1:], steps, {**values, **dict(zip(dims, mapped))})
+
+        if width == 1:
+            results = row(at, [jnp.squeeze(values[var], dim) for var, dim in dims.items()])
+            return [x if d is None else jnp.expand_dims(x, d) for x, d in zip(results, out_dims)]
+        dropped = [d is None and name in names for d, names in zip(out_dims, self._flow.outputs)]
+        results = jax.vmap(
+            lambda mapped: row(replace(at, widths={**at.widths, name: width}), mapped),
+            in_axes=(list(dims.values()),),
+            out_axes=[0 if drop else dim for drop, dim in zip(dropped, out_dims)],
+            axis_name=Block(name),
+            axis_size=width,
+        )([values[var] for var in dims])
+        return [x[0] if drop else x for x, drop in zip(results, dropped)]
+
+    def _looped(
+        self,
+        at: Position,
+        layouts: list[Layout],
+        steps: list[Step],
+        values: Values,
+        dims: dict[Any, Any],
+        out_dims: Sequence[int | None],
+    ) -> list[Any]:
+        layout = layouts[0]
+        count, tail = divmod(layout.rows, layout.block)
+        whole = count * layout.block
+        leading = [None if dim is None else 0 for dim in out_dims]
+        unnamed = [i for i, dim in enumerate(out_dims) if dim is None]
+
+        def block(offset: Any, rows: list[Any], width: int) -> list[Any]:
+            here = replace(at, offsets={**at.offsets, layout.name: offset})
+            inputs = {**values, **dict(zip(dims, rows))}
+            return self._vectorised(
+                here, layouts, steps, inputs, dict.fromkeys(dims, 0), leading, width
+            )
+
+        def step(carry: Any, rows: list[Any]) -> Any:
+            offset, firsts = carry
+            results = block(offset, rows, layout.block)
+            firsts = [lax.select(offset == 0, results[i], x) for i, x in zip(unnamed, firsts)]
+            stacked = [None if dim is None else x for x, dim in zip(results, out_dims)]
+            return (offset + layout.block, firsts), stacked
+
+        rows = [jnp.moveaxis(values[var], dim, 0) for var, dim in dims.items()]
+        blocks = [x[:whole].reshape(count, layout.block, *x.shape[1:]) for x in rows]
+        start = jnp.int32(0), [self._blank(i, layouts[1:]) for i in unnamed]
+        (_, firsts), stacked = lax.scan(step, start, blocks, length=count)
+        results = [None if x is None else lax.collapse(x, 0, 2) for x in stacked]
+        if tail:
+            last = block(jnp.int32(whole), [x[whole:] for x in rows], tail)
+            results = [
+                None if x is None else jnp.concatenate([x, y]) for x, y in zip(results, last)
+            ]
+        first = iter(firsts)
+        return [
+            next(first) if x is None else jnp.moveaxis(x, 0, d) for x, d in zip(results, out_dims)
+        ]
+
+    def _blank(self, result: int, inner: list[Layout]) -> Any:
+        """Zeros like a result that has the dimensions of the `inner` names."""
+        aval = self._jaxpr.outvars[result].aval
+        rows, sizes = {layout.name: layout.rows for layout in inner}, iter(aval.shape)
+        labels = [name for name in self._out_labels[result] if name is None or name in rows]
+        return jnp.zeros(
+            [next(sizes) if name is None else rows[name] for name in labels], aval.dtype
+        )
+
+
+def _dimension(labels: Labels, name: Hashable, remaining: Names) -> int | None:
+    """Where `name` stands in a value that has lost every name but the `remaining` ones."""
+    left = [label for label in labels if label is None or label in remaining]
+    return left.index(name) if name in left else None
+
+
+def _run_invariant(at: Position, steps: list[Step], values: Values, names: Names) -> list[Step]:
+    """Run the steps that have nothing to do with `names`, and return the others."""
+    postponed: list[Step] = []
+    pending: set[int] = set()
+    for step in steps:
+        if (
+            names & union([*step.inputs, step.mentions])
+            or step.traits & Trait.SIDE_EFFECT
+            or not pending.isdisjoint(map(id, step.eqn.invars))
+        ):
+            postponed.append(step)
+            pending.update(map(id, step.eqn.outvars))
+        else:
+            run_steps(at, [step], values)
+    return postponed

@@ -1,0 +1,80 @@
+"""The interpreter's rule for each primitive that names an axis."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+
+from . import exchanges
+from .flow import Step, axes_of
+from .keys import via_key_data
+from .plan import MeshAxis
+from .position import Position
+from .primitives import Kind, transfer
+from .reductions import reduce_any, reduce_groups, reduce_names, sum_product
+from .span import Span
+
+_EXCHANGES = {
+    "all_gather": exchanges.all_gather,
+    "all_to_all": exchanges.all_to_all,
+    "pbroadcast": exchanges.pbroadcast,
+    "ppermute": exchanges.ppermute,
+    "reduce_scatter": exchanges.reduce_scatter,
+}
+KINDS = {*_EXCHANGES, "axis_index", "compat_transfer", "pmax", "pmin", "psum"}
+
+
+def rewrite(at: Position, step: Step, operands: Sequence[Any]) -> list[Any]:
+    for layout in at.plan.ordered(step.crosses):
+        if layout.steps > 1:
+            raise RuntimeError(
+                f"`{step.kind}` needs all of {layout.name!r} at once, but that axis runs as a "
+                f"serial loop of {layout.steps} steps. Take the loop out of its axis_resources "
+                "(or drop chunk_size), or do the collective outside the map."
+            )
+    if step.kind == "axis_index":
+        return [Span(at, axes_of(step.eqn)).index]
+    if step.kind == "compat_transfer":
+        return [_transfer(at, step, *operands)]
+    return [_collective(at, step, jnp.asarray(x), n) for x, n in zip(operands, step.inputs)]
+
+
+def contracts_product(at: Position, step: Step) -> bool:
+    """Whether `step` sums a matrix product over a block, so that `contract` saves memory."""
+    is_sum = step.kind == "psum" or step.eqn.params.get("kind") is Kind.SUM
+    if not (step.product and is_sum) or step.eqn.params.get("axis_index_groups"):
+        return False
+    layouts = at.plan.own(axes_of(step.eqn))
+    # Summing an operand first must not round or overflow sooner than summing the product.
+    dtypes = {atom.aval.dtype for atom in (*step.product.eqn.invars, *step.eqn.invars)}
+    return (
+        len(layouts) == len(axes_of(step.eqn))
+        and all(layout.steps == 1 for layout in layouts)
+        and any(layout.name in step.inputs[0] for layout in layouts if layout.rows > 1)
+        and len(dtypes) == 1
+    )
+
+
+def contract(at: Position, step: Step, factors: Sequence[Any]) -> list[Any]:
+    assert step.product
+    return [sum_product(at, step.product, factors, axes_of(step.eqn))]
+
+
+def _collective(at: Position, step: Step, x: Any, varies: Any) -> Any:
+    axes, params = axes_of(step.eqn), step.eqn.params
+    if exchange := _EXCHANGES.get(step.kind):
+        return via_key_data(lambda data: exchange(Span(at, axes), data, varies, params), x)
+    if groups := params["axis_index_groups"]:
+        return reduce_groups(Span(at, axes), step.kind, x, groups)
+    return reduce_any(at, step.kind, x, varies, axes)
+
+
+def _transfer(at: Position, step: Step, x: Any, *witness: Any) -> Any:
+    kind, axes = step.eqn.params["kind"], axes_of(step.eqn)
+    if step.crosses:
+        summed = [axis for axis in axes if axis in step.crosses]
+        x = reduce_names(at, "psum", jnp.asarray(x), step.inputs[0], summed)
+    remaining = [axis for axis in axes if axis not in at.plan.layouts]
+    if kind is Kind.CLAIM and any(scope.is_named for scope in at.scopes[:-1]):
+        remaining = [axis for axis in axes if isinstance(axis, MeshAxis)]
+    return transfer(x, kind, remaining, *witness)

@@ -1,0 +1,96 @@
+"""Where in a map's devices, loops and blocks the interpreter stands."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import jax.numpy as jnp
+from jax import lax
+
+from .plan import Block, Layout, Names, Plan
+from .tracing import Scope
+
+
+@dataclass(frozen=True)
+class Position:
+    plan: Plan
+    #: The traits (see `flow.Trait`) that make an equation worth rewriting.
+    rewrites: int
+    #: The maps around the body, its own included, for rules that are traced late.
+    scopes: tuple[Scope, ...] = ()
+    #: The size of each name's vmap. A block of one row has none.
+    widths: Mapping[Hashable, int] = field(default_factory=dict)
+    #: For each looped name, the first row of the current block among the device's rows.
+    offsets: Mapping[Hashable, Any] = field(default_factory=dict)
+    #: False for a row that is only carried along through a branch or loop.
+    live: Any = True
+
+    def only_if(self, condition: Any) -> "Position":
+        return replace(self, live=condition & self.live)
+
+    def blocks(self, layouts: Iterable[Layout]) -> tuple[Block, ...]:
+        return tuple(Block(layout.name) for layout in layouts if layout.name in self.widths)
+
+    def slot(self, layout: Layout) -> Any:
+        """This row's index among its device's rows."""
+        return linear_index(self.blocks([layout])) + self.offsets.get(layout.name, 0)
+
+    def index(self, layout: Layout) -> Any:
+        """This row's index. A padding row is a twin of the last real row, so it behaves as well."""
+        row = self._padded_index(layout)
+        return jnp.minimum(row, layout.size - 1) if layout.padding else row
+
+    def is_real(self, layouts: Iterable[Layout]) -> Any:
+        """Whether this row is no padding; plain True where there is none."""
+        real = True
+        for layout in layouts:
+            if layout.padding:
+                real = (self._padded_index(layout) < layout.size) & real
+        return real
+
+    def masked(self, x: Any, layouts: Iterable[Layout], neutral: Any = 0) -> Any:
+        """`x`, with `neutral` in its place on padding rows."""
+        real = self.is_real(layouts)
+        return x if real is True else jnp.where(real, x, lax.full_like(x, neutral))
+
+    def parts(self, names: Names) -> list[tuple[Hashable, ...]]:
+        """The axes that span `names` within one loop step, grouped as one collective may."""
+        layouts = self.plan.ordered(names)
+        groups = [*((block,) for block in self.blocks(layouts)), mesh_axes(layouts)]
+        return [group for group in groups if group]
+
+    def _padded_index(self, layout: Layout) -> Any:
+        return linear_index(layout.mesh_axes) * layout.rows + self.slot(layout)
+
+
+def mesh_axes(layouts: Iterable[Layout]) -> tuple[Hashable, ...]:
+    return tuple(axis for layout in layouts for axis in layout.mesh_axes)
+
+
+def linear_index(axes: Sequence[Hashable]) -> Any:
+    """The index over several bound axes, the first most significant."""
+    index = lax.axis_index(axes[0]) if axes else jnp.int32(0)
+    for axis in axes[1:]:
+        index = index * lax.psum(1, axis) + lax.axis_index(axis)
+    return index
+
+
+def stack_block(x: Any, blocks: Sequence[Block]) -> Any:
+    """The values of all rows of a block, along one new leading dimension. Moves no data."""
+    stacked = jnp.expand_dims(x, 0)
+    for block in reversed(blocks):
+        # Not every JAX can gather a value that vmap has left unbatched.
+        stacked = lax.select(lax.axis_index(block) < 0, stacked, stacked)
+        stacked = lax.all_gather(stacked, block)
+        stacked = lax.collapse(stacked, 0, 2)
+    return stacked
+
+
+def from_device(x: Any, axes: Sequence[Hashable], source: int = 0) -> Any:
+    """The value that one device holds, on all devices along `axes`."""
+    if not axes:
+        return x
+    if x.dtype == jnp.bool_:
+        return from_device(x.astype(jnp.uint8), axes, source).astype(bool)
+    # Adding -0.0 changes no float, not even the sign of a zero.
+    return lax.psum(jnp.where(linear_index(axes) == source, x, -jnp.zeros_like(x)), tuple(axes))

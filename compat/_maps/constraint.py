@@ -1,0 +1,61 @@
+"""with_sharding_constraint, with the mesh taken from the resource environment."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.sharding import NamedSharding, PartitionSpec, Sharding
+
+from .. import _seam
+from .._lowering.plan import MeshAxis
+from .._lowering.primitives import Kind, transfer
+from .._lowering.tracing import enclosing_names, named_scopes
+from .._resources import thread_resources
+from .shardings import UNSPECIFIED, mesh_axes_of, parse_shardings, parts_of, require_fit, resolve
+from .trees import namer
+
+
+def with_sharding_constraint(
+    x: Any, shardings: Any = UNSPECIFIED, *, axis_resources: Any = UNSPECIFIED
+) -> Any:
+    """Have the compiler shard `x` as given; outside any trace, reshard it.
+
+    `shardings`, or `axis_resources` by its older name, is a pytree prefix of `x` whose leaves are
+    PartitionSpecs, Shardings, or None for replicated.
+    """
+    if (shardings is UNSPECIFIED) == (axis_resources is UNSPECIFIED):
+        raise TypeError("with_sharding_constraint takes one of shardings and axis_resources.")
+    given = axis_resources if shardings is UNSPECIFIED else shardings
+    prefix = parse_shardings(given, "with_sharding_constraint's spec", may_be_unconstrained=True)
+    leaves, tree = jax.tree.flatten(x)
+    env, path = thread_resources.env, namer("with_sharding_constraint's x", tree)
+    results = []
+    for leaf, (value, spec) in enumerate(zip(leaves, prefix.over(tree, "values"))):
+        sharding = resolve(spec, env, partial(path, leaf))
+        require_fit(sharding, jnp.shape(value), partial(path, leaf), even=False)
+        results.append(constrain(value, sharding))
+    return tree.unflatten(results)
+
+
+def constrain(x: Any, sharding: Sharding | None) -> Any:
+    if sharding is None:
+        return x
+    if named_scopes():
+        # The body of a named map already runs per device: what remains is the old check.
+        axes = map(MeshAxis, mesh_axes_of(getattr(sharding, "spec", ())))
+        return transfer(x, Kind.CLAIM, [axis for axis in axes if axis in enclosing_names()])
+    if isinstance(sharding, NamedSharding):
+        # Only inside a program can a dimension be uneven or left open.
+        spare = None if _seam.at_top_level() else PartitionSpec.UNCONSTRAINED
+        entries = [
+            spare
+            if entry is PartitionSpec.UNCONSTRAINED or size % parts_of(sharding, entry)
+            else entry
+            for size, entry in zip(jnp.shape(x), sharding.spec)
+        ]
+        if entries != list(sharding.spec):
+            sharding = NamedSharding(sharding.mesh, PartitionSpec(*entries))
+    if _seam.at_top_level():
+        return jax.device_put(x, sharding)
+    return _seam.native_constraint(x, sharding)

@@ -1,0 +1,185 @@
+"""The callable that each map returns: finds or builds the program for a call, and runs it."""
+
+import functools
+import warnings
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, cast
+
+import jax
+
+from .. import _seam
+from .._arrays import GlobalDeviceArray
+from .._errors import VaryingResultWarning
+from .._lowering.tracing import Scope, enclosing, inside
+from .._resources import ResourceEnv, entering, native_mesh, thread_resources
+from .._settings import settings
+from . import donation, hosts, placement
+from .executable import Executable, OtherSignature
+from .explain import Explanation, explain
+from .lowered import Lowered
+from .program import Definition
+from .request import Request, title_of
+
+_Programs = weakref.WeakKeyDictionary[_seam.TraceContext, dict[Any, Executable]]
+
+#: Old code often maps the same function anew at each step, and old JAX compiled it only once.
+_shared: weakref.WeakKeyDictionary[Any, dict[Definition, _Programs]] = weakref.WeakKeyDictionary()
+
+
+class Mapped(Protocol):
+    """A mapped function."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+    def lower(self, *args: Any, **kwargs: Any) -> Lowered:
+        """Lower it for these arguments, which may be ShapeDtypeStructs."""
+
+    def explain(self, *args: Any, **kwargs: Any) -> Explanation:
+        """Describe how a call with these arguments would be laid out, without running it."""
+
+    def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
+        """The shapes and dtypes of the results."""
+
+    def clear_cache(self) -> None:
+        """Forget what was traced and compiled."""
+
+
+class _Shortcut(NamedTuple):
+    """A `jit` that took the last calls' arguments as they came, and checks the next in C++."""
+
+    jitted: Callable[..., Any]
+    env: ResourceEnv
+    donated_args: list[int]
+
+
+def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
+    dispatcher = _Dispatcher(fun, definition)
+    at_top_level = _seam.at_top_level
+
+    @functools.wraps(fun, updated=())
+    def mapped(*args: Any, **kwargs: Any) -> Any:
+        if dispatcher.shortcut and not kwargs:
+            jitted, env, donated_args = dispatcher.shortcut
+            if thread_resources.assigned == env and at_top_level() and not settings.output_gda:
+                try:
+                    result = jitted(*args)
+                except (OtherSignature, TypeError, ValueError, RuntimeError) as error:
+                    if _failed_while_running(error):
+                        raise
+                    dispatcher.shortcut = None
+                else:
+                    for at in donated_args:
+                        donation.record(jax.tree_util.tree_leaves(args[at]), dispatcher.title)
+                    return result
+        return dispatcher.call(args, kwargs)
+
+    for method in ("lower", "explain", "eval_shape", "clear_cache"):
+        setattr(mapped, method, getattr(dispatcher, method))
+    return cast(Mapped, mapped)
+
+
+def _failed_while_running(error: Exception) -> bool:
+    """Such a call may have had side effects, and must not be made again."""
+    return isinstance(error, jax.errors.JaxRuntimeError) and "INVALID_ARGUMENT" not in str(error)
+
+
+class _Dispatcher:
+    def __init__(self, fun: Callable[..., Any], definition: Definition) -> None:
+        self.title = title_of(definition.kind, fun)
+        self.shortcut: _Shortcut | None = None
+        self._fun, self._definition = fun, definition
+        self._previous: Executable | None = None
+        self._has_warned = False
+        try:
+            self._programs = _shared.setdefault(fun, {}).setdefault(definition, _Programs())
+        except TypeError:  # an unhashable callable
+            self._programs = _Programs()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._fun, self._definition)
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        ambient = _seam.ambient_mesh()
+        if ambient is None:
+            return self._call(args, kwargs)
+        result = _without_ambient_mesh(self._call, args, kwargs)
+        if not _seam.has_explicit_axes(ambient):
+            return result
+        return jax.tree.map(lambda x: placement.onto_explicit_mesh(x, ambient), result)
+
+    def lower(self, *args: Any, **kwargs: Any) -> Lowered:
+        kwargs.pop("_global_avals", None)
+        return _without_ambient_mesh(lambda: Lowered(*self._prepare(args, kwargs)))
+
+    def explain(self, *args: Any, **kwargs: Any) -> Explanation:
+        return _without_ambient_mesh(lambda: explain(*self._prepare(args, kwargs)))
+
+    def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
+        program = _without_ambient_mesh(self._prepare, args, kwargs)[1].program
+        return program.out_tree.unflatten(program.out_avals)
+
+    def clear_cache(self) -> None:
+        self._programs.clear()
+        self.shortcut = self._previous = None
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        request, executable = self._prepare(args, kwargs)
+        if executable.program.warning and not self._has_warned:
+            warnings.warn(executable.program.warning, VaryingResultWarning, stacklevel=4)
+            self._has_warned = True
+        try:
+            if not request.at_top_level:
+                return executable.run_traced(request.leaves)
+            result, direct = executable.run(request)
+        except (RuntimeError, ValueError) as error:
+            if not _failed_while_running(error):
+                donation.raise_if_gone(request)
+            raise
+        if settings.output_gda or request.host_local is not None:
+            return hosts.deliver(result, request)
+        # Calls that alternate between signatures would miss the shortcut every time.
+        if direct and self._previous in (None, executable) and self._suits_shortcut(request):
+            env = thread_resources.assigned
+            self.shortcut = _Shortcut(executable.jitted, env, executable.donated_args)
+        self._previous = executable
+        return result
+
+    def _suits_shortcut(self, request: Request) -> bool:
+        return (
+            request.arguments.slots is None
+            and not request.scopes
+            and not self._definition.spans_hosts(request)
+            and self._definition.key(request) is None
+            and not any(isinstance(x, GlobalDeviceArray) for x in request.given)
+        )
+
+    def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Request, Executable]:
+        definition = self._definition
+        arguments = definition.split(self.title, args, kwargs)
+        env, scopes, at_top_level = thread_resources.env, enclosing.scopes, _seam.at_top_level()
+        request = Request(self.title, self._fun, arguments, env, scopes, at_top_level)
+        if at_top_level and definition.spans_hosts(request):
+            request.host_local = hosts.host_local_leaves(request)
+        key = (
+            (request.tree, arguments.slots, arguments.static, request.types()),
+            (env, scopes, at_top_level, request.host_local, definition.key(request)),
+        )
+        programs = self._programs.setdefault(_seam.trace_context(), {})
+        if (executable := programs.get(key)) is None:
+            executable = Executable(definition.build(request), request, definition.donated)
+            if not executable.program.constants.are_traced:
+                programs[key] = executable
+        return request, executable
+
+
+def _without_ambient_mesh(function: Callable[..., Any], *args: Any) -> Any:
+    """Trade `jax.set_mesh`, which would enter the type of every value, for the old kind of mesh."""
+    ambient = _seam.ambient_mesh()
+    if ambient is None:
+        return function(*args)
+    env = thread_resources.env
+    env = env._replace(physical_mesh=native_mesh(env.physical_mesh) or env.physical_mesh)
+    scopes = (*enclosing.scopes, Scope("set_mesh", native_mesh(ambient)))
+    with _seam.no_ambient_mesh(), entering(env), inside(scopes):
+        return function(*args)

@@ -1,0 +1,82 @@
+"""Host-local shapes: before JAX 0.4.1, each process passed and received only its own slice."""
+
+import math
+from typing import Any
+
+import jax
+from jax.sharding import NamedSharding, Sharding
+from packaging.version import Version
+
+from .._arrays import GlobalDeviceArray
+from .._lowering.jaxprs import struct
+from .._settings import settings
+from . import placement
+from .request import Request
+
+_GLOBAL_FROM = Version("0.4.1")
+
+
+def host_local_leaves(request: Request) -> tuple[bool, ...] | None:
+    """Which leaves are this process's slice; None if the call is global throughout."""
+    local = tuple(
+        given is x and getattr(getattr(x, "sharding", None), "is_fully_addressable", True)
+        for given, x in zip(request.given, request.leaves)
+    )
+    if settings.jax_array is not None:
+        is_local = not settings.jax_array
+    elif settings.old_version is not None:
+        is_local = settings.old_version < _GLOBAL_FROM
+    else:
+        is_local = all(local)
+    return local if is_local else None
+
+
+def hosts_along(mesh: Any, axes: Any) -> int:
+    """Into how many processes' parts these mesh axes cut a dimension."""
+    axes = () if axes is None else axes if isinstance(axes, tuple) else (axes,)
+    return math.prod(mesh.shape[axis] // mesh.local_mesh.shape[axis] for axis in axes)
+
+
+def global_aval(local: jax.ShapeDtypeStruct, sharding: NamedSharding) -> jax.ShapeDtypeStruct:
+    shape = list(local.shape)
+    for dim, axes in zip(range(len(shape)), sharding.spec):
+        shape[dim] *= hosts_along(sharding.mesh, axes)
+    return struct(local, shape)
+
+
+def to_global(x: Any, shape: tuple[int, ...], sharding: Any, donated: bool) -> Any:
+    """View this process's slice as part of a global array."""
+    local = _local_sharding(sharding)
+    x = placement.place(x, local, donated)
+    return _regroup(x if isinstance(x, jax.Array) else jax.device_put(x, local), shape, sharding)
+
+
+def deliver(result: Any, request: Request) -> Any:
+    """Results in the form that the old release gave them."""
+    if settings.output_gda:
+        return jax.tree.map(_as_gda, result)
+    return result if request.host_local is None else jax.tree.map(_to_local, result)
+
+
+def _as_gda(x: Any) -> Any:
+    return GlobalDeviceArray.from_array(x) if isinstance(x.sharding, NamedSharding) else x
+
+
+def _to_local(x: Any) -> Any:
+    if x.is_fully_addressable:
+        return x
+    sharding = x.sharding
+    shape = list(x.shape)
+    for dim, axes in enumerate(sharding.spec):
+        shape[dim] //= hosts_along(sharding.mesh, axes)
+    return _regroup(x, tuple(shape), _local_sharding(sharding))
+
+
+def _local_sharding(sharding: Any) -> NamedSharding:
+    return NamedSharding(sharding.mesh.local_mesh, sharding.spec)
+
+
+def _regroup(x: Any, shape: tuple[int, ...], sharding: Sharding) -> Any:
+    """The same device buffers as another array."""
+    buffers = [shard.data for shard in x.addressable_shards]
+    return jax.make_array_from_single_device_arrays(shape, sharding, buffers)

@@ -1,0 +1,100 @@
+"""Moves inputs to where a program needs them, as old calls did and `jit` does not."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+
+from .. import _seam
+from .._resources import native_mesh
+
+
+def is_exactly_at(x: Any, sharding: Sharding | None) -> bool:
+    """Whether `jit` would treat `x` like one of its own results with that sharding."""
+    if sharding is None:
+        return True
+    if not _is_on_device(x):
+        return False
+    current = x.sharding
+    return current is sharding or (
+        getattr(current, "mesh", None) == getattr(sharding, "mesh", None)
+        and _is_equivalent(current, sharding, x.ndim)
+    )
+
+
+def place(x: Any, sharding: Sharding, donated: bool) -> Any:
+    """`x` in a form that an executable accepts for that sharding."""
+    if not _is_on_device(x):
+        # The executable itself sends host data shard by shard.
+        return x if sharding.is_fully_addressable else from_host(x, sharding)
+    if _is_equivalent(x.sharding, sharding, x.ndim):
+        return x
+    if not sharding.is_fully_addressable and x.is_fully_addressable:
+        return from_host(x, sharding)
+    # Donating a copy that shares a buffer with the original would leave that half deleted.
+    return jax.device_put(x, sharding, may_alias=False if donated else None)
+
+
+def from_host(x: Any, sharding: Sharding) -> Any:
+    """Each device gets its own part of a value that this process holds whole."""
+    x = x if isinstance(x, jax.Array | np.ndarray) else jax.numpy.asarray(x)
+    return jax.make_array_from_callback(x.shape, sharding, lambda index: x[index])
+
+
+def gather_strays(leaves: Sequence[Any], home: Sharding | None) -> list[Any]:
+    """Bring arrays with no declared sharding onto one set of devices: `home`'s, or the widest."""
+    committed = [x.sharding for x in leaves if _is_on_device(x) and _seam.is_committed(x)]
+    if not committed:
+        return list(leaves)
+    home = home or max(committed, key=lambda sharding: len(sharding.device_set))
+    return [_near(x, home) if _is_on_device(x) and _seam.is_committed(x) else x for x in leaves]
+
+
+def _near(x: Any, home: Sharding) -> Any:
+    current = x.sharding
+    if _devices(current) != _devices(home):
+        return place(x, replicated_like(home), donated=True)
+    if isinstance(current, NamedSharding) and _seam.has_explicit_axes(current.mesh):
+        return jax.device_put(x, _on_mesh(current, native_mesh(current.mesh)))
+    return x
+
+
+def onto_explicit_mesh(x: Any, mesh: Mesh) -> Any:
+    """A result in the form that code under `jax.set_mesh` can go on with."""
+    current = getattr(x, "sharding", None)
+    if isinstance(current, NamedSharding) and current.mesh == native_mesh(mesh):
+        return jax.device_put(x, _on_mesh(current, mesh))
+    return x
+
+
+def _on_mesh(sharding: NamedSharding, mesh: Any) -> NamedSharding:
+    return NamedSharding(mesh, sharding.spec)
+
+
+def replicated_like(sharding: Sharding) -> Sharding:
+    if isinstance(sharding, NamedSharding):
+        return NamedSharding(native_mesh(sharding.mesh), PartitionSpec())  # type: ignore[arg-type]
+    return NamedSharding(Mesh(np.array(_devices(sharding)), ("devices",)), PartitionSpec())
+
+
+def on_backend(backend: str) -> Sharding:
+    return SingleDeviceSharding(jax.local_devices(backend=backend)[0])
+
+
+def _is_on_device(x: Any) -> bool:
+    return type(x) is _seam.ArrayImpl or isinstance(x, jax.Array)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_equivalent(current: Sharding, wanted: Sharding, rank: int) -> bool:
+    if isinstance(current, NamedSharding):
+        return not _seam.has_explicit_axes(current.mesh) and current.is_equivalent_to(wanted, rank)
+    return current == wanted or (
+        isinstance(current, SingleDeviceSharding) and current.device_set == wanted.device_set
+    )
+
+
+_devices = functools.lru_cache(maxsize=4096)(_seam.devices_in_order)

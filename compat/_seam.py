@@ -1,0 +1,182 @@
+"""The one module that knows which JAX is installed, and the only one that imports `jax._src`."""
+
+# ruff: noqa: E402
+
+import contextlib
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+from packaging.version import Version
+
+JAX = Version(jax.__version__).release
+if JAX < (0, 4, 38):
+    raise ImportError(
+        f"jax-compat needs JAX 0.4.38 or newer, but JAX {jax.__version__} is installed. "
+        "Run: pip install --upgrade jax jaxlib"
+    )
+
+from jax.extend import source_info_util
+from jax.extend.core import JaxprEqn
+from jax.sharding import Mesh
+
+
+def _private(module: str) -> Any:
+    """Typed as Any: what these modules hold depends on the release."""
+    return importlib.import_module(f"jax._src.{module}")
+
+
+_api, _config, _core, _mesh = map(_private, ("api", "config", "core", "mesh"))
+
+_mesh_options = _config if hasattr(_config, "device_context") else _mesh
+_abstract_mesh_option = _mesh_options.abstract_mesh_context_manager
+_concrete_mesh_option = _mesh_options.device_context
+
+# `install` may put ours at the public paths of these.
+native_constraint = _private("pjit").with_sharding_constraint
+native_grad, native_value_and_grad, native_vjp = _api.grad, _api.value_and_grad, _api.vjp
+
+ArrayImpl = _private("array").ArrayImpl
+ShapedArray = _core.ShapedArray
+Tracer = _core.Tracer
+abstractify = (_core if JAX >= (0, 5) else _private("api_util")).shaped_abstractify
+at_top_level: Callable[[], bool] = _core.trace_state_clean
+axis_aware_batchers = _private("interpreters.batching").fancy_primitive_batchers
+
+
+# Tracing
+
+
+class TraceContext:
+    """Stands for all that a trace depends on besides its arguments: x64, precision, and so on."""
+
+
+@_private("util").cache(trace_context_in_key=True)
+def trace_context() -> TraceContext:
+    """The same object until a JAX option changes or `jax.clear_caches` is called."""
+    return TraceContext()
+
+
+def shard_map(function: Callable[..., Any], mesh: Mesh, in_specs: Any, out_specs: Any) -> Any:
+    """`shard_map` without its checking, which would change the old gradient rules."""
+    specs = {"mesh": mesh, "in_specs": in_specs, "out_specs": out_specs}
+    if JAX >= (0, 7):
+        return jax.shard_map(function, **specs, check_vma=False)
+    older = importlib.import_module("jax.experimental.shard_map")
+    return older.shard_map(function, **specs, check_rep=False)
+
+
+def bind(eqn: JaxprEqn, operands: Sequence[Any], **changes: Any) -> list[Any]:
+    """Apply an equation to new operands, keeping its source line and the options it was under."""
+    params: Any = eqn.primitive.get_bind_params({**eqn.params, **changes})
+    functions, params = params if isinstance(params, tuple) else ((), params)
+    name_stack = source_info_util.current_name_stack() + eqn.source_info.name_stack
+    # The equation also remembers its mesh, but we move it into a shard_map.
+    mesh = _abstract_mesh_option.value
+    with (
+        source_info_util.user_context(eqn.source_info.traceback, name_stack=name_stack),
+        eqn.ctx.manager,
+        _locally(_abstract_mesh_option, mesh),
+    ):
+        results = eqn.primitive.bind(*functions, *operands, **params)
+    return list(results) if eqn.primitive.multiple_results else [results]
+
+
+def scan_arity(eqn: JaxprEqn) -> tuple[int, int]:
+    """How many of a scan's operands are constants, and how many are its carry."""
+    if "ft_in" not in eqn.params:
+        return eqn.params["num_consts"], eqn.params["num_carry"]
+    consts, carry, _ = eqn.params["ft_in"].unpack()
+    return len(consts), len(carry)
+
+
+def primitive_name(eqn: JaxprEqn) -> str:
+    """The primitive's name in the newest release."""
+    return _RENAMED.get(eqn.primitive.name, eqn.primitive.name)
+
+
+_RENAMED = {
+    "pjit": "jit",
+    "checkpoint": "remat2",
+    "custom_vjp_call_jaxpr": "custom_vjp_call",
+    "debug_print": "debug_callback",
+}
+
+
+def has_side_effect(eqn: JaxprEqn) -> bool:
+    return any(not isinstance(effect, _core.NamedAxisEffect) for effect in eqn.effects)
+
+
+def uses_axes(names: Sequence[Any]) -> set[Any]:
+    """The effects by which a primitive declares the named axes it speaks of."""
+    return {_core.NamedAxisEffect(name) for name in names}
+
+
+def unwrap_constant(constant: Any) -> Any:
+    """The user's own array, where tracing has boxed a NumPy constant."""
+    boxed = type(constant).__name__ in ("LiteralArray", "TypedNdArray")
+    return getattr(constant, "val", constant) if boxed else constant
+
+
+def is_committed(array: Any) -> bool:
+    return bool(array._committed)
+
+
+def devices_in_order(sharding: Any) -> tuple[Any, ...]:
+    return tuple(sharding._device_assignment)
+
+
+# JAX's own two ways to choose a mesh
+
+
+def entered_mesh() -> Mesh | None:
+    """The mesh of the innermost `with mesh:`."""
+    if not hasattr(_mesh, "thread_resources"):
+        return None
+    mesh = _mesh.thread_resources.env.physical_mesh
+    return None if mesh.empty else mesh
+
+
+def replace_entered_mesh(mesh: Mesh) -> None:
+    """Act as if inside `with mesh:`, so that JAX's own functions and caches see our mesh."""
+    if not hasattr(_mesh, "thread_resources"):
+        return
+    state = _mesh.thread_resources
+    state.env = state.stack[-1] = state.env._replace(physical_mesh=mesh)
+    meshes = tuple(env.physical_mesh for env in state.stack if not env.physical_mesh.empty)
+    _config.mesh_context_manager.set_local(meshes)
+
+
+def ambient_mesh() -> Mesh | None:
+    """The mesh of `jax.set_mesh`."""
+    mesh = _concrete_mesh_option.value
+    return mesh if isinstance(mesh, Mesh) and not mesh.empty else None
+
+
+@contextlib.contextmanager
+def no_ambient_mesh() -> Iterator[None]:
+    """Hide `jax.set_mesh` and any enclosing shard_map from the types of traced values."""
+    nothing = _mesh.get_abstract_mesh() if JAX < (0, 5) else _mesh.empty_abstract_mesh
+    with _locally(_abstract_mesh_option, nothing):
+        if ambient_mesh() is None:
+            yield
+        else:
+            with _locally(_concrete_mesh_option, getattr(_mesh, "empty_concrete_mesh", None)):
+                yield
+
+
+def has_explicit_axes(mesh: Any) -> bool:
+    return JAX >= (0, 5) and any(kind.name == "Explicit" for kind in mesh.axis_types)
+
+
+@contextlib.contextmanager
+def _locally(option: Any, value: Any) -> Iterator[None]:
+    if option.value is value:
+        yield
+        return
+    before = option.swap_local(value)
+    try:
+        yield
+    finally:
+        option.set_local(before)

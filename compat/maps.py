@@ -1,0 +1,67 @@
+"""The names of the old `jax.experimental.maps` module."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+from ._errors import JAXTypeError
+from ._maps import soft_pmap, xmap
+from ._resources import (
+    EMPTY_ENV,
+    Mesh,
+    ResourceEnv,
+    SerialLoop,
+    mesh,
+    serial_loop,
+    thread_resources,
+)
+
+__all__ = [
+    "EMPTY_ENV",
+    "EXPERIMENTAL_SPMD_LOWERING",
+    "AxisName",
+    "FrozenDict",
+    "JAXTypeError",
+    "Mesh",
+    "ResourceAxisName",
+    "ResourceEnv",
+    "ResourceSet",
+    "SerialLoop",
+    "loop",
+    "mesh",
+    "serial_loop",
+    "soft_pmap",
+    "thread_resources",
+    "xmap",
+]
+
+AxisName = Hashable
+ResourceAxisName = Hashable
+ResourceSet = ResourceAxisName | SerialLoop | tuple[ResourceAxisName | SerialLoop, ...]
+
+#: What JAX 0.2.14 called `serial_loop`.
+loop = serial_loop
+
+#: Old code sets this. It chose between two lowerings with the same results, and changes nothing.
+EXPERIMENTAL_SPMD_LOWERING = False
+
+
+class FrozenDict(Mapping[Any, Any]):
+    """A hashable mapping."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.contents = dict(*args, **kwargs)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.contents[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.contents)
+
+    def __len__(self) -> int:
+        return len(self.contents)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.contents.items()))
+
+    def __repr__(self) -> str:
+        return f"FrozenDict({self.contents})"
