@@ -119,6 +119,12 @@ def unwrap_constant(constant: Any) -> Any:
     return getattr(constant, "val", constant) if boxed else constant
 
 
+def on_device(device: Any) -> Any:
+    """The sharding of an array that is whole on one device."""
+    make = getattr(jax.sharding, "make_single_device_sharding", None)
+    return (make or jax.sharding.SingleDeviceSharding)(device)
+
+
 def is_committed(array: Any) -> bool:
     return bool(array._committed)
 

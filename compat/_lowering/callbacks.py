@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from .flow import Step, union
-from .position import Position, linear_index, stack_block
+from .position import Position, stack_block
 
 
 def debug_callback(at: Position, step: Step, operands: Sequence[Any]) -> list[Any]:
@@ -16,7 +16,7 @@ def debug_callback(at: Position, step: Step, operands: Sequence[Any]) -> list[An
         if not at.plan.clash(names | {layout.name}):
             names |= {layout.name}
     layouts = at.plan.ordered(names)
-    wanted = at.is_real(layouts) & at.live & (linear_index(at.plan.free_axes(names)) == 0)
+    wanted = at.is_real(layouts) & at.live & (at.along(at.plan.free_axes(names)) == 0)
     eqn = step.eqn
 
     def each_row(wanted: Any, *columns: Any) -> None:

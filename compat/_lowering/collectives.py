@@ -33,7 +33,7 @@ def rewrite(at: Position, step: Step, operands: Sequence[Any]) -> list[Any]:
                 "(or drop chunk_size), or do the collective outside the map."
             )
     if step.kind == "axis_index":
-        return [Span(at, axes_of(step.eqn)).index]
+        return [jnp.asarray(Span(at, axes_of(step.eqn)).index, jnp.int32)]
     if step.kind == "compat_transfer":
         return [_transfer(at, step, *operands)]
     return [_collective(at, step, jnp.asarray(x), n) for x, n in zip(operands, step.inputs)]

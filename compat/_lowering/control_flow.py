@@ -122,7 +122,7 @@ def opaque(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]) ->
             "as a serial loop. Compute the index outside it, or take the loop out."
         )
     flows = dict(zip(map(id, inner_jaxprs(step.eqn)), step.inner))
-    inside = replace(at, offsets={}, live=True)
+    inside = replace(at, offsets={}, coordinates={}, live=True)
     return bind_retraced(step.eqn, operands, lambda j, args: evaluate(inside, flows[id(j)], args))
 
 

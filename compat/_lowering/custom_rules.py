@@ -5,7 +5,7 @@ a new one, whose rule traces the original and hands that to the interpreter.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -24,7 +24,8 @@ from .tracing import trace
 
 
 def custom_jvp(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]) -> list[Any]:
-    resume = _resumer(at)
+    # A rule outlives this trace, so the traced parts of the position reach it as operands.
+    place, resume = at.detach()
 
     @jax.custom_jvp
     def wrapped(place: Any, args: list[Any]) -> list[Any]:
@@ -43,7 +44,7 @@ def custom_jvp(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]
         ]
 
     wrapped.defjvp(rule, symbolic_zeros=True)
-    return wrapped((at.offsets, at.live), operands)
+    return wrapped(place, operands)
 
 
 def jvp_flow(at: Position, step: Step, moved: Sequence[int]) -> Flow:
@@ -94,7 +95,7 @@ def vjp_flows(at: Position, step: Step, moved: Sequence[int]) -> VjpFlows:
 
 
 def custom_vjp(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]) -> list[Any]:
-    resume, count = _resumer(at), len(step.outputs)
+    (place, resume), count = at.detach(), len(step.outputs)
 
     @jax.custom_vjp
     def wrapped(place: Any, args: list[Any]) -> list[Any]:
@@ -121,7 +122,7 @@ def custom_vjp(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]
         return None, shares
 
     wrapped.defvjp(forward, backward, symbolic_zeros=True)
-    return wrapped((at.offsets, at.live), operands)
+    return wrapped(place, operands)
 
 
 def _total(at: Position, cotangent: Any, varies: Names) -> Any:
@@ -137,12 +138,6 @@ def _share(at: Position, cotangent: Any, varies: Names) -> Any:
     copies = at.plan.count(at.plan.free_axes(varies))
     cotangent = at.masked(cotangent, at.plan.ordered(varies))
     return cotangent / copies if copies > 1 else cotangent
-
-
-def _resumer(at: Position) -> Callable[[Any], Position]:
-    """A rule outlives this trace, so the traced parts of the position reach it as operands."""
-    static = replace(at, offsets={}, live=True)
-    return lambda place: replace(static, offsets=place[0], live=place[1])
 
 
 def _of_some(step: Step, args: list[Any], moved: Sequence[int]) -> Callable[..., list[Any]]:

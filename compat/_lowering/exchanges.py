@@ -8,7 +8,6 @@ import numpy as np
 from jax import lax
 
 from .plan import Names
-from .position import from_device
 from .reductions import group_table, reduce_groups
 from .span import Span, pick
 
@@ -106,7 +105,7 @@ def pbroadcast(span: Span, x: Any, varies: Names, params: Params) -> Any:
     ):
         return x
     device, slot = divmod(int(span.home[params["source"]]), span.slots)
-    return from_device(span.stack(x)[slot], span.mesh_axes, device)
+    return span.position.from_device(span.stack(x)[slot], span.mesh_axes, device)
 
 
 def _sources(size: int, perm: Sequence[tuple[int, int]]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Spreads a traced body over the devices of a mesh."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from .flow import Flow
 from .interpreter import IN_ANY_MAP, UNDER_TRANSFORMS
 from .keys import via_key_data
 from .plan import Layout, Plan
-from .position import Position, from_device, linear_index, mesh_axes
+from .position import Position, mesh_axes
 from .primitives import Kind, transfer
 from .tracing import Scope
 
@@ -52,26 +52,27 @@ class NamedMap:
         return per_device(list(consts), list(args))
 
     def _per_device(self, at: Position, consts: Sequence[Any], args: Sequence[Any]) -> list[Any]:
-        args = [self._pad(x, labels) for x, labels in zip(args, self.in_labels)]
+        at = replace(at, coordinates={axis: lax.axis_index(axis) for axis in self.plan.mesh_shape})
+        args = [self._pad(at, x, labels) for x, labels in zip(args, self.in_labels)]
         results = DeviceWork(self.flow, self.in_labels, self.out_labels).run(at, consts, args)
         return [
-            via_key_data(partial(self._finish, labels=labels, varies=varies), x)
+            via_key_data(partial(self._finish, at, labels=labels, varies=varies), x)
             for x, labels, varies in zip(results, self.out_labels, self.flow.outputs)
         ]
 
-    def _pad(self, x: Any, labels: Labels) -> Any:
+    def _pad(self, at: Position, x: Any, labels: Labels) -> Any:
         """Take this device's rows of an axis with a remainder, repeating the last to fill up."""
         for dim, layout in self._split_dims(labels):
             if layout.padding:
-                rows = linear_index(layout.mesh_axes) * layout.rows + jnp.arange(layout.rows)
+                rows = _first_row(at, layout) + jnp.arange(layout.rows)
                 x = jnp.take(x, rows, dim, mode="clip")
                 if jnp.issubdtype(x.dtype, jnp.inexact):
                     real = lax.broadcast_in_dim(rows < layout.size, x.shape, (dim,))
                     x = lax.select(real, x, lax.stop_gradient(x))
         return x
 
-    def _finish(self, x: Any, labels: Labels, varies: frozenset[Hashable]) -> Any:
-        x = from_device(x, mesh_axes(self.plan.ordered(varies.difference(labels))))
+    def _finish(self, at: Position, x: Any, labels: Labels, varies: frozenset[Hashable]) -> Any:
+        x = at.from_device(x, mesh_axes(self.plan.ordered(varies.difference(labels))))
         for dim, layout in self._split_dims(labels):
             if layout.padding:
                 x = lax.all_gather(x, layout.mesh_axes, axis=dim, tiled=True)
@@ -86,19 +87,19 @@ class NamedMap:
         for x, labels in zip(args, self.in_labels):
             x = transfer(x, Kind.SPREAD, axes)
             for dim, layout in self._split_dims(labels):
-                x = lax.dynamic_slice_in_dim(x, _first_row(layout), layout.rows, dim)
+                x = lax.dynamic_slice_in_dim(x, _first_row(at, layout), layout.rows, dim)
             parts.append(x)
         return [
-            via_key_data(partial(self._reassemble, labels=labels), x) if axes else x
+            via_key_data(partial(self._reassemble, at, labels=labels), x) if axes else x
             for x, labels in zip(self._per_device(at, consts, parts), self.out_labels)
         ]
 
-    def _reassemble(self, x: Any, labels: Labels) -> Any:
+    def _reassemble(self, at: Position, x: Any, labels: Labels) -> Any:
         if x.dtype == jnp.bool_:
-            return self._reassemble(x.astype(jnp.uint8), labels).astype(bool)
+            return self._reassemble(at, x.astype(jnp.uint8), labels).astype(bool)
         for dim, layout in self._split_dims(labels):
             whole = -jnp.zeros((*x.shape[:dim], layout.size, *x.shape[dim + 1 :]), x.dtype)
-            x = lax.dynamic_update_slice_in_dim(whole, x, _first_row(layout), dim)
+            x = lax.dynamic_update_slice_in_dim(whole, x, _first_row(at, layout), dim)
             x = transfer(x, Kind.SUM, layout.mesh_axes)
         return transfer(x, Kind.AGREE, self.plan.free_axes(frozenset(labels)))
 
@@ -107,5 +108,5 @@ class NamedMap:
         return [(dim, layout) for dim, layout in layouts if layout.mesh_axes]
 
 
-def _first_row(layout: Layout) -> Any:
-    return linear_index(layout.mesh_axes) * layout.rows
+def _first_row(at: Position, layout: Layout) -> Any:
+    return at.along(layout.mesh_axes) * layout.rows

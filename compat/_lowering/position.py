@@ -1,10 +1,11 @@
 """Where in a map's devices, loops and blocks the interpreter stands."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from .plan import Block, Layout, Names, Plan
@@ -22,18 +23,48 @@ class Position:
     widths: Mapping[Hashable, int] = field(default_factory=dict)
     #: For each looped name, the first row of the current block among the device's rows.
     offsets: Mapping[Hashable, Any] = field(default_factory=dict)
+    #: This device's index along each mesh axis. JAX 0.6 aborts if a small loop asks for it.
+    coordinates: Mapping[Hashable, Any] = field(default_factory=dict)
     #: False for a row that is only carried along through a branch or loop.
     live: Any = True
 
     def only_if(self, condition: Any) -> "Position":
         return replace(self, live=condition & self.live)
 
+    def detach(self) -> tuple[Any, Callable[[Any], "Position"]]:
+        """The traced parts as a pytree, and a function that holds none and puts them back."""
+        static = replace(self, offsets={}, coordinates={}, live=True)
+        names, axes = list(self.offsets), list(self.coordinates)
+
+        def attach(traced: Any) -> "Position":
+            offsets, coordinates = dict(zip(names, traced[0])), dict(zip(axes, traced[1]))
+            return replace(static, offsets=offsets, coordinates=coordinates, live=traced[2])
+
+        return ([*self.offsets.values()], [*self.coordinates.values()], self.live), attach
+
+    def along(self, axes: Sequence[Hashable]) -> Any:
+        """The index over several mesh or block axes, the first most significant."""
+        index = np.int32(0)
+        for number, axis in enumerate(axes):
+            own = self.coordinates[axis] if axis in self.coordinates else lax.axis_index(axis)
+            index = index * lax.psum(1, axis) + own if number else own
+        return index
+
+    def from_device(self, x: Any, axes: Sequence[Hashable], source: int = 0) -> Any:
+        """The value that one device holds, on all devices along `axes`."""
+        if not axes:
+            return x
+        if x.dtype == jnp.bool_:
+            return self.from_device(x.astype(jnp.uint8), axes, source).astype(bool)
+        # Adding -0.0 changes no float, not even the sign of a zero.
+        return lax.psum(jnp.where(self.along(axes) == source, x, -jnp.zeros_like(x)), tuple(axes))
+
     def blocks(self, layouts: Iterable[Layout]) -> tuple[Block, ...]:
         return tuple(Block(layout.name) for layout in layouts if layout.name in self.widths)
 
     def slot(self, layout: Layout) -> Any:
         """This row's index among its device's rows."""
-        return linear_index(self.blocks([layout])) + self.offsets.get(layout.name, 0)
+        return self.along(self.blocks([layout])) + self.offsets.get(layout.name, 0)
 
     def index(self, layout: Layout) -> Any:
         """This row's index. A padding row is a twin of the last real row, so it behaves as well."""
@@ -60,19 +91,11 @@ class Position:
         return [group for group in groups if group]
 
     def _padded_index(self, layout: Layout) -> Any:
-        return linear_index(layout.mesh_axes) * layout.rows + self.slot(layout)
+        return self.along(layout.mesh_axes) * layout.rows + self.slot(layout)
 
 
 def mesh_axes(layouts: Iterable[Layout]) -> tuple[Hashable, ...]:
     return tuple(axis for layout in layouts for axis in layout.mesh_axes)
-
-
-def linear_index(axes: Sequence[Hashable]) -> Any:
-    """The index over several bound axes, the first most significant."""
-    index = lax.axis_index(axes[0]) if axes else jnp.int32(0)
-    for axis in axes[1:]:
-        index = index * lax.psum(1, axis) + lax.axis_index(axis)
-    return index
 
 
 def stack_block(x: Any, blocks: Sequence[Block]) -> Any:
@@ -84,13 +107,3 @@ def stack_block(x: Any, blocks: Sequence[Block]) -> Any:
         stacked = lax.all_gather(stacked, block)
         stacked = lax.collapse(stacked, 0, 2)
     return stacked
-
-
-def from_device(x: Any, axes: Sequence[Hashable], source: int = 0) -> Any:
-    """The value that one device holds, on all devices along `axes`."""
-    if not axes:
-        return x
-    if x.dtype == jnp.bool_:
-        return from_device(x.astype(jnp.uint8), axes, source).astype(bool)
-    # Adding -0.0 changes no float, not even the sign of a zero.
-    return lax.psum(jnp.where(linear_index(axes) == source, x, -jnp.zeros_like(x)), tuple(axes))

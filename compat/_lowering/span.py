@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from .plan import Layout
-from .position import Position, linear_index, mesh_axes, stack_block
+from .position import Position, mesh_axes, stack_block
 
 
 class Span:
@@ -47,7 +47,7 @@ class Span:
 
     @property
     def device(self) -> Any:
-        return linear_index(self.mesh_axes)
+        return self.position.along(self.mesh_axes)
 
     @property
     def index(self) -> Any:
@@ -66,7 +66,7 @@ class Span:
         return stack_block(x, self.blocks)
 
     def unstack(self, by_slot: Any) -> Any:
-        return pick(by_slot, linear_index(self.blocks)) if self.blocks else by_slot[0]
+        return pick(by_slot, self.position.along(self.blocks)) if self.blocks else by_slot[0]
 
     def to_slots(self, by_row: Any) -> Any:
         """Reorder a leading dimension from rows to devices and slots."""

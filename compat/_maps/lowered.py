@@ -91,7 +91,7 @@ class Compiled(_Stage):
         request = lowered.with_values(Arguments.of(args, kwargs).dynamic)
         if request.tree != lowered.tree:
             raise TypeError(
-                f"{lowered.title} was compiled for arguments {lowered.tree}, but got {request.tree}."
+                f"{lowered.title} was compiled for {lowered.tree}, but got {request.tree}."
             )
         for leaf, (wanted, given) in enumerate(zip(lowered.types(), request.types())):
             if wanted[:2] != given[:2]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from jax.sharding import NamedSharding, Sharding, SingleDeviceSharding
+from jax.sharding import NamedSharding, Sharding
 
 from .. import _seam
 from .._errors import KeywordError, listed
@@ -57,7 +57,7 @@ def _single_device(options: dict[str, Any]) -> Sharding | None:
         raise ValueError("pjit takes a device or a backend, but not both.")
     if backend is not None:
         return placement.on_backend(backend)
-    return None if device is None else SingleDeviceSharding(device)
+    return None if device is None else _seam.on_device(device)
 
 
 @dataclass(frozen=True)

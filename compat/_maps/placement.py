@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
 from .._resources import native_mesh
@@ -81,7 +81,7 @@ def replicated_like(sharding: Sharding) -> Sharding:
 
 
 def on_backend(backend: str) -> Sharding:
-    return SingleDeviceSharding(jax.local_devices(backend=backend)[0])
+    return _seam.on_device(jax.local_devices(backend=backend)[0])
 
 
 def _is_on_device(x: Any) -> bool:
@@ -90,11 +90,11 @@ def _is_on_device(x: Any) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _is_equivalent(current: Sharding, wanted: Sharding, rank: int) -> bool:
-    if isinstance(current, NamedSharding):
-        return not _seam.has_explicit_axes(current.mesh) and current.is_equivalent_to(wanted, rank)
-    return current == wanted or (
-        isinstance(current, SingleDeviceSharding) and current.device_set == wanted.device_set
-    )
+    if isinstance(current, NamedSharding) and _seam.has_explicit_axes(current.mesh):
+        return False
+    if isinstance(current, NamedSharding) or len(current.device_set) == 1:
+        return current.device_set == wanted.device_set and current.is_equivalent_to(wanted, rank)
+    return current == wanted
 
 
 _devices = functools.lru_cache(maxsize=4096)(_seam.devices_in_order)

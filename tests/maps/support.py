@@ -1,0 +1,63 @@
+"""What the tests of the maps share."""
+
+import contextlib
+import re
+
+import jax
+import numpy as np
+
+from compat import Mesh, xmap
+
+I = ["i", ...]
+COLLECTIVES = ("all-reduce", "all-gather", "all-to-all", "collective-permute", "reduce-scatter")
+
+
+def make_mesh(**sizes):
+    shape = tuple(sizes.values())
+    return Mesh(np.array(jax.devices()[: int(np.prod(shape))]).reshape(shape), tuple(sizes))
+
+
+def rand(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(np.float32)
+
+
+def assert_close(got, want, tolerance=2e-5):
+    got_leaves, got_tree = jax.tree.flatten(got)
+    want_leaves, want_tree = jax.tree.flatten(want)
+    assert got_tree == want_tree
+    for a, b in zip(got_leaves, want_leaves):
+        assert np.shape(a) == np.shape(b)
+        np.testing.assert_allclose(np.asarray(a), np.asarray(b), rtol=tolerance, atol=tolerance)
+
+
+#: For an axis of 8 rows on the mesh x=2, y=2, z=2.
+LAYOUTS = {"vectorised": (), "blocks": ("y",), "exact": ("z", "x", "y")}
+
+
+def over(resources, function, in_axes=I, out_axes=I, **options):
+    """An xmap of the name "i" that brings its own mesh."""
+    mapped = xmap(function, in_axes, out_axes, axis_resources={"i": resources}, **options)
+    return make_mesh(x=2, y=2, z=2)(mapped)
+
+
+def collectives_in(mapped, *args):
+    """The device collectives of the compiled program, in order."""
+    text = mapped.lower(*args).compile().as_text()
+    return re.findall(rf" ({'|'.join(COLLECTIVES)})(?:-start)?\(", text)
+
+
+def buffers(array):
+    return [shard.data.unsafe_buffer_pointer() for shard in array.addressable_shards]
+
+
+_compilations = []
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, *_, **__: _compilations.append(event) if "backend_compile" in event else None
+)
+
+
+@contextlib.contextmanager
+def no_compilation():
+    before = len(_compilations)
+    yield
+    assert len(_compilations) == before
