@@ -20,6 +20,7 @@ class Analysis:
     moves: set[Move]
     suspicions: silent.Suspicions
     needs_compat: bool
+    faults: list[str]
     #: Empty if nothing changes, or if no rewrite was asked for.
     diff: str = ""
 
@@ -28,20 +29,22 @@ def analyse(
     path: Path, raw: bytes, selection: Selection, *, rewrite: bool
 ) -> tuple[Analysis, bytes]:
     """Give the analysis, and the file's content after the rewrite."""
-    document = files.parse(path, raw)
+    document = _parse_whole(path, raw) if rewrite else files.parse(path, raw)
     context = Context(document.blocks, selection)
     # `names` goes first: the others look at what it has rewritten.
     for module in (names, calls, options, attributes, indirect, submodules):
         module.check(context)
     suspicions = silent.check(context)
-    analysis = Analysis(path, context.findings, context.moves, suspicions, context.needs_compat)
+    analysis = Analysis(
+        path, context.findings, context.moves, suspicions, context.needs_compat, document.faults
+    )
     edits = context.all_edits() if rewrite else {}
     if not edits:
         return analysis, raw
 
     fixed = document.render([block.apply(edits.get(block, [])) for block in document.blocks])
     try:
-        files.parse(path, fixed)
+        _parse_whole(path, fixed)
     except SourceError as error:
         raise SourceError(f"the rewritten file {error}; this is a bug in jax-compat") from None
     analysis.diff = "".join(
@@ -50,3 +53,10 @@ def analyse(
         if block in edits
     )
     return analysis, fixed
+
+
+def _parse_whole(path: Path, raw: bytes) -> files.Document:
+    document = files.parse(path, raw)
+    if document.faults:
+        raise SourceError(document.faults[0])
+    return document

@@ -81,6 +81,7 @@ def _process(
                 analyses.append(_process_file(path, selection, rewrite=rewrite, write=write))
         except SourceError as error:
             errors.append((path, str(error)))
+    errors += [(analysis.path, fault) for analysis in analyses for fault in analysis.faults]
     project.confirm_suspicions(analyses)
     if Rule.SHADOWED in selection:
         project.warn_of_shadowing(analyses)

@@ -5,11 +5,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from .._moves import Move
+from . import import_statements
 from .findings import Finding, Location, Mend, describe
 from .guards import guarded_nodes
 from .new_imports import NewImports
 from .rules import Rule, Selection
-from .scopes import Meaning, Names, split_chain
+from .scopes import ImportStatement, Meaning, Names, split_chain
 from .suppression import Suppressions
 from .text import Block, Edit, Located, last_line
 
@@ -34,8 +35,7 @@ class Context:
         #: Chains to rewrite, and chains whose import is rewritten for them, by their first name.
         self.redirects: dict[ast.expr, _Redirect] = {}
         self.mended_by_import: set[ast.expr] = set()
-        #: What the rewritten imports import.
-        self.imported_paths: set[str] = set()
+        self.import_targets: dict[ImportStatement, dict[ast.alias, str]] = defaultdict(dict)
         self._selection = selection
         self._guarded = guarded_nodes(self.names)
         self._suppressions = Suppressions(blocks)
@@ -108,11 +108,15 @@ class Context:
 
     @property
     def needs_compat(self) -> bool:
-        paths = [*self.imported_paths, *(redirect.path for redirect in self.redirects.values())]
+        paths = [redirect.path for redirect in self.redirects.values()]
+        paths += [path for changed in self.import_targets.values() for path in changed.values()]
         return any(path.startswith("compat.") for path in paths)
 
     def all_edits(self) -> dict[Block, list[Edit]]:
         """To be called once, after the checks."""
+        for statement, changed in self.import_targets.items():
+            block = self.names.blocks[statement]
+            self.edits[block].append(import_statements.rewrite(block, statement, changed))
         for new in self.redirects.values():
             block = self.names.blocks[new.node]
             text = self.new_imports.spell(new.path, new.root, new.meaning, new.is_module)
@@ -129,7 +133,8 @@ class Context:
         source = self.names.blocks[node].source_of(node)
         if isinstance(node, ast.keyword):
             return source.startswith(node.arg or "")
-        return _letters(source) == _letters(ast.unparse(node))
+        expected = ast.unparse(node)
+        return source == expected or _letters(source) == _letters(expected)
 
 
 def _letters(source: str) -> str:

@@ -27,6 +27,7 @@ class Script:
         except SyntaxError as error:
             raise SourceError(f"cannot be decoded: {error.msg}") from None
         self._raw = raw
+        self.faults: list[str] = []
         self.blocks = [Block(raw.decode(self._encoding))]
 
     def render(self, texts: Sequence[str]) -> bytes:

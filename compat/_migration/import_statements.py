@@ -1,23 +1,38 @@
 """Rewrites one import statement with libcst. Every name that it bound stays bound."""
 
+import ast
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import libcst as cst
-import libcst.matchers as matchers
+
+from .scopes import ImportStatement
+from .text import Block, Edit, SourceError, last_line
 
 KEEP = "<keep>"
 DROP = "<drop>"
 
 
-@lru_cache(maxsize=1024)
-def rewrite(source: str, targets: tuple[str, ...]) -> tuple[list[str], list[str]]:
-    """Give the comments that lose their place, and the statements that replace `source`.
+def rewrite(block: Block, statement: ImportStatement, changed: dict[ast.alias, str]) -> Edit:
+    """`changed` has, for some names of the statement, `DROP` or the path to import instead."""
+    targets = tuple(changed.get(alias, KEEP) for alias in statement.names)
+    comments, statements = _replacement(block.source_of(statement), targets)
+    indent = block.indent(statement)
+    if indent is None:
+        if comments:
+            raise SourceError(f"line {statement.lineno}: put this import on a line of its own")
+        return block.replace(statement, "; ".join(statements or ["pass"]))
+    if statements or comments or block.trailer(statement) or indent:
+        separator = block.newline(statement.lineno) + indent
+        return block.replace(statement, separator.join(comments + (statements or ["pass"])))
+    return Edit(block.start(statement), block.line_start(last_line(statement) + 1), "")
 
-    `targets` has, for each name in the statement, `KEEP`, `DROP` or the path to import instead.
-    """
+
+@lru_cache(maxsize=1024)
+def _replacement(source: str, targets: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The comments that lose their place, and the statements that replace `source`."""
     module: Any = cst.parse_module(source)
     statement = module.body[0].body[0].with_changes(semicolon=cst.MaybeSentinel.DEFAULT)
     is_from = isinstance(statement, cst.ImportFrom)
@@ -43,10 +58,12 @@ def rewrite(source: str, targets: tuple[str, ...]) -> tuple[list[str], list[str]
         inherited = statement.with_changes(names=_closed(groups[heir], statement.names[-1]))
         nodes.append(inherited.with_changes(module=_dotted(heir)) if is_from else inherited)
 
-    displaced = _comments([statement]) - _comments(nodes)
-    return list(displaced.elements()), [module.code_for_node(node) for node in nodes]
+    statements = [module.code_for_node(node) for node in nodes]
+    displaced = _comments(source) - _comments("\n".join(statements))
+    return list(displaced.elements()), statements
 
 
+@lru_cache(maxsize=1024)
 def _dotted(path: str) -> Any:
     return cst.parse_expression(path)
 
@@ -79,6 +96,5 @@ def _closed(aliases: list[cst.ImportAlias], old_last: cst.ImportAlias) -> list[c
     return [*others, last.with_changes(comma=comma)]
 
 
-def _comments(nodes: Sequence[cst.CSTNode]) -> Counter[str]:
-    found: list[Any] = [c for node in nodes for c in matchers.findall(node, matchers.Comment())]
-    return Counter(comment.value for comment in found)
+def _comments(imports: str) -> Counter[str]:
+    return Counter(re.findall(r"#[^\r\n]*", imports))  # an import holds no string

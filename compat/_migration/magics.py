@@ -12,7 +12,7 @@ _IPYTHON_LINE = re.compile(
         [!%?]
       | [\w.,()\[\] \t]+ = [ \t]* [!%]
       | [\w.*]+ \?{1,2} \s*$
-      | (?:pip|conda|cd|ls|cat|mkdir|rm|cp|mv|env|run|load_ext|matplotlib) [ \t]+
+      | (?:pip|conda|cd|ls|cat|mkdir|rm|cp|mv|env|run|load_ext|matplotlib|time|timeit) [ \t]+
         (?! [-/]+= | (?:if|in|is|and|or|not)\b ) [\w~$"'/.-]
     )""",
     re.X,

@@ -6,8 +6,9 @@ libcst has such an analysis, but at over a millisecond a line it is too slow for
 import ast
 import builtins
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal, TypeVar
 
 from . import catalog
@@ -22,7 +23,7 @@ _CUSTOMARY = {"jax": "jax", "jnp": "jax.numpy", "optax": "optax", "chex": "chex"
 # Bounds on what is followed, which keep the walk linear.
 _LONGEST_PATH = 12
 _MOST_MEANINGS = 12
-_BRANCHING = {"If", "For", "AsyncFor", "While", "Try", "TryStar", "Match", "IfExp", "BoolOp"}
+_BRANCHING = {"If", "While", "Try", "TryStar", "Match", "IfExp", "BoolOp"}
 
 
 @dataclass(eq=False)
@@ -126,6 +127,8 @@ class Names:
         """What a name or attribute chain may stand for."""
         root, attributes = split_chain(node)
         found = self.uses.get(root, {}).values() if isinstance(root, ast.Name) else ()
+        if not attributes:
+            return [meaning for meaning in found if meaning]
         return [replace(m, path=".".join([m.path, *attributes])) for m in found if m]
 
     def paths(self, node: ast.expr) -> list[str]:
@@ -189,9 +192,7 @@ class _Walk:
                 stack.pop()
             elif not isinstance(node, ast.expr_context):
                 self._names.add(node, parent, block)
-                kind = type(node).__name__
-                default = self._branching if kind in _BRANCHING else ast.iter_child_nodes
-                stack.append((node, getattr(self, f"_visit_{kind}", default)(node)))
+                stack.append((node, _visitor(type(node).__name__)(self, node)))
 
     def _branching(self, node: ast.AST) -> Iterator[ast.AST]:
         self._branches += 1
@@ -355,3 +356,12 @@ class _Walk:
         return ast.iter_child_nodes(node)
 
     _visit_MatchAs = _visit_MatchStar = _visit_MatchMapping = _visit_ExceptHandler
+
+    def _visit_children(self, node: ast.AST) -> Iterator[ast.AST]:
+        return ast.iter_child_nodes(node)
+
+
+@cache
+def _visitor(kind: str) -> Callable[[_Walk, Any], Iterator[ast.AST]]:
+    default = _Walk._branching if kind in _BRANCHING else _Walk._visit_children
+    return getattr(_Walk, f"_visit_{kind}", default)

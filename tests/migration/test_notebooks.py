@@ -70,3 +70,12 @@ def test_notebook_of_another_language_is_passed_over(cli):
     other = notebook(["x <- function(y) { y }"], kernelspec={"language": "R"})
     Path("demo.ipynb").write_text(json.dumps(other))
     assert cli("scan", ".").code == 0
+
+
+def test_one_broken_cell_stops_the_fix_but_not_the_scan(cli):
+    path = Path("demo.ipynb")
+    path.write_text(before := json.dumps(notebook(["x = (", "jax.soft_pmap"])))
+    scan, fix = cli("scan", "."), cli("fix", ".")
+    assert "cell 3:1:1: JC102" in scan.out
+    assert (scan.code, fix.code, path.read_text()) == (2, 2, before)
+    assert "does not parse: cell 2, line 1" in fix.err

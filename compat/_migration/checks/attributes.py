@@ -8,9 +8,9 @@ from ..context import Context
 from ..rules import Rule
 
 _SPEC = "jax.sharding.PartitionSpec"
-_NAMES = {"device", *(old.rpartition(".")[2] for old in catalog.ATTRIBUTES)}
+_BY_NAME = {old.rpartition(".")[2]: move for old, move in catalog.ATTRIBUTES.items()}
 #: Names that hardly anything but a JAX array has.
-_TELLTALE = {"device_buffer", "device_buffers", "block_host_until_ready", "copy_to_device"}
+_TELLTALE = {"device_buffer", "device_buffers", "block_host_until_ready", "named_shape"}
 
 
 def check(context: Context) -> None:
@@ -22,19 +22,17 @@ def check(context: Context) -> None:
     methods = {function.name for function in names.all(ast.FunctionDef)}
 
     for node in attributes:
-        if node.attr not in _NAMES:
-            continue
-        if move := catalog.ATTRIBUTES.get(f"jax.Array.{node.attr}"):
+        if move := _BY_NAME.get(node.attr):
+            maker = _maker(context, node.value)
+            owner = "jax.Array" if maker.startswith("jax.numpy.") else maker
             telltale = node.attr in _TELLTALE and node.attr not in own and _is_value(context, node)
-            if telltale or _maker(context, node.value).startswith("jax.numpy."):
-                _report(context, node, move.old, move)
+            if telltale or f"{owner}.{node.attr}" in catalog.ATTRIBUTES:
+                _report(context, node, f"the attribute {node.attr}", move)
         elif node.attr == "device" and "device" not in methods and _is_value(context, node):
             match names.parents[node]:
-                case ast.Call(args=[], keywords=[]):
+                case ast.Call(func=function, args=[], keywords=[]) if function is node:
                     move = catalog.ATTRIBUTES["jax.Device.__call__"]
-                    _report(context, node, "jax.Array.device()", move)
-        elif move := catalog.ATTRIBUTES.get(f"{_maker(context, node.value)}.{node.attr}"):
-            _report(context, node, move.old, move)
+                    _report(context, node, "the method device()", move)
 
     for comparison in names.all(ast.Compare):
         sides = [comparison.left, *comparison.comparators]

@@ -3,16 +3,17 @@
 import ast
 
 from ..._moves import Move
-from .. import catalog
+from .. import call_edits, catalog
 from ..context import Context
 from ..rules import Rule
 from ..text import Edit
+from .argument_forms import Signature, has_form
 
-_NAMED_SHAPES = {"compat.NamedShape", "compat.legacy.as_named_shape"}
+_NAMED_SHAPES = (".NamedShape", ".as_named_shape")
 
 
 def check(context: Context) -> None:
-    has_named_shapes = any(move.stand_in in _NAMED_SHAPES for move in context.moves)
+    has_named_shapes = any(move.old.endswith(_NAMED_SHAPES) for move in context.moves)
     for call in context.names.all(ast.Call):
         function, arguments = context.names.callee(call)
         for path in context.names.paths(function):
@@ -21,25 +22,52 @@ def check(context: Context) -> None:
                     for keyword in call.keywords:
                         if keyword.arg == move.parameter:
                             _check_keyword(context, function, keyword, move)
-                elif _has_form(move.parameter, arguments, call.keywords, has_named_shapes):
-                    fixed = _use_stand_in(context, Rule.ARGUMENT, function, move)
-                    context.report(
-                        Rule.ARGUMENT, function, move.old, move, move.stand_in, fixed=fixed
-                    )
+                elif has_form(move, arguments, call.keywords, has_named_shapes):
+                    _check_form(context, call, function, move)
 
 
 def _check_keyword(context: Context, function: ast.expr, keyword: ast.keyword, move: Move) -> None:
-    fixed = context.can_edit(Rule.KEYWORD, keyword)
+    block = context.names.blocks[keyword]
+    fixed = context.can_edit(Rule.KEYWORD, keyword) and context.is_plain(keyword)
     if move.native:
-        fixed = fixed and context.names.is_certain(function) and context.is_plain(keyword)
-        if fixed:
-            block = context.names.blocks[keyword]
-            start = block.start(keyword)
-            context.edits[block].append(Edit(start, start + len(move.parameter), move.native))
-    else:
+        fixed = fixed and _edit(context, function, call_edits.rename(block, keyword, move.native))
+    elif move.stand_in:
         fixed = fixed and _use_stand_in(context, Rule.KEYWORD, function, move)
+    else:
+        only_delete = move.advice.partition(":")[0] == "delete it"
+        fixed = (
+            fixed and only_delete and _edit(context, function, call_edits.delete(block, keyword))
+        )
     replacement = f"{move.native}=" if move.native else move.stand_in
     context.report(Rule.KEYWORD, keyword, move.old, move, replacement, fixed=fixed)
+
+
+def _check_form(context: Context, call: ast.Call, function: ast.expr, move: Move) -> None:
+    block, signature = context.names.blocks[call], Signature(move)
+    # Through `partial` or after a `*`, an argument's position is not the one that it seems.
+    positions_known = (
+        function is call.func
+        and all(meaning.how != "partial" for meaning in context.names.meanings(function))
+        and not any(isinstance(argument, ast.Starred) for argument in call.args)
+    )
+    edits, replacement = None, move.stand_in
+    if move.parameter == "by position":
+        replacement = f"keywords after {signature.positional[-1]}"
+        edits = call_edits.name_arguments(block, call, len(signature.positional), signature.named)
+    elif move.parameter == "by keyword":
+        replacement = f"positions for {', '.join(signature.positional)}"
+        edits = call_edits.unname_arguments(block, call, signature.positional)
+    can_edit = positions_known and context.can_edit(Rule.ARGUMENT, function)
+    fixed = can_edit and context.is_plain(function) and _edit(context, function, edits)
+    fixed = fixed or _use_stand_in(context, Rule.ARGUMENT, function, move)
+    context.report(Rule.ARGUMENT, function, move.old, move, replacement, fixed=fixed)
+
+
+def _edit(context: Context, function: ast.expr, edits: list[Edit] | None) -> bool:
+    if edits is None or not context.names.is_certain(function):
+        return False
+    context.edits[context.names.blocks[function]] += edits
+    return True
 
 
 def _use_stand_in(context: Context, rule: Rule, function: ast.expr, move: Move) -> bool:
@@ -52,24 +80,3 @@ def _use_stand_in(context: Context, rule: Rule, function: ast.expr, move: Move) 
         if context.is_mended(function) or (is_alias and context.wants(Rule.NAME, function)):
             return True
     return context.redirect(rule, function, move.stand_in)
-
-
-def _has_form(
-    form: str, arguments: list[ast.expr], keywords: list[ast.keyword], has_named_shapes: bool
-) -> bool:
-    values = [*arguments, *(keyword.value for keyword in keywords)]
-    match form:
-        case "braces":
-            return bool(arguments) and any("{" in text for text in _literal_text(arguments[0]))
-        case "options by position":
-            return len([a for a in arguments if not isinstance(a, ast.Starred)]) > 1
-        case "NamedShape":
-            # The shape may come from anywhere in the file, and the stand-in takes plain ones too.
-            plain = len(values) < 2 or any(isinstance(v, ast.Tuple | ast.List) for v in values)
-            return has_named_shapes and not plain
-    return False
-
-
-def _literal_text(node: ast.expr) -> list[str]:
-    pieces = node.values if isinstance(node, ast.JoinedStr) else [node]
-    return [p.value for p in pieces if isinstance(p, ast.Constant) and isinstance(p.value, str)]

@@ -1,15 +1,13 @@
 """Imports of removed modules and names."""
 
 import ast
-from collections import defaultdict
 from dataclasses import dataclass
 
-from .. import catalog, import_statements
+from .. import catalog
 from ..catalog import Match
 from ..context import Context
 from ..import_statements import DROP, KEEP
-from ..scopes import Import, ImportStatement, Variable
-from ..text import Edit, SourceError, last_line
+from ..scopes import Import, Variable
 
 
 @dataclass
@@ -42,7 +40,6 @@ def plan(context: Context) -> dict[Import, OldImport]:
 def finish(context: Context, planned: dict[Import, OldImport]) -> None:
     unneeded = _unneeded_variables(context)
     exported = {node.value for node in context.names.all(ast.Constant)}  # as in `__all__`
-    targets: dict[ImportStatement, dict[ast.alias, str]] = defaultdict(dict)
     for found, old_import in planned.items():
         match, target = old_import.match, old_import.target
         can_go = found.scope.variables.get(found.name) in unneeded and found.name not in exported
@@ -58,10 +55,7 @@ def finish(context: Context, planned: dict[Import, OldImport]) -> None:
             needs_person=match.lacks_stand_in,
         )
         if target != KEEP:
-            targets[found.statement][found.alias] = target
-            context.imported_paths.add(target)
-    for statement, changed in targets.items():
-        _rewrite(context, statement, tuple(changed.get(alias, KEEP) for alias in statement.names))
+            context.import_targets[found.statement][found.alias] = target
 
 
 def _match(found: Import) -> Match | None:
@@ -90,19 +84,3 @@ def _unneeded_variables(context: Context) -> set[Variable | None]:
         group = rewritten if root in context.redirects else needed
         group.update(meaning.variable for meaning in context.names.meanings(root))
     return rewritten - needed
-
-
-def _rewrite(context: Context, statement: ImportStatement, targets: tuple[str, ...]) -> None:
-    block = context.names.blocks[statement]
-    comments, statements = import_statements.rewrite(block.source_of(statement), targets)
-    indent = block.indent(statement)
-    if indent is None:
-        if comments:
-            raise SourceError(f"line {statement.lineno}: put this import on a line of its own")
-        edit = block.replace(statement, "; ".join(statements or ["pass"]))
-    elif statements or comments or block.trailer(statement) or indent:
-        separator = block.newline(statement.lineno) + indent
-        edit = block.replace(statement, separator.join(comments + (statements or ["pass"])))
-    else:
-        edit = Edit(block.start(statement), block.line_start(last_line(statement) + 1), "")
-    context.edits[block].append(edit)

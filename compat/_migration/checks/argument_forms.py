@@ -1,0 +1,59 @@
+"""Recognises the table's forms of argument, as far as the source shows them."""
+
+import ast
+
+from ..._moves import Move
+
+
+class Signature:
+    """A row's `signature`: the parameters before and after its `*` or `/`."""
+
+    def __init__(self, move: Move) -> None:
+        before, _, after = move.signature.replace("/", "*,").partition("*,")
+        self.positional = before.replace(",", " ").split()
+        self.named = after.replace(",", " ").split()
+
+
+def has_form(
+    move: Move, arguments: list[ast.expr], keywords: list[ast.keyword], has_named_shapes: bool
+) -> bool:
+    """A form that depends on values at run time is never recognised."""
+    values = [*arguments, *(keyword.value for keyword in keywords)]
+    positional = Signature(move).positional
+    match move.parameter:
+        case "by position":
+            return sum(not isinstance(a, ast.Starred) for a in arguments) > len(positional)
+        case "options by position":
+            return sum(not isinstance(a, ast.Starred) for a in arguments) > 1
+        case "by keyword":
+            return any(keyword.arg in positional for keyword in keywords)
+        case "lists":
+            arrays = arguments if positional == ["*arrays"] else arguments[: len(positional)]
+            return any(map(_is_list, arrays))
+        case "nested lists":
+            return bool(arguments) and any(map(_is_list, _items(arguments[0])))
+        case "braces":
+            return bool(arguments) and any("{" in text for text in _strings(arguments[0]))
+        case "named axis":
+            axes = [*arguments[1:], *(k.value for k in keywords if k.arg == "axis")]
+            return any(_strings(item) for axis in axes for item in [axis, *_items(axis)])
+        # A shape may come from anywhere in the file, and the stand-ins take plain ones too.
+        case "NamedShape":
+            is_plain = len(values) < 2 or any(isinstance(v, ast.Tuple | ast.List) for v in values)
+            return has_named_shapes and not is_plain
+        case "NamedShape for its result":
+            return has_named_shapes
+    return False
+
+
+def _is_list(node: ast.expr) -> bool:
+    return isinstance(node, ast.List | ast.ListComp)
+
+
+def _items(node: ast.expr) -> list[ast.expr]:
+    return node.elts if isinstance(node, ast.Tuple | ast.List) else []
+
+
+def _strings(node: ast.expr) -> list[str]:
+    pieces = node.values if isinstance(node, ast.JoinedStr) else [node]
+    return [p.value for p in pieces if isinstance(p, ast.Constant) and isinstance(p.value, str)]
