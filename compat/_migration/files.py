@@ -70,7 +70,7 @@ def write(path: Path, old: bytes, new: bytes) -> None:
     target = path.resolve()  # a link stays a link
     try:
         status = target.stat()
-        if not (status.st_mode & 0o222 and os.access(target, os.W_OK)):
+        if not os.access(target, os.W_OK):  # renaming over it would work regardless
             raise SourceError("cannot be written: it is read-only")
         with tempfile.TemporaryDirectory(prefix=".jax-compat-", dir=target.parent) as folder:
             draft = Path(folder, target.name)

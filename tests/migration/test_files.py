@@ -82,10 +82,10 @@ def test_missing_file(cli):
     assert "nowhere.py: cannot be read: No such file" in result.err
 
 
-def test_read_only_file_is_left_alone(cli):
+def test_read_only_file_is_left_alone(cli, monkeypatch):
     path = Path("old.py")
     path.write_bytes(OLD.encode())
-    path.chmod(0o444)
+    monkeypatch.setattr(os, "access", lambda *_: False)  # a mode would not stop root
     result = cli("fix", "old.py")
     assert (result.code, path.read_bytes()) == (2, OLD.encode())
     assert "read-only" in result.err
