@@ -14,8 +14,13 @@ x64_context = config.enable_x64
 
 #: Where the things that JAX made private have gone, if not to the same path under `jax._src`.
 _PRIVATE_PATHS = {
+    "jax.extend.ffi": ["jax.ffi"],
     "jax.lib.xla_client": ["jax._src.lib.xla_client"],
     "jax.interpreters.xla.xc": ["jax._src.lib.xla_client"],
+    "jax.interpreters.xla.xe": ["jax._src.lib.xla_client._xla"],
+    "jax.interpreters.xla.pytype_aval_mappings": ["jax._src.core.pytype_aval_mappings"],
+    "jax.lax.standard_primitive": ["jax._src.lax.utils.standard_primitive"],
+    "jax.lib.xla_bridge.get_compile_options": ["jax._src.compiler.get_compile_options"],
     "jax.lib.xla_client._xla": ["jax._src.lib.xla_client._xla"],
     "jax.lib.xla_extension": ["jax._src.lib.xla_client._xla"],
     "jax.sharding.GSPMDSharding": ["jax._src.sharding_impls.GSPMDSharding"],
@@ -48,3 +53,16 @@ def remove_config_option(name: str) -> None:
 
 def axis_names_in_scope() -> list[Any]:
     return list(core.unsafe_get_axis_names())
+
+
+def partly_manual_shard_map(
+    f: Any, mesh: Any, in_specs: Any, out_specs: Any, check: bool, auto: frozenset
+) -> Any:
+    if not hasattr(jax, "shard_map"):
+        return pkgutil.resolve_name("jax.experimental.shard_map:shard_map")(
+            f, mesh, in_specs, out_specs, check, auto
+        )
+    manual = frozenset(mesh.axis_names) - auto
+    return jax.shard_map(
+        f, mesh=mesh, in_specs=in_specs, out_specs=out_specs, axis_names=manual, check_vma=check
+    )

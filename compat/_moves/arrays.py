@@ -16,15 +16,21 @@ ROWS = [
         for name, removed, advice in [
             ("device_buffer", "0.4.27", "x.addressable_data(0)"),
             ("device_buffers", "0.4.27", "[shard.data for shard in x.addressable_shards]"),
+            ("sharding_spec", "0.4.1", "x.sharding"),
+            ("indices", "0.4.1", "[shard.index for shard in x.addressable_shards]"),
             ("to_py", "0.4.1", "numpy.asarray(x)"),
             ("block_host_until_ready", "0.4.1", "x.block_until_ready()"),
             ("copy_to_device", "0.4.1", "jax.device_put(x, device)"),
             ("broadcast", "0.4.14", "jax.lax.broadcast"),
             ("broadcast_in_dim", "0.4.14", "jax.lax.broadcast_in_dim"),
             ("split", "0.4.14", "jax.numpy.split"),
-            ("tile", "0.4.1", "jax.numpy.tile"),
+            ("tile", "0.3.17", "jax.numpy.tile"),
+            ("__float__", "0.4.25", "x.item() for an array of one element"),
+            ("__int__", "0.4.25", "x.item() for an array of one element"),
         ]
     ),
+    *rows("jax.{}.named_shape", "core.ShapedArray ShapeDtypeStruct", kind="attribute",
+          removed="0.4.34", advice="outside a map it is empty; inside, use jax.lax.psum(1, name)"),
     Move("jax.Device.__call__", "attribute", removed="0.4.27",
          advice="write x.device for x.device()"),
 

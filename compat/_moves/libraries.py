@@ -2,15 +2,61 @@
 
 from .move import Move, rows
 
+
+def _renamed(library: str, removed: str, new_names: dict[str, str]) -> list[Move]:
+    return [
+        row
+        for names, new_name in new_names.items()
+        for row in rows(library + ".{}", names, removed=removed, native=f"{library}.{new_name}")
+    ]
+
+
 # fmt: off
 ROWS = [
     Move("optax.OptState", stand_in="compat.legacy.OptState", replaces=True,
          advice="subclass typing.NamedTuple"),
-    Move("optax.AdditiveWeightDecayState", removed="0.2.0", native="optax.EmptyState"),
-    Move("optax.ScaleByFromageState", removed="0.1.0", native="optax.EmptyState"),
-    Move("optax.additive_weight_decay", removed="0.2.0", native="optax.add_decayed_weights"),
-    Move("chex.assert_tree_all_close", removed="0.1.87", native="chex.assert_trees_all_close"),
-    Move("chex.assert_tree_all_equal_structs", removed="0.1.87",
-         native="chex.assert_trees_all_equal_structs"),
-    *rows("numpy.{}", "object float int complex str", removed="1.24", native="builtins.{}"),
+    Move("optax.ScaleByFromageState", removed="0.1.5",
+         stand_in="compat.legacy.ScaleByFromageState"),
+    *_renamed("optax", "0.1.8", {
+        "AdditiveWeightDecayState": "EmptyState",
+        "additive_weight_decay": "add_decayed_weights",
+        "hessian_diag fisher_diag hvp": "second_order.{}",
+    }),
+    *_renamed("optax", "0.2.5", {
+        "MaybeUpdateState": "ConditionallyTransformState",
+        "maybe_update": "conditionally_transform",
+    }),
+    *_renamed("chex", "0.1.83", {
+        f"assert_tree_all_{test}": f"assert_trees_all_{test}"
+        for test in ("close", "equal_comparator", "equal_shapes", "equal_structs")
+    }),
+    *rows("chex.{}", "CpuDevice GpuDevice TpuDevice", removed="0.1.3", native="jax.Device"),
+    *rows("chex.assert_trees_all_{}(ignore_nones=)", "close equal equal_shapes equal_dtypes",
+          kind="keyword", removed="0.1.90", advice="delete it"),
+    Move("flax.optim", "module", removed="0.6.0", revived=False, advice="use optax"),
+    Move("flax.nn", "module", removed="0.4.0", revived=False, advice="use flax.linen"),
+
+    *rows("numpy.{}", "object float int complex str bool", removed="1.24", native="builtins.{}"),
+    Move("numpy.asscalar", removed="1.23", stand_in="compat.legacy.numpy.asscalar"),
+    *rows("numpy.{}", "NINF NZERO PZERO asfarray issctype msort",
+          removed="2.0", stand_in="compat.legacy.numpy.{}"),
+    *rows("numpy.{}", "in1d trapz", removed="2.4", stand_in="compat.legacy.numpy.{}"),
+    *_renamed("numpy", "2.0", {
+        "Inf Infinity PINF infty": "inf",
+        "NaN NAN": "nan",
+        "float_": "float64",
+        "complex_ cfloat": "complex128",
+        "bool8": "bool_",
+        "string_": "bytes_",
+        "unicode_": "str_",
+        "product": "prod",
+        "cumproduct": "cumprod",
+        "alltrue": "all",
+        "sometrue": "any",
+        "round_": "round",
+        "AxisError ComplexWarning VisibleDeprecationWarning": "exceptions.{}",
+    }),
+    *_renamed("numpy", "2.5", {"row_stack": "vstack"}),
+    Move("numpy.lib.format._read_array_header", removed="2.3", revived=False,
+         advice="use read_array_header_1_0 or read_array_header_2_0, as read_magic says"),
 ]

@@ -34,6 +34,8 @@ class Move:
     replaces: bool = False
     #: Whether the object lives on in JAX's private modules, which is where `install` finds it.
     internal: bool = False
+    #: For a form of argument, the parameters that it concerns, written as in a `def`.
+    signature: str = ""
 
     @property
     def path(self) -> str:

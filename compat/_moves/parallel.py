@@ -9,7 +9,7 @@ _PXLA = "jax.interpreters.pxla"
 _GDA = "jax.experimental.global_device_array"
 _SPEC = "jax.sharding.PartitionSpec"
 _HOSTS = "jax.experimental.multihost_utils"
-_USE_SHARDINGS = "use jax.sharding.NamedSharding and its devices_indices_map and shard_shape"
+_SPECS = "compat.legacy.sharding_specs"
 
 ROWS = [
     Move("jax.soft_pmap", removed="0.3.18", stand_in="compat.soft_pmap"),
@@ -34,9 +34,10 @@ ROWS = [
             ("EXPERIMENTAL_SPMD_LOWERING", "0.2.7", "0.2.18"),
         ]
     ),
-    *rows(_MAPS + ".{}", "_PositionalSemantics _positional_semantics",
-          added="0.2.22", removed="0.4.7", revived=False,
-          advice=f"convert arrays with {_HOSTS}.host_local_array_to_global_array"),
+    Move(f"{_MAPS}._PositionalSemantics", added="0.2.22", removed="0.4.7",
+         stand_in=f"{_SPECS}.PositionalSemantics"),
+    Move(f"{_MAPS}._positional_semantics", added="0.2.22", removed="0.4.7", revived=False,
+         advice="set the option jax_array, which chooses between host-local and global shapes"),
     *rows("{}.Mesh", f"{_MAPS} {_PXLA}", added="0.2.7", removed="0.4.11", stand_in="compat.Mesh"),
     *rows(_PXLA + ".{}", "ResourceEnv EMPTY_ENV",
           added="0.3.1", removed="0.4.7", stand_in="compat.{}"),
@@ -56,13 +57,14 @@ ROWS = [
     Move(f"{_PJIT}.pxla", added="0.2.10", removed="0.4.2", native=_PXLA),
     *rows(_PJIT + ".{}", "host_local_array_to_global_array global_array_to_host_local_array",
           added="0.3.22", removed="0.3.24", native=_HOSTS + ".{}"),
-    *rows(_PJIT + ".{}", "ParsedPartitionSpec _prepare_axis_resources get_array_mapping",
-          added="0.2.13", removed="0.4.15", revived=False, advice=_USE_SHARDINGS),
+    *rows(_PJIT + ".{}", "ParsedPartitionSpec get_array_mapping",
+          added="0.2.13", removed="0.4.15", stand_in=_SPECS + ".{}"),
     *rows(_PJIT + ".{}", "global_to_local local_to_global",
-          added="0.2.13", removed="0.4.2", revived=False,
-          advice=f"use {_HOSTS}.host_local_array_to_global_array and its inverse"),
-    Move(f"{_PJIT}.to_op_sharding_sharding", added="0.3.16", removed="0.4.2", revived=False,
-         advice="pass the sharding as it is"),
+          added="0.2.13", removed="0.4.2", stand_in=_SPECS + ".{}"),
+    Move(f"{_PJIT}.to_op_sharding_sharding", added="0.3.16", removed="0.4.2",
+         stand_in=f"{_SPECS}.to_op_sharding_sharding"),
+    Move(f"{_PJIT}._prepare_axis_resources", added="0.2.13", removed="0.4.15", revived=False,
+         advice="flatten the tree of specs with jax.tree.flatten"),
 
     Move("jax.experimental.PartitionSpec", added="0.2.8", removed="0.4.11", native=_SPEC),
     Move(f"{_PJIT}.PartitionSpec", added="0.2.13", removed="0.4.11", native=_SPEC),
@@ -81,36 +83,40 @@ ROWS = [
     Move("jax.core.as_named_shape", added="0.2.10", removed="0.4.31",
          stand_in="compat.legacy.as_named_shape"),
 
-    Move(_GDA, "module", "0.2.26", "0.4.7", stand_in="compat.legacy.global_device_array"),
+    Move(_GDA, "module", "0.2.26", "0.4.7", stand_in="compat.global_device_array"),
     Move(f"{_GDA}.GlobalDeviceArray", added="0.2.26", removed="0.4.7",
          stand_in="compat.GlobalDeviceArray"),
     *rows(_GDA + ".{}",
-          "Device Index MeshAxes PartitionSpec Shape Shard get_shard_indices "
+          "Device Index MeshAxes Shape Shard get_shard_indices "
           "get_shard_indices_replica_ids get_shard_shape",
-          added="0.2.26", removed="0.4.7", stand_in="compat.legacy.global_device_array.{}"),
-    Move(f"{_GDA}._hashed_index", added="0.2.27", removed="0.4.7", revived=False,
-         advice="hash the start and stop of each slice"),
-    Move("jax.experimental.gda_serialization", "module", "0.2.26", "0.4.11",
-         native="jax.experimental.array_serialization"),
+          added="0.2.26", removed="0.4.7", stand_in="compat.global_device_array.{}"),
+    Move(f"{_GDA}._hashed_index", added="0.2.27", removed="0.4.7",
+         stand_in="compat.global_device_array._hashed_index"),
+    Move(f"{_GDA}.PartitionSpec", added="0.2.26", removed="0.4.7", native=_SPEC),
+    Move("jax.experimental.gda_serialization", "module", "0.2.26", "0.4.11"),
     Move("jax.experimental.gda_serialization.serialization", "module", "0.2.26", "0.4.11",
+         revived=False,
          advice="use jax.experimental.array_serialization.serialization, which takes shardings"),
     Move(f"{_PXLA}.ShardedDeviceArray", removed="0.4.14", stand_in="compat.ShardedDeviceArray"),
     Move(f"{_PXLA}.ShardedDeviceArrayBase", added="0.2.19", removed="0.4.7",
          stand_in="compat.ShardedDeviceArray"),
-    Move(f"{_PXLA}.make_sharded_device_array", added="0.2.19", removed="0.4.14", revived=False,
-         advice="use jax.make_array_from_single_device_arrays"),
-    Move(f"{_PXLA}._shard_arg", added="0.2.20", removed="0.4.3", revived=False,
-         advice="use jax.device_put with a sharding"),
-    Move(f"{_PXLA}.mesh_sharding_specs", added="0.2.7", removed="0.4.24", revived=False,
-         advice=_USE_SHARDINGS),
-    *rows(_PXLA + ".{}",
-          "spec_to_indices ShardingSpec Chunked Unstacked ShardedAxis Replicated NoSharding",
-          removed="0.10.0", revived=False, advice=_USE_SHARDINGS),
+    *(
+        row
+        for names, added, removed in [
+            ("make_sharded_device_array", "0.2.19", "0.4.14"),
+            ("_shard_arg", "0.2.20", "0.4.3"),
+            ("mesh_sharding_specs", "0.2.7", "0.4.24"),
+            ("ShardingSpec spec_to_indices", None, "0.10.0"),
+            ("Chunked Unstacked NoSharding ShardedAxis Replicated", "0.2.6", "0.10.0"),
+        ]
+        for row in rows(_PXLA + ".{}", names, added=added, removed=removed,
+                        stand_in=_SPECS + ".{}", advice="use jax.sharding.NamedSharding")
+    ),
     *rows("jax.{}", "device_put_sharded device_put_replicated",
           added="0.2.7", removed="0.10.0", stand_in="compat.{}"),
 
     Move("jax.sharding.PositionalSharding", added="0.3.24", removed="0.7.0",
-         stand_in="compat.PositionalSharding"),
+         stand_in="compat.PositionalSharding", replaces=True),
     Move("jax._src.sharding.PositionalSharding", added="0.3.24", removed="0.4.7",
          stand_in="compat.PositionalSharding"),
     Move("jax.sharding.MeshPspecSharding", added="0.3.19", removed="0.4.12",

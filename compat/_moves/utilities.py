@@ -20,6 +20,10 @@ ROWS = [
           advice="use jax.tree_util.register_pytree_with_keys"),
     *rows("{}.partial", "jax jax.lax", removed="0.2.21", native="functools.partial"),
     Move("jax.api", "module", removed="0.2.21", native="jax"),
+    Move("jax.experimental.export", "module", "0.4.16", "0.4.36", revived=False,
+         advice="use jax.export"),
+    Move("jax.experimental.array_api", "module", "0.4.21", "0.5.0", native="jax.numpy"),
+    Move("jax.extend.ffi", "module", "0.4.29", "0.7.0", internal=True, advice="use jax.ffi"),
 
     Move(_CALLBACK, "module", removed="0.4.35", stand_in="compat.legacy.host_callback"),
     *rows(_CALLBACK + ".{}", "call id_tap id_print barrier_wait stop_outfeed_receiver",
@@ -34,6 +38,7 @@ ROWS = [
     Move("jax.experimental.x64_context", "module", "0.2.9", "0.10.0"),
     *rows("jax.experimental.x64_context.{}", "enable_x64 disable_x64",
           added="0.2.9", removed="0.10.0", stand_in="compat.legacy.{}"),
+    Move("jax.ad_checkpoint", "module"),
     *rows("jax.ad_checkpoint.{}", "checkpoint remat",
           added="0.2.23", removed="0.10.0", native="jax.checkpoint"),
     *(

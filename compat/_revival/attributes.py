@@ -6,13 +6,26 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import PartitionSpec
+from jax.sharding import NamedSharding, PartitionSpec
 
-from .._seam_revival import ArrayImpl
+from .._seam_revival import ArrayImpl, axis_names_in_scope
 from . import usage
 from .patches import Patches
 
+
+def _sharding_spec(x: jax.Array) -> Any:
+    from ..legacy import sharding_specs as specs
+
+    sharding: Any = x.sharding
+    if not isinstance(sharding, NamedSharding):
+        return sharding.sharding_spec  # only pmap's layout has one
+    mesh, spec = sharding.mesh, specs.ParsedPartitionSpec.from_user_input(sharding.spec)
+    return specs.mesh_sharding_specs(mesh.shape, mesh.axis_names)(x, specs.get_array_mapping(spec))
+
+
 _ARRAY_PROPERTIES: dict[str, Callable] = {
+    "sharding_spec": _sharding_spec,
+    "indices": lambda x: tuple(_sharding_spec(x).indices(x.shape).flat),
     "device_buffer": lambda x: x.addressable_data(0),
     "device_buffers": lambda x: [shard.data for shard in x.addressable_shards],
 }
@@ -37,6 +50,13 @@ def revive_attributes(patches: Patches) -> None:
         patches.set(ArrayImpl, name, _recorded(f"jax.Array.{name}", method))
     for name in _OPERATIONS:
         patches.set(jax.core.Tracer, name, vars(ArrayImpl)[name])
+    for name in ("__float__", "__int__"):
+        patches.set(ArrayImpl, name, _taking_one_element(name))
+    for name, owner in (
+        ("core.ShapedArray", jax.core.ShapedArray),
+        ("ShapeDtypeStruct", jax.ShapeDtypeStruct),
+    ):
+        patches.set(owner, "named_shape", property(_recorded(f"jax.{name}.named_shape", _no_names)))
     # `x.device` was a method and is now a property, so the device answers the call.
     patches.set(jax.Device, "__call__", _recorded("jax.Device.__call__", lambda device: device))
     if PartitionSpec("x") != ("x",):
@@ -45,10 +65,26 @@ def revive_attributes(patches: Patches) -> None:
 
 def _recorded(old_name: str, function: Callable) -> Callable:
     def method(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
         usage.record(old_name)
-        return function(*args, **kwargs)
+        return result
 
     return method
+
+
+def _taking_one_element(name: str) -> Callable:
+    convert_scalar = getattr(ArrayImpl, name)
+    convert_element = _recorded(f"jax.Array.{name}", lambda x: convert_scalar(x.reshape(())))
+    return lambda x: convert_element(x) if x.shape and x.size == 1 else convert_scalar(x)
+
+
+def _no_names(value: object) -> dict:
+    if axis_names_in_scope():
+        raise AttributeError(
+            "named_shape was removed in JAX 0.4.34, and values inside a map no longer know their "
+            "names. jax.lax.psum(1, name) gives the size of a named axis."
+        )
+    return {}
 
 
 def _make_specs_equal_tuples(patches: Patches) -> None:

@@ -1,6 +1,6 @@
 """Lets living functions take their old keywords and forms of argument again.
 
-Any other call goes to JAX's function untouched.
+Any other call goes to the library's function untouched.
 """
 
 import functools
@@ -14,64 +14,73 @@ from packaging.version import Version
 
 from .._moves import Move
 from . import usage
+from .forms import form_of, has_named_shape
 from .lookup import by_owner, last_name, moves_of, replacement
 from .patches import Patches
 
 _REPLACED = {move.old for move in moves_of("name") if move.replaces}
-_CALLS = by_owner(
-    move for move in moves_of("keyword", "argument") if move.revived and move.path not in _REPLACED
-)
+_CALLS = by_owner(move for move in moves_of("keyword", "argument") if move.path not in _REPLACED)
 OWNERS = frozenset(_CALLS)
-
-
-def _has_braces(args: tuple, kwargs: dict) -> bool:
-    return bool(args) and isinstance(args[0], str) and "{" in args[0]
-
-
-def _has_named_shape(args: tuple, kwargs: dict) -> bool:
-    # By name, so that an ordinary call loads nothing of ours.
-    return any(type(value).__name__ == "NamedShape" for value in (*args, *kwargs.values()))
-
-
-_FORMS: dict[str, Callable[[tuple, dict], bool]] = {
-    "braces": _has_braces,
-    "NamedShape": _has_named_shape,
-    "options by position": lambda args, kwargs: len(args) > 1,
-    "None against a leaf": lambda args, kwargs: len(args) > 2,
-}
 
 
 def revive_calls(module: ModuleType, patches: Patches) -> None:
     lost = defaultdict(list)
     for move in _CALLS.get(module.__name__, ()):
-        if Version(sys.modules[move.library].__version__) >= Version(move.removed or "0"):
+        installed = Version(sys.modules[move.library].__version__)
+        if move.replaces or installed >= Version(move.removed or "0"):
             lost[last_name(move)].append(move)
     for name, moves in lost.items():
-        wrapper = _accepting(moves, getattr(module, name))
-        wrapper.__module__ = module.__name__  # where pickle must find it
-        patches.set(module, name, wrapper)
+        original = _as_installed(module, name)
+        if isinstance(original, type):
+            for method in {"__new__", "__init__"} & vars(original).keys():
+                patches.set(original, method, _accepting(moves, getattr(original, method)))
+        elif original:
+            is_factory = moves[0].parameter == "NamedShape for its result"
+            wrapper = _factory(moves[0], original) if is_factory else _accepting(moves, original)
+            wrapper.__module__, wrapper.__qualname__ = module.__name__, name  # for pickle
+            patches.set(module, name, wrapper)
+
+
+def _as_installed(module: ModuleType, name: str) -> Any:
+    if module.__name__.startswith("jax") and name not in vars(module):
+        from .._seam_revival import deprecated_names
+
+        return deprecated_names(module).get(name)
+    return vars(module).get(name)
 
 
 def _accepting(moves: list[Move], function: Callable) -> Callable:
-    tests = [(move, _test_for(move)) for move in moves]
+    forms = [(move, form_of(move)) for move in moves]
 
     @functools.wraps(function, updated=())
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        for move, is_used in tests:
-            if is_used(args, kwargs) and not usage.is_modern(usage.caller()):
+        for move, form in forms:
+            if form.matches(args, kwargs) and not usage.is_modern(usage.caller()):
                 usage.record(move.old)
                 if move.stand_in:
                     return replacement(move)(*args, **kwargs)
-                value = kwargs.pop(move.parameter)
-                if move.native:
-                    kwargs[move.native] = value
+                args, kwargs = form.restate(args, kwargs)
         return function(*args, **kwargs)
 
     return wrapper
 
 
-def _test_for(move: Move) -> Callable[[tuple, dict], bool]:
-    if move.kind == "argument":
-        return _FORMS[move.parameter]
-    keyword = move.parameter
-    return lambda args, kwargs: keyword in kwargs
+def _factory(move: Move, make_initializer: Callable) -> Callable:
+    """An initializer meets its shape only after it has been made."""
+
+    @functools.wraps(make_initializer)
+    def wrapper(*options: Any, **keywords: Any) -> Callable:
+        initializer = make_initializer(*options, **keywords)
+        if usage.is_modern(usage.caller()):
+            return initializer
+
+        @functools.wraps(initializer)
+        def initialize(*args: Any, **kwargs: Any) -> Any:
+            if not has_named_shape(args, kwargs):
+                return initializer(*args, **kwargs)
+            usage.record(move.old)
+            return replacement(move)(*options, **keywords)(*args, **kwargs)
+
+        return initialize
+
+    return wrapper

@@ -10,7 +10,7 @@ from types import ModuleType
 from . import usage
 from .names import MODULES
 from .patches import Patches
-from .refusal import refuse_import
+from .refusal import refuse
 
 Path = Sequence[str] | None
 
@@ -91,7 +91,7 @@ class RemovedModules(MetaPathFinder, Loader):
         if move.revived:
             usage.record(move.old)
         else:
-            unusable = refuse_import(move, usage.caller())
+            unusable = refuse(move, usage.caller(), importing=True)
             vars(module)["__getattr__"] = lambda name: getattr(unusable, name)
         self._patches.callback(_forget, module)
 

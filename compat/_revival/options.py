@@ -13,6 +13,7 @@ from .._settings import settings
 from . import usage
 from .lookup import by_owner, last_name, moves_of
 from .patches import Patches
+from .refusal import explain
 
 _REMOTE_TPU_OPTIONS = ("jax_xla_backend", "jax_platforms", "jax_platform_name")
 
@@ -39,7 +40,7 @@ class _OutputGda:
 class _JaxArray:
     @property
     def value(self) -> bool:
-        if getattr(settings, "jax_array", None) is not None:
+        if settings.jax_array is not None:
             return settings.jax_array
         return settings.old_version is None or settings.old_version >= Version("0.4.1")
 
@@ -48,12 +49,25 @@ class _JaxArray:
 
 
 #: What the options that did not default to False held.
-_DEFAULTS = {"jax_spmd_mode": "allow_jit"}
+_DEFAULTS = {
+    "jax_spmd_mode": "allow_jit",
+    "jax_host_callback_max_queue_byte_size": 256_000_000,
+    "jax_omnistaging": True,
+    "experimental_cpp_jit": True,
+    "experimental_cpp_pmap": True,
+    "jax_experimental_name_stack": True,
+    "jax_unique_mhlo_module_names": True,
+    "jax_jit_pjit_api_merge": True,
+    "jax_host_callback_legacy": True,
+    "jax_eager_pmap": True,
+    "jax_remat_opt_barrier": True,
+}
+_LOST = {move.old: move for move in moves_of("option") if move.old not in jax.config.values}
 _SWITCHES = {"jax_array": _JaxArray(), "jax_parallel_functions_output_gda": _OutputGda()}
 _REMOVED: dict[str, Any] = {
-    move.old: _SWITCHES.get(move.old) or _InertOption(_DEFAULTS.get(move.old, False))
-    for move in moves_of("option")
-    if move.revived and move.old not in jax.config.values
+    name: _SWITCHES.get(name) or _InertOption(_DEFAULTS.get(name, False))
+    for name, move in _LOST.items()
+    if move.revived
 }
 
 
@@ -71,16 +85,27 @@ class _Flags:
         config.update(name, value)
 
 
+FLAGS = _Flags()
+omnistaging_enabled = True
+
+
+def enable_omnistaging() -> None:
+    """Omnistaging is always on."""
+
+
 class Config:
     """`jax.config`, with the options and members that it has lost."""
 
-    FLAGS = _Flags()
-    omnistaging_enabled = True
+    FLAGS = FLAGS
+    omnistaging_enabled = omnistaging_enabled
+    enable_omnistaging = staticmethod(enable_omnistaging)
 
     def update(self, name: str, val: Any) -> None:
         if name in _REMOVED:
             usage.record(name)
             _REMOVED[name]._set(val)
+        elif name in _LOST:
+            raise AttributeError(explain(_LOST[name]))
         elif _names_remote_tpu(name, val):
             setup_tpu()
         else:
@@ -88,9 +113,6 @@ class Config:
 
     def read(self, name: str) -> Any:
         return getattr(self.FLAGS, name)
-
-    def enable_omnistaging(self) -> None:
-        """Omnistaging is always on."""
 
     def __getattr__(self, name: str) -> Any:
         return _REMOVED[name].value if name in _REMOVED else getattr(jax.config, name)
@@ -127,7 +149,7 @@ def revive_options(patches: Patches) -> None:
             setup_tpu()
             config.update(name, "")
     patches.set(settings, "output_gda", settings.output_gda)
-    patches.set(settings, "jax_array", getattr(settings, "jax_array", None))
+    patches.set(settings, "jax_array", settings.jax_array)
     for name in _SWITCHES:
         if name.upper() in os.environ:
             config.update(name, os.environ[name.upper()].lower() in ("1", "true", "yes", "on"))

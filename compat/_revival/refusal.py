@@ -14,27 +14,23 @@ _IMPORT_OPCODES = {dis.opmap["IMPORT_NAME"], dis.opmap["IMPORT_FROM"]}
 
 def explain(move: Move) -> str:
     library = "JAX" if move.library == "jax" else move.library
+    advice = move.advice or "it is no longer even among the private names"
     return (
         f"{move.old} was removed in {library} {move.removed}, and jax-compat cannot bring it "
-        f"back: {move.advice}."
+        f"back: {advice}."
     )
 
 
-def refuse(move: Move, frame: FrameType) -> "Unusable":
+def refuse(move: Move, frame: FrameType, *, importing: bool = False) -> "Unusable":
     """Raise the error that the asking statement expects, or put it off until the name is used.
 
-    Old files import much that they never use, so a plain import only warns. One inside `try` or
-    `with` may be probing for the name, and gets its ImportError.
+    Old files import and alias much that they never use, so those statements only warn. Inside
+    `try` or `with` they may be probing for the name, and get their error at once.
     """
-    if frame.f_code.co_code[frame.f_lasti] not in _IMPORT_OPCODES:
+    if not _only_binds_a_name(frame):
+        if importing or frame.f_code.co_code[frame.f_lasti] in _IMPORT_OPCODES:
+            raise (ModuleNotFoundError if move.kind == "module" else ImportError)(explain(move))
         raise AttributeError(explain(move))
-    return refuse_import(move, frame)
-
-
-def refuse_import(move: Move, frame: FrameType) -> "Unusable":
-    if not _is_plain_import(frame):
-        error = ModuleNotFoundError if move.kind == "module" else ImportError
-        raise error(explain(move))
     warnings.warn_explicit(
         f"{explain(move)} Any use of it will fail.",
         UserWarning,
@@ -45,7 +41,7 @@ def refuse_import(move: Move, frame: FrameType) -> "Unusable":
     return Unusable(explain(move))
 
 
-def _is_plain_import(frame: FrameType) -> bool:
+def _only_binds_a_name(frame: FrameType) -> bool:
     try:
         tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
     except SyntaxError:  # a notebook cell, or a file edited since it was loaded
@@ -55,9 +51,12 @@ def _is_plain_import(frame: FrameType) -> bool:
         for node in ast.walk(tree)
         if isinstance(node, ast.stmt) and node.lineno <= frame.f_lineno <= (node.end_lineno or 0)
     ]
-    return any(isinstance(node, ast.Import | ast.ImportFrom) for node in around) and not any(
-        isinstance(node, ast.Try | ast.With) for node in around
-    )
+    if not around or any(isinstance(node, ast.Try | ast.With) for node in around):
+        return False
+    statement = around[-1]
+    if isinstance(statement, ast.Assign):
+        return statement in tree.body and isinstance(statement.value, ast.Attribute)
+    return isinstance(statement, ast.Import | ast.ImportFrom)
 
 
 class Unusable:

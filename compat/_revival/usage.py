@@ -10,7 +10,7 @@ from types import FrameType
 #: The name under which this package was loaded; the runner does not use `compat`.
 PACKAGE = __name__.partition(".")[0]
 _PLUMBING = (f"{PACKAGE}._revival.", "importlib", "_frozen_importlib")
-_MODERN_PACKAGES = frozenset({"jax", "jaxlib", PACKAGE})
+_MODERN_PACKAGES = frozenset({"jax", "jaxlib", "numpy", PACKAGE})
 
 _users: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -29,7 +29,7 @@ def caller() -> FrameType:
 
 
 def is_modern(frame: FrameType) -> bool:
-    """Whether the frame is JAX's or ours, and so must see JAX as it really is."""
+    """Whether the frame is JAX's, NumPy's or ours, and so must see them as they really are."""
     return str(frame.f_globals.get("__name__")).partition(".")[0] in _MODERN_PACKAGES
 
 

@@ -3,48 +3,65 @@
 They work without `install`. `jax-compat fix` rewrites old names to these.
 """
 
-from .._revival.options import config, setup_tpu
+from .._named import as_named_shape
+from .._revival.options import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
 from .._seam_revival import ArrayImpl as DeviceArray
-from . import global_device_array, host_callback, xla_bridge
+from . import host_callback, numpy, sharding_specs, xla_bridge
 from ._compilation import (
     disable_x64,
     enable_x64,
     initialize_cache,
     is_initialized,
     jit,
+    pure_callback,
+    shard_map,
     spmd_mode,
     xla_computation,
 )
 from ._indexing import index_add, index_max, index_min, index_mul, index_update
+from ._internals import (
+    axis_frame,
+    canonicalize_dtype,
+    get_aval,
+    not_mapped,
+    raise_to_shaped,
+    symbolic_equal_dim,
+    symbolic_equal_shape,
+)
 from ._numerics import (
     NINF,
     NZERO,
     PZERO,
-    as_named_shape,
     in1d,
     issubsctype,
     msort,
     rbg_key,
     shuffle,
+    solve,
     threefry2x32_key,
     tie_in,
     unsafe_rbg_key,
 )
-from ._optax import OptState
+from ._optax import OptState, ScaleByFromageState
 from ._trees import build_tree, tree_map
 
 __all__ = [
+    "FLAGS",
     "NINF",
     "NZERO",
     "PZERO",
     "DeviceArray",
     "OptState",
+    "ScaleByFromageState",
     "as_named_shape",
+    "axis_frame",
     "build_tree",
+    "canonicalize_dtype",
     "config",
     "disable_x64",
+    "enable_omnistaging",
     "enable_x64",
-    "global_device_array",
+    "get_aval",
     "host_callback",
     "in1d",
     "index_add",
@@ -57,10 +74,20 @@ __all__ = [
     "issubsctype",
     "jit",
     "msort",
+    "not_mapped",
+    "numpy",
+    "omnistaging_enabled",
+    "pure_callback",
+    "raise_to_shaped",
     "rbg_key",
     "setup_tpu",
+    "shard_map",
+    "sharding_specs",
     "shuffle",
+    "solve",
     "spmd_mode",
+    "symbolic_equal_dim",
+    "symbolic_equal_shape",
     "threefry2x32_key",
     "tie_in",
     "tree_map",

@@ -8,16 +8,27 @@ from typing import Any
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 
-from .._seam_revival import x64_context
+from .._seam_revival import partly_manual_shard_map, x64_context
 
-_OPTIONS_BY_POSITION = ("static_argnums", "device", "backend", "donate_argnums")
+_FIRST_ORDER = ("static_argnums", "device", "backend", "donate_argnums")
+_LATER_ORDER = (
+    "in_shardings",
+    "out_shardings",
+    "static_argnums",
+    "static_argnames",
+    "donate_argnums",
+)
 
 
 def jit(fun: Callable, *options: Any, **keywords: Any) -> Any:
-    """`jax.jit`, with `fun` by keyword or the options by position, in their order of 0.2.12."""
-    if len(options) > len(_OPTIONS_BY_POSITION):
-        raise TypeError(f"jit takes only {', '.join(_OPTIONS_BY_POSITION)} by position")
-    return jax.jit(fun, **dict(zip(_OPTIONS_BY_POSITION, options)), **keywords)
+    """`jax.jit`, with `fun` by keyword or the options by position, in either of their orders."""
+    is_first_order = all(
+        isinstance(leaf, int) for leaf in jax.tree.leaves(options[:1], lambda x: x is None)
+    )
+    names = _FIRST_ORDER if is_first_order else _LATER_ORDER
+    if len(options) > len(names):
+        raise TypeError(f"jit takes only {', '.join(names)} by position. Use keywords.")
+    return jax.jit(fun, **dict(zip(names, options)), **keywords)
 
 
 def xla_computation(
@@ -39,6 +50,24 @@ def xla_computation(
         return (hlo, jitted.eval_shape(*args, **kwargs)) if return_shape else hlo
 
     return computation
+
+
+def pure_callback(*args: Any, vectorized: bool = False, **kwargs: Any) -> Any:
+    """`jax.pure_callback`, which under vmap loops over the rows unless it is `vectorized`."""
+    kwargs.setdefault("vmap_method", "legacy_vectorized" if vectorized else "sequential")
+    return jax.pure_callback(*args, **kwargs)
+
+
+def shard_map(
+    f: Callable,
+    mesh: Any,
+    in_specs: Any,
+    out_specs: Any,
+    check_rep: bool = True,
+    auto: frozenset = frozenset(),
+) -> Callable:
+    """`shard_map`, with `auto` naming the mesh axes that are left to the compiler."""
+    return partly_manual_shard_map(f, mesh, in_specs, out_specs, check_rep, frozenset(auto))
 
 
 def initialize_cache(path: str | os.PathLike, max_cache_size_bytes: int | None = None) -> None:

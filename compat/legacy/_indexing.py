@@ -11,11 +11,11 @@ def _scatter(name: str, method: str) -> Callable[..., jax.Array]:
     def scatter(
         x: Any, idx: Any, y: Any, indices_are_sorted: bool = False, unique_indices: bool = False
     ) -> jax.Array:
-        x = jnp.asarray(x)
-        # The update was always cast to the type of x; JAX now warns of that.
-        y = jnp.asarray(y).astype(x.dtype)
-        update = getattr(x.at[idx], method)
-        return update(y, indices_are_sorted=indices_are_sorted, unique_indices=unique_indices)
+        x, y = jnp.asarray(x), jnp.asarray(y)
+        # Computed in the common type, and then cast back. JAX now warns of that cast.
+        update = getattr(x.astype(jnp.result_type(x, y)).at[idx], method)
+        result = update(y, indices_are_sorted=indices_are_sorted, unique_indices=unique_indices)
+        return result.astype(x.dtype)
 
     scatter.__name__ = scatter.__qualname__ = name
     scatter.__doc__ = f"`x.at[idx].{method}(y)`."

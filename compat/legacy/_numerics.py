@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.scipy import linalg
 
 NINF = -math.inf
 NZERO = -0.0
@@ -35,25 +36,24 @@ def shuffle(key: Any, x: Any, axis: int = 0) -> jax.Array:
     return jax.random.permutation(key, x, axis, independent=True)
 
 
-def _raw_key(seed: Any, impl: str) -> jax.Array:
-    return jax.random.key_data(jax.random.key(seed, impl=impl))
+def _key(seed: Any, impl: str) -> jax.Array:
+    """Raw bits, as ever, where JAX will read them rightly; otherwise a key that knows its kind."""
+    key = jax.random.key(seed, impl=impl)
+    return jax.random.key_data(key) if jax.config.values["jax_default_prng_impl"] == impl else key
 
 
 def threefry2x32_key(seed: Any) -> jax.Array:
-    return _raw_key(seed, "threefry2x32")
+    return _key(seed, "threefry2x32")
 
 
 def rbg_key(seed: Any) -> jax.Array:
-    return _raw_key(seed, "rbg")
+    return _key(seed, "rbg")
 
 
 def unsafe_rbg_key(seed: Any) -> jax.Array:
-    return _raw_key(seed, "unsafe_rbg")
+    return _key(seed, "unsafe_rbg")
 
 
-def as_named_shape(shape: Any) -> Any:
-    from .._named import NamedShape
-
-    if isinstance(shape, NamedShape):
-        return shape
-    return NamedShape(shape) if isinstance(shape, int) else NamedShape(*shape)
+def solve(a: Any, b: Any, *, sym_pos: bool = False, **options: Any) -> jax.Array:
+    """`jax.scipy.linalg.solve`, with the keyword that `assume_a` replaced."""
+    return linalg.solve(a, b, **{**options, **({"assume_a": "pos"} if sym_pos else {})})

@@ -1,0 +1,43 @@
+"""The small helpers of `jax.core` that ordinary programs used."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.api_util import shaped_abstractify
+
+#: The batch dimension of a value that has none.
+not_mapped = None
+
+
+class _AxisFrame(NamedTuple):
+    name: Hashable
+    size: int
+
+
+def axis_frame(axis_name: Hashable) -> _AxisFrame:
+    """The name and size of a bound axis. Raises NameError if it is not bound."""
+    return _AxisFrame(axis_name, jax.lax.psum(1, axis_name))
+
+
+def get_aval(x: Any) -> Any:
+    return shaped_abstractify(x)
+
+
+def raise_to_shaped(aval: Any, weak_type: bool | None = None) -> Any:
+    """Every abstract value is shaped now."""
+    return aval if weak_type is None else aval.update(weak_type=weak_type)
+
+
+def canonicalize_dtype(x: Any) -> Any:
+    """`x`, with a 64-bit dtype narrowed unless x64 is enabled."""
+    return x if isinstance(x, jax.Array) else np.asarray(x, jax.dtypes.result_type(x))
+
+
+def symbolic_equal_dim(d1: Any, d2: Any) -> bool:
+    return bool(d1 == d2)
+
+
+def symbolic_equal_shape(s1: Sequence, s2: Sequence) -> bool:
+    return tuple(s1) == tuple(s2)
