@@ -13,7 +13,7 @@ from .shards import (
     MeshAxes,
     Shape,
     Shard,
-    as_partition_spec,
+    as_named_sharding,
     bounds,
     get_shard_indices,
     get_shard_indices_replica_ids,
@@ -45,8 +45,7 @@ class GlobalDeviceArray:
     ) -> None:
         shape, buffers = tuple(global_shape), list(device_buffers)
         _check_buffers(buffers, global_mesh, get_shard_shape(shape, global_mesh, mesh_axes))
-        spec = as_partition_spec(tuple(mesh_axes)[: len(shape)])
-        sharding = NamedSharding(global_mesh, spec)
+        sharding = as_named_sharding(shape, global_mesh, mesh_axes)
         self.array = jax.make_array_from_single_device_arrays(shape, sharding, buffers)
         self.mesh, self.mesh_axes = global_mesh, mesh_axes
 

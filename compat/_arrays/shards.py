@@ -7,8 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import jax
-import numpy as np
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 Device = Any
 Shape = tuple[int, ...]
@@ -47,21 +46,9 @@ def get_shard_indices(
     global_shape: Shape, global_mesh: Mesh, mesh_axes: MeshAxes
 ) -> dict[Device, Index]:
     """Each device's slices of the global array, in the order of the mesh."""
-    shard_shape = get_shard_shape(global_shape, global_mesh, mesh_axes)
-    splits = _axes_by_dimension(global_shape, global_mesh, mesh_axes)
-
-    def block(axes: tuple[Hashable, ...], size: int, position: dict[Hashable, int]) -> slice:
-        number = 0
-        for axis in axes:
-            number = number * global_mesh.shape[axis] + position[axis]
-        # Not JAX's devices_indices_map: old code reads `start` and `stop` even on an axis of 1.
-        return slice(number * size, (number + 1) * size) if axes else slice(None)
-
-    indices = {}
-    for coordinates, device in np.ndenumerate(global_mesh.devices):
-        position = dict(zip(global_mesh.axis_names, coordinates))
-        indices[device] = tuple(block(*split, position) for split in zip(splits, shard_shape))
-    return indices
+    get_shard_shape(global_shape, global_mesh, mesh_axes)  # For its clearer errors.
+    sharding = as_named_sharding(global_shape, global_mesh, mesh_axes)
+    return dict(sharding.devices_indices_map(tuple(global_shape)))
 
 
 def get_shard_indices_replica_ids(
@@ -81,15 +68,17 @@ def bounds(index: Index) -> Hashable:
     return tuple((part.start, part.stop) for part in index)
 
 
-def as_partition_spec(mesh_axes: MeshAxes) -> PartitionSpec:
-    """The spec that modern JAX takes for any old spelling."""
-    return PartitionSpec(*(tuple(axes) if isinstance(axes, list) else axes for axes in mesh_axes))
+def as_named_sharding(shape: Shape, mesh: Mesh, mesh_axes: MeshAxes) -> NamedSharding:
+    """The sharding that modern JAX takes for any old spelling of `mesh_axes`."""
+    splits = _axes_by_dimension(shape, mesh, mesh_axes)[: len(mesh_axes)]
+    entries = (axes[0] if len(axes) == 1 else axes or None for axes in splits)
+    return NamedSharding(mesh, PartitionSpec(*entries))
 
 
 def _axes_by_dimension(shape: Shape, mesh: Mesh, mesh_axes: MeshAxes) -> list[tuple[Hashable, ...]]:
     splits = [
-        () if axes is None else axes if isinstance(axes, tuple) else (axes,)
-        for axes in as_partition_spec(mesh_axes)
+        () if axes is None else tuple(axes) if isinstance(axes, tuple | list) else (axes,)
+        for axes in mesh_axes
     ]
     if any(splits[len(shape) :]):
         raise ValueError(
