@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     )
     from ._named import (
         NamedShape,
+        as_named_shape,
         einsum,
         grad,
         pargmax,
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
         install,
         load_ipython_extension,
         uninstall,
+        unload_ipython_extension,
     )
 
 _HOMES = {
@@ -62,13 +64,14 @@ _HOMES = {
     "device_put_replicated device_put_sharded sharded_jit",
     "._errors": "JAXTypeError VaryingResultWarning",
     "._maps": "AUTO FROM_GDA pjit soft_pmap with_sharding_constraint xmap",
-    "._named": "NamedShape einsum grad pargmax pargmin pdot pgather value_and_grad vjp xeinsum",
+    "._named": "NamedShape as_named_shape einsum grad pargmax pargmin pdot pgather "
+    "value_and_grad vjp xeinsum",
     "._resources": "EMPTY_ENV Mesh PartitionSpec ResourceEnv SerialLoop mesh serial_loop "
     "thread_resources",
-    "._revival": "install load_ipython_extension uninstall",
+    "._revival": "install load_ipython_extension uninstall unload_ipython_extension",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
-_SUBMODULES = ("legacy", "maps", "nn", "random")
+_SUBMODULES = ("global_device_array", "legacy", "maps", "nn", "random")
 
 __all__ = [
     "AUTO",
@@ -85,6 +88,7 @@ __all__ = [
     "SerialLoop",
     "ShardedDeviceArray",
     "VaryingResultWarning",
+    "as_named_shape",
     "device_put_replicated",
     "device_put_sharded",
     "einsum",
@@ -102,6 +106,7 @@ __all__ = [
     "soft_pmap",
     "thread_resources",
     "uninstall",
+    "unload_ipython_extension",
     "value_and_grad",
     "vjp",
     "with_sharding_constraint",

@@ -176,6 +176,14 @@ def has_explicit_axes(mesh: Any) -> bool:
     return JAX >= (0, 5) and any(kind.name == "Explicit" for kind in mesh.axis_types)
 
 
+def call_with_auto_axes(function: Callable[..., Any], args: Any, mesh: Mesh, out_specs: Any) -> Any:
+    """Call old code, which knows nothing of sharded types, from a trace on an explicit mesh."""
+    auto_axes = _private("pjit").auto_axes
+    keyword = "out_sharding" if JAX >= (0, 6) else "out_shardings"
+    with _locally(_abstract_mesh_option, mesh.abstract_mesh):
+        return auto_axes(function, **{keyword: out_specs})(*args)
+
+
 @contextlib.contextmanager
 def _locally(option: Any, value: Any) -> Iterator[None]:
     if option.value is value:

@@ -75,11 +75,12 @@ class DeviceWork:
             results = row(at, [jnp.squeeze(values[var], dim) for var, dim in dims.items()])
             return [x if d is None else jnp.expand_dims(x, d) for x, d in zip(results, out_dims)]
         dropped = [d is None and name in names for d, names in zip(out_dims, self._flow.outputs)]
+        block = Block(name, width, len(at.scopes))
         results = jax.vmap(
-            lambda mapped: row(replace(at, widths={**at.widths, name: width}), mapped),
+            lambda mapped: row(replace(at, vmaps={**at.vmaps, name: block}), mapped),
             in_axes=(list(dims.values()),),
             out_axes=[0 if drop else dim for drop, dim in zip(dropped, out_dims)],
-            axis_name=Block(name),
+            axis_name=block,
             axis_size=width,
         )([values[var] for var in dims])
         return [x[0] if drop else x for x, drop in zip(results, dropped)]

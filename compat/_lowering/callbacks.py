@@ -7,7 +7,8 @@ import jax
 import numpy as np
 
 from .flow import Step, union
-from .position import Position, stack_block
+from .position import Position
+from .stacking import stack
 
 
 def debug_callback(at: Position, step: Step, operands: Sequence[Any]) -> list[Any]:
@@ -24,7 +25,7 @@ def debug_callback(at: Position, step: Step, operands: Sequence[Any]) -> list[An
             eqn.primitive.impl(*(column[row] for column in columns), **eqn.params)
 
     # One call for the block: vmap would put a call for each row into the program.
-    columns = [stack_block(x, at.blocks(layouts)) for x in (wanted, *operands)]
+    columns = [stack(x, at.blocks(layouts)) for x in (wanted, *operands)]
     asked_order = eqn.params.get("ordered") or "Ordered" in str(eqn.params.get("effect"))
     jax.debug.callback(each_row, *columns, ordered=asked_order and not at.plan.mesh_shape)
     return []

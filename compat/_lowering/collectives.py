@@ -11,7 +11,7 @@ from .keys import via_key_data
 from .plan import MeshAxis
 from .position import Position
 from .primitives import Kind, transfer
-from .reductions import reduce_any, reduce_groups, reduce_names, sum_product
+from .reductions import reduce_any, reduce_names, sum_product
 from .span import Span
 
 _EXCHANGES = {
@@ -64,9 +64,7 @@ def _collective(at: Position, step: Step, x: Any, varies: Any) -> Any:
     axes, params = axes_of(step.eqn), step.eqn.params
     if exchange := _EXCHANGES.get(step.kind):
         return via_key_data(lambda data: exchange(Span(at, axes), data, varies, params), x)
-    if groups := params["axis_index_groups"]:
-        return reduce_groups(Span(at, axes), step.kind, x, groups)
-    return reduce_any(at, step.kind, x, varies, axes)
+    return reduce_any(at, step.kind, x, varies, axes, params["axis_index_groups"])
 
 
 def _transfer(at: Position, step: Step, x: Any, *witness: Any) -> Any:

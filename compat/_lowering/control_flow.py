@@ -12,7 +12,7 @@ from jax.sharding import Sharding
 
 from .. import _seam
 from .flow import Flow, Step, Trait, split_while
-from .jaxprs import bind_retraced, inner_jaxprs, replay
+from .jaxprs import bind_retraced, inner_jaxprs, replay, struct_of
 from .position import Position
 
 Evaluate = Callable[[Position, Flow, Sequence[Any]], list[Any]]
@@ -80,8 +80,20 @@ def cond(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]) -> l
     ]
     if not (step.inputs[0] and _communicates(at, step)):
         return lax.switch(index, branches, args)
+
     # Rows may disagree, yet all must meet in each collective: take every branch, as vmap does.
-    return [lax.select_n(index, *cases) for cases in zip(*(branch(args) for branch in branches))]
+    def operands_of(number: int) -> list[Any]:
+        return args if step.crosses else [_frozen_unless(index == number, x) for x in args]
+
+    results = [branch(operands_of(number)) for number, branch in enumerate(branches)]
+    return [lax.select_n(index, *cases) for cases in zip(*results)]
+
+
+def _frozen_unless(taken: Any, x: Any) -> Any:
+    """Keeps the NaNs of a branch that a row does not take out of its gradient."""
+    if not jnp.issubdtype(struct_of(x).dtype, jnp.inexact):
+        return x
+    return lax.select(taken, x, lax.stop_gradient(x))
 
 
 def while_loop(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]) -> list[Any]:
@@ -100,10 +112,7 @@ def while_loop(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]
 
     # All rows stay in the loop until the last is done, as under vmap; finished ones stand still.
     def state(active: Any, carry: list[Any]) -> tuple[Any, Any, list[Any]]:
-        anyone = active.astype(jnp.int32)
-        for axes in at.parts(varies):
-            anyone = lax.pmax(anyone, axes)
-        return anyone > 0, active, carry
+        return at.reduce("pmax", active.astype(jnp.int32), varies) > 0, active, carry
 
     def in_step(before: tuple[Any, Any, list[Any]]) -> tuple[Any, Any, list[Any]]:
         _, active, carry = before
@@ -132,5 +141,5 @@ def _calls_back(step: Step) -> bool:
 
 def _communicates(at: Position, step: Step) -> bool:
     """A custom rule that is yet to be traced may hold a collective too."""
-    late = step.traits & at.rewrites & Trait.CUSTOM_VJP
+    late = step.traits & at.rewrites & (Trait.CUSTOM_JVP | Trait.CUSTOM_VJP)
     return bool(step.crosses or late)

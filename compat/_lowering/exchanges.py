@@ -59,9 +59,7 @@ def reduce_scatter(span: Span, x: Any, varies: Names, params: Params) -> Any:
         mine = pick(totals, _place(span, groups))
     else:
         totals = span.position.masked(_pieces(x, axis, span.size), span.layouts)
-        for block in span.blocks:
-            totals = lax.psum(totals, block)
-        totals = span.to_slots(totals)
+        totals = span.to_slots(span.position.reduce_block("psum", totals, span.layouts))
         if span.mesh_axes:
             totals = lax.psum_scatter(totals, span.mesh_axes, tiled=True)
         mine = span.unstack(totals)

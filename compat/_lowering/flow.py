@@ -206,7 +206,9 @@ class Analysis:
             step.traits |= Trait.CONSTRAINT
 
     def _cond(self, step: Step) -> None:
-        index, *operands = step.inputs
+        # Where rows disagree on the branch, vmap batches every operand.
+        index = step.inputs[0]
+        operands = [names | index for names in step.inputs[1:]]
         step.inner = [self.flow(branch, operands) for branch in step.eqn.params["branches"]]
         step.outputs = [union([index, *each]) for each in zip(*(f.outputs for f in step.inner))]
 

@@ -22,6 +22,9 @@ class Block:
     """The vmap axis of a name's block. Being our own type, it clashes with no user's name."""
 
     name: Hashable
+    width: int
+    #: How many maps enclose it: nested ones may reuse a name.
+    depth: int
 
 
 @dataclass(frozen=True)

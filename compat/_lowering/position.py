@@ -9,7 +9,15 @@ import numpy as np
 from jax import lax
 
 from .plan import Block, Layout, Names, Plan
+from .stacking import stack, unstack
 from .tracing import Scope
+
+ACROSS: dict[str, Callable[..., Any]] = {"psum": lax.psum, "pmax": lax.pmax, "pmin": lax.pmin}
+WITHIN: dict[str, Callable[..., Any]] = {
+    "psum": lambda x, dims: jnp.sum(x, dims, x.dtype),
+    "pmax": jnp.max,
+    "pmin": jnp.min,
+}
 
 
 @dataclass(frozen=True)
@@ -19,8 +27,8 @@ class Position:
     rewrites: int
     #: The maps around the body, its own included, for rules that are traced late.
     scopes: tuple[Scope, ...] = ()
-    #: The size of each name's vmap. A block of one row has none.
-    widths: Mapping[Hashable, int] = field(default_factory=dict)
+    #: Each name's vmap. A block of one row has none.
+    vmaps: Mapping[Hashable, Block] = field(default_factory=dict)
     #: For each looped name, the first row of the current block among the device's rows.
     offsets: Mapping[Hashable, Any] = field(default_factory=dict)
     #: This device's index along each mesh axis. JAX 0.6 aborts if a small loop asks for it.
@@ -43,7 +51,7 @@ class Position:
         return ([*self.offsets.values()], [*self.coordinates.values()], self.live), attach
 
     def along(self, axes: Sequence[Hashable]) -> Any:
-        """The index over several mesh or block axes, the first most significant."""
+        """The index over several mesh axes, the first most significant."""
         index = np.int32(0)
         for number, axis in enumerate(axes):
             own = self.coordinates[axis] if axis in self.coordinates else lax.axis_index(axis)
@@ -60,11 +68,13 @@ class Position:
         return lax.psum(jnp.where(self.along(axes) == source, x, -jnp.zeros_like(x)), tuple(axes))
 
     def blocks(self, layouts: Iterable[Layout]) -> tuple[Block, ...]:
-        return tuple(Block(layout.name) for layout in layouts if layout.name in self.widths)
+        return tuple(self.vmaps[layout.name] for layout in layouts if layout.name in self.vmaps)
 
     def slot(self, layout: Layout) -> Any:
         """This row's index among its device's rows."""
-        return self.along(self.blocks([layout])) + self.offsets.get(layout.name, 0)
+        block = self.vmaps.get(layout.name)
+        within = unstack(lax.iota(np.int32, block.width), [block]) if block else 0
+        return within + self.offsets.get(layout.name, 0)
 
     def index(self, layout: Layout) -> Any:
         """This row's index. A padding row is a twin of the last real row, so it behaves as well."""
@@ -84,11 +94,17 @@ class Position:
         real = self.is_real(layouts)
         return x if real is True else jnp.where(real, x, lax.full_like(x, neutral))
 
-    def parts(self, names: Names) -> list[tuple[Hashable, ...]]:
-        """The axes that span `names` within one loop step, grouped as one collective may."""
+    def reduce_block(self, kind: str, x: Any, layouts: Iterable[Layout]) -> Any:
+        """psum, pmax or pmin over this device's current rows."""
+        for block in self.blocks(layouts):
+            x = WITHIN[kind](stack(x, [block]), 0)
+        return x
+
+    def reduce(self, kind: str, x: Any, names: Names) -> Any:
+        """The same over all devices' current rows."""
         layouts = self.plan.ordered(names)
-        groups = [*((block,) for block in self.blocks(layouts)), mesh_axes(layouts)]
-        return [group for group in groups if group]
+        x, axes = self.reduce_block(kind, x, layouts), mesh_axes(layouts)
+        return ACROSS[kind](x, axes) if axes else x
 
     def _padded_index(self, layout: Layout) -> Any:
         return self.along(layout.mesh_axes) * layout.rows + self.slot(layout)
@@ -96,14 +112,3 @@ class Position:
 
 def mesh_axes(layouts: Iterable[Layout]) -> tuple[Hashable, ...]:
     return tuple(axis for layout in layouts for axis in layout.mesh_axes)
-
-
-def stack_block(x: Any, blocks: Sequence[Block]) -> Any:
-    """The values of all rows of a block, along one new leading dimension. Moves no data."""
-    stacked = jnp.expand_dims(x, 0)
-    for block in reversed(blocks):
-        # Not every JAX can gather a value that vmap has left unbatched.
-        stacked = lax.select(lax.axis_index(block) < 0, stacked, stacked)
-        stacked = lax.all_gather(stacked, block)
-        stacked = lax.collapse(stacked, 0, 2)
-    return stacked

@@ -1,7 +1,7 @@
 """psum, pmax and pmin over logical names."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -9,13 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .flow import Step
+from .flow import Step, Trait
 from .plan import Names
-from .position import Position, mesh_axes, stack_block
+from .position import ACROSS, WITHIN, Position, mesh_axes
 from .span import Span, pick
+from .stacking import stack
 
-_ACROSS = {"psum": lax.psum, "pmax": lax.pmax, "pmin": lax.pmin}
-_WITHIN = {"psum": jnp.sum, "pmax": jnp.max, "pmin": jnp.min}
 _BY_GROUP = {"psum": jax.ops.segment_sum, "pmax": jax.ops.segment_max, "pmin": jax.ops.segment_min}
 
 
@@ -24,31 +23,54 @@ def reduce_names(at: Position, kind: str, x: Any, varies: Names, names: Sequence
     layouts = at.plan.own(name for name in names if name in varies)
     if kind == "psum":  # padding rows are twins of a real one, so they move no maximum
         x = at.masked(x, layouts)
-    for axes in at.parts(varies.intersection(names)):
-        x = _ACROSS[kind](x, axes)
+    x = at.reduce(kind, x, varies.intersection(names))
     return _times_copies(at, x, varies, names) if kind == "psum" else x
 
 
-def reduce_any(at: Position, kind: str, x: Any, varies: Names, axes: Sequence[Hashable]) -> Any:
+def reduce_any(at: Position, kind: str, x: Any, varies: Names, axes: Any, groups: Any) -> Any:
     """Reduce over a mix of positional dimensions, our names, and names bound further out."""
     own = [axis for axis in axes if axis in at.plan.layouts]
     positional = tuple(axis for axis in axes if isinstance(axis, int) and axis not in own)
     foreign = tuple(axis for axis in axes if axis not in own and axis not in positional)
     if positional:
-        x = _WITHIN[kind](x, positional).astype(x.dtype)
-    x = reduce_names(at, kind, x, varies, own)
-    return _ACROSS[kind](x, foreign) if foreign else x
+        x = WITHIN[kind](x, positional)
+
+    def reduce(at: Position, kind: str, x: Any) -> Any:
+        if groups:
+            return reduce_groups(Span(at, axes), kind, x, groups)
+        return reduce_names(at, kind, x, varies, own)
+
+    if kind != "psum" and at.rewrites & Trait.CUSTOM_JVP and jnp.issubdtype(x.dtype, jnp.floating):
+        x = _differentiable_extreme(at, reduce, kind, x)
+    else:
+        x = reduce(at, kind, x)
+    return ACROSS[kind](x, foreign) if foreign and not groups else x
+
+
+def _differentiable_extreme(at: Position, reduce: Callable[..., Any], kind: str, x: Any) -> Any:
+    """A maximum across devices has no gradient in JAX. Give it that of `jnp.max`, as vmap does."""
+    place, resume = at.detach()
+    extreme = jax.custom_jvp(lambda place, x: reduce(resume(place), kind, x))
+
+    @extreme.defjvp
+    def rule(primals: Any, tangents: Any) -> tuple[Any, Any]:
+        place, x = primals
+        here, best = resume(place), extreme(place, x)
+        ties = reduce(here, "psum", (x == best).astype(x.dtype))
+        return best, reduce(here, "psum", jnp.where(x == best, tangents[1], 0)) / ties
+
+    return extreme(place, x)
 
 
 def reduce_groups(span: Span, kind: str, x: Any, groups: Sequence[Sequence[int]]) -> Any:
     if span.is_exact and len(set(map(len, groups))) == 1:
-        return _ACROSS[kind](x, span.mesh_axes, axis_index_groups=groups)
+        return ACROSS[kind](x, span.mesh_axes, axis_index_groups=groups)
     if kind == "psum":
         x = span.position.masked(x, span.layouts)
     group = group_table(span.size, groups)[0]
     totals = _BY_GROUP[kind](span.stack(x), span.mine(group[span.row_at]), len(groups))
     if span.mesh_axes:
-        totals = _ACROSS[kind](totals, span.mesh_axes)
+        totals = ACROSS[kind](totals, span.mesh_axes)
     return pick(totals, pick(group, span.index))
 
 
@@ -72,9 +94,7 @@ def sum_product(at: Position, product: Step, operands: Sequence[Any], names: Seq
     def prepare(x: Any, varies: Names, other: Names) -> Any:
         alone = [name for name in names if name in varies and name not in other]
         x = at.masked(x, at.plan.own(name for name in names if name in varies))
-        for block in at.blocks(at.plan.own(alone)):
-            x = lax.psum(x, block)
-        return stack_block(x, at.blocks(shared))
+        return stack(at.reduce_block("psum", x, at.plan.own(alone)), at.blocks(shared))
 
     params = product.eqn.params
     contracted, batched = (

@@ -10,7 +10,8 @@ import numpy as np
 from jax import lax
 
 from .plan import Layout
-from .position import Position, mesh_axes, stack_block
+from .position import Position, mesh_axes
+from .stacking import stack, unstack
 
 
 class Span:
@@ -63,10 +64,10 @@ class Span:
 
     def stack(self, x: Any) -> Any:
         """This device's values, by slot."""
-        return stack_block(x, self.blocks)
+        return stack(x, self.blocks)
 
     def unstack(self, by_slot: Any) -> Any:
-        return pick(by_slot, self.position.along(self.blocks)) if self.blocks else by_slot[0]
+        return unstack(by_slot, self.blocks)
 
     def to_slots(self, by_row: Any) -> Any:
         """Reorder a leading dimension from rows to devices and slots."""

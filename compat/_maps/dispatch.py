@@ -103,8 +103,9 @@ class _Dispatcher:
         ambient = _seam.ambient_mesh()
         if ambient is None:
             return self._call(args, kwargs)
-        result = _without_ambient_mesh(self._call, args, kwargs)
-        if not _seam.has_explicit_axes(ambient):
+        explicit = ambient if _seam.has_explicit_axes(ambient) else None
+        result = _without_ambient_mesh(self._call, args, kwargs, explicit)
+        if explicit is None or not _seam.at_top_level():
             return result
         return jax.tree.map(lambda x: placement.onto_explicit_mesh(x, ambient), result)
 
@@ -123,14 +124,16 @@ class _Dispatcher:
         self._programs.clear()
         self.shortcut = self._previous = None
 
-    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _call(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], explicit_mesh: Any = None
+    ) -> Any:
         request, executable = self._prepare(args, kwargs)
         if executable.program.warning and not self._has_warned:
             warnings.warn(executable.program.warning, VaryingResultWarning, stacklevel=4)
             self._has_warned = True
         try:
             if not request.at_top_level:
-                return executable.run_traced(request.leaves)
+                return executable.run_traced(request.leaves, explicit_mesh)
             result, direct = executable.run(request)
         except (RuntimeError, ValueError) as error:
             if not _failed_while_running(error):

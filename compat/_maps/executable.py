@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import NamedSharding, PartitionSpec, Sharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
 from .._lowering.jaxprs import struct_of
@@ -92,9 +92,13 @@ class Executable:
         self.note_donation(leaves)
         return result, direct
 
-    def run_traced(self, leaves: Sequence[Any]) -> Any:
+    def run_traced(self, leaves: Sequence[Any], explicit_mesh: Mesh | None) -> Any:
         """Run under a transform, where nothing is donated and shardings are only constraints."""
         operands = self.program.constants.lifted, leaves
+        if explicit_mesh is not None:
+            specs = [getattr(s, "spec", PartitionSpec()) for s in self.program.out_shardings]
+            out_specs = self.program.out_tree.unflatten(specs)
+            return _seam.call_with_auto_axes(self._traceable, operands, explicit_mesh, out_specs)
         try:
             return self._traceable(*operands)
         except ValueError as error:
@@ -111,7 +115,8 @@ class Executable:
                 placed[leaf] = hosts.to_global(leaves[leaf], shape, sharding or self.home, donated)
             elif sharding is not None:
                 placed[leaf] = placement.place(leaves[leaf], sharding, self.donated[leaf])
-        strays = placement.gather_strays([placed[i] for i in self.undeclared], self.home)
+        strays = [placed[leaf] for leaf in self.undeclared]
+        strays = placement.gather_strays(strays, self.home, bool(self.donated_args))
         for leaf, x in zip(self.undeclared, strays):
             placed[leaf] = x
         return placed

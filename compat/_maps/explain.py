@@ -1,15 +1,18 @@
 """`mapped.explain(...)`: what a person needs to port a map to `jit` and `shard_map` by hand."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 from jax.sharding import NamedSharding, Sharding
 
 from .._lowering.flow import Step, axes_of
 from .._lowering.jaxprs import struct_of
+from .._lowering.named_map import NamedMap
 from .._lowering.plan import Layout, MeshAxis, Plan
 from .executable import Executable
 from .request import Request
@@ -92,29 +95,47 @@ class Explanation:
 
 def explain(request: Request, executable: Executable) -> Explanation:
     program, named_map = executable.program, executable.program.named_map
-    result_path = namer("result", program.out_tree)
-    arguments = zip(program.in_avals, program.in_shardings, executable.donated, request.leaves)
-    results = zip(program.out_avals, program.out_shardings)
+    lifted = list(map(struct_of, program.constants.lifted))
+    inputs: list[Any] = [*[program.lifted_sharding] * len(lifted), *program.in_shardings]
+    outputs = program.out_shardings
+    if named_map:
+        collectives = _named_collectives(named_map, namer("result", program.out_tree))
+    else:  # under pjit it is the compiler that decides
+        compiled = executable.lower(request.leaves).compile()
+        collectives = _compiled_collectives(compiled.as_text() or "")
+        inputs = _filled_in(inputs, compiled.input_shardings)
+        outputs = _filled_in(outputs, compiled.output_shardings)
+    arguments = zip(program.in_avals, inputs[len(lifted) :], executable.donated)
     return Explanation(
         request.title,
         dict(program.mesh.shape) if program.mesh else {},
         [_axis(layout) for layout in named_map.plan.logical] if named_map else [],
-        [
-            Value(request.path(leaf), aval.shape, aval.dtype, sharding or _held(x), donated)
-            for leaf, (aval, sharding, donated, x) in enumerate(arguments)
-        ],
-        [Value(result_path(i), x.shape, x.dtype, s) for i, (x, s) in enumerate(results)],
-        _collectives(executable),
-        [
-            Value(f"constant {i}", aval.shape, aval.dtype, program.lifted_sharding)
-            for i, aval in enumerate(map(struct_of, program.constants.lifted))
-        ],
+        [Value(request.path(i), x.shape, x.dtype, *rest) for i, (x, *rest) in enumerate(arguments)],
+        _values(namer("result", program.out_tree), program.out_avals, outputs),
+        collectives,
+        _values("constant {}".format, lifted, inputs),
     )
 
 
-def _held(x: Any) -> Sharding | None:
-    sharding = getattr(x, "sharding", None)
-    return sharding if isinstance(sharding, NamedSharding) else None
+def _values(path: Callable[[int], str], avals: Any, shardings: Any) -> list[Value]:
+    return [Value(path(i), x.shape, x.dtype, s) for i, (x, s) in enumerate(zip(avals, shardings))]
+
+
+def _filled_in(declared: Sequence[Any], chosen: Any) -> list[Any]:
+    """Some releases leave unused inputs out of what the compiler chose."""
+    chosen = jax.tree.leaves(chosen, is_leaf=lambda node: node is None)
+    return [a or b for a, b in zip(declared, chosen if len(chosen) == len(declared) else declared)]
+
+
+def _counted(lines: Iterable[str]) -> list[str]:
+    return [line + f" ({count} times)" * (count > 1) for line, count in Counter(lines).items()]
+
+
+def _compiled_collectives(hlo: str) -> list[str]:
+    found = re.findall(
+        r"= (.+?) (all-\w+(?:-all)?|collective-permute|reduce-scatter)(?:-start)?\(", hlo
+    )
+    return _counted(f"{kind} to {re.sub('{.*?}', '', types)} per device" for types, kind in found)
 
 
 def _axis(layout: Layout) -> Axis:
@@ -122,19 +143,14 @@ def _axis(layout: Layout) -> Axis:
     return Axis(layout.name, layout.size, layout.mesh_axes, *parts)
 
 
-def _collectives(executable: Executable) -> list[str]:
-    program, named_map = executable.program, executable.program.named_map
-    if named_map is None:
-        return ["those that the compiler adds: see .lower(...).compile().as_text()"]
+def _named_collectives(named_map: NamedMap, result_path: Callable[[int], str]) -> list[str]:
     plan, flow = named_map.plan, named_map.flow
-    found = Counter(
+    lines = _counted(
         _describe(plan, step) for step in flow.walk() if step.crosses and not step.inner
     )
-    lines = [line + f" ({count} times)" * (count > 1) for line, count in found.items()]
     for leaf, (labels, varies) in enumerate(zip(named_map.out_labels, flow.outputs)):
         for layout in plan.ordered(varies.difference(labels)):
-            path = namer("result", program.out_tree)(leaf)
-            lines.append(f"index 0 of {layout.name!r} for {path}, {_reach([layout])}")
+            lines.append(f"index 0 of {layout.name!r} for {result_path(leaf)}, {_reach([layout])}")
     return lines
 
 

@@ -34,8 +34,9 @@ def place(x: Any, sharding: Sharding, donated: bool) -> Any:
         return x
     if not sharding.is_fully_addressable and x.is_fully_addressable:
         return from_host(x, sharding)
-    # Donating a copy that shares a buffer with the original would leave that half deleted.
-    return jax.device_put(x, sharding, may_alias=False if donated else None)
+    if donated and x.sharding.shard_shape(x.shape) == sharding.shard_shape(x.shape):
+        x = x.copy()  # or the two might share a buffer, and donation would take that from both
+    return jax.device_put(x, sharding)
 
 
 def from_host(x: Any, sharding: Sharding) -> Any:
@@ -44,19 +45,21 @@ def from_host(x: Any, sharding: Sharding) -> Any:
     return jax.make_array_from_callback(x.shape, sharding, lambda index: x[index])
 
 
-def gather_strays(leaves: Sequence[Any], home: Sharding | None) -> list[Any]:
+def gather_strays(leaves: Sequence[Any], home: Sharding | None, donated: bool = False) -> list[Any]:
     """Bring arrays with no declared sharding onto one set of devices: `home`'s, or the widest."""
     committed = [x.sharding for x in leaves if _is_on_device(x) and _seam.is_committed(x)]
     if not committed:
         return list(leaves)
     home = home or max(committed, key=lambda sharding: len(sharding.device_set))
-    return [_near(x, home) if _is_on_device(x) and _seam.is_committed(x) else x for x in leaves]
+    return [
+        _near(x, home, donated) if _is_on_device(x) and _seam.is_committed(x) else x for x in leaves
+    ]
 
 
-def _near(x: Any, home: Sharding) -> Any:
+def _near(x: Any, home: Sharding, donated: bool) -> Any:
     current = x.sharding
     if _devices(current) != _devices(home):
-        return place(x, replicated_like(home), donated=True)
+        return place(x, replicated_like(home), donated)
     if isinstance(current, NamedSharding) and _seam.has_explicit_axes(current.mesh):
         return jax.device_put(x, _on_mesh(current, native_mesh(current.mesh)))
     return x

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from jax import lax
 from maps import model
@@ -30,6 +30,7 @@ def examples(share):
         derandomize=True,
         deadline=None,
         database=None,
+        phases=[Phase.generate],  # shrinking would compile hundreds of programs
         suppress_health_check=list(HealthCheck),
     )
 
@@ -43,7 +44,7 @@ def index_groups(draw, size):
 
 @st.composite
 def operations(draw, names, size):
-    """A row's shape, the collective on it, its model, and whether it has a gradient."""
+    """A row's shape, a collective on it, and that collective's model."""
     kinds = ["psum", "pmean", "pmax", "pmin", "index", "gather", "exchange", "scatter", "permute"]
     kind = draw(st.sampled_from([*kinds, "product"]))
     groups = draw(st.none() | index_groups(size))
@@ -53,30 +54,29 @@ def operations(draw, names, size):
     axis, other = draw(st.integers(0, 1)), draw(st.integers(0, 1))
     shape = [2, 3]
     if kind == "index":
-        return shape, lambda x: x + lax.axis_index(names), model.add_index, True
+        return shape, lambda x: x + lax.axis_index(names), model.add_index
     if kind == "product":
         square = lambda x: model.reduction(jnp.sum)(x @ jnp.cos(x).swapaxes(-1, -2))
-        return shape, lambda x: lax.psum(x @ jnp.cos(x).T, names), square, True
+        return shape, lambda x: lax.psum(x @ jnp.cos(x).T, names), square
     if kind == "permute":
         pairs = list(enumerate(draw(st.permutations(range(size)))))
         pairs = draw(st.permutations(pairs))[: draw(st.integers(1, size))]
-        return shape, lambda x: lax.ppermute(x, names, pairs), model.ppermute(pairs), True
+        return shape, lambda x: lax.ppermute(x, names, pairs), model.ppermute(pairs)
     if kind == "gather":
         tiled = draw(st.booleans())
         gather = partial(lax.all_gather, **options, axis=axis, tiled=tiled)
-        return shape, gather, grouped(model.all_gather(axis, tiled)), True
+        return shape, gather, grouped(model.all_gather(axis, tiled))
     shape[axis] = count * draw(st.integers(1, 2))
     if kind == "exchange":
         exchange = partial(
             lax.all_to_all, **options, split_axis=axis, concat_axis=other, tiled=True
         )
-        return shape, exchange, grouped(model.all_to_all(axis, other)), True
+        return shape, exchange, grouped(model.all_to_all(axis, other))
     if kind == "scatter":
         scatter = partial(lax.psum_scatter, **options, scatter_dimension=axis, tiled=True)
-        return shape, scatter, grouped(model.psum_scatter(axis)), True
+        return shape, scatter, grouped(model.psum_scatter(axis))
     reduce = {"psum": jnp.sum, "pmean": jnp.mean, "pmax": jnp.max, "pmin": jnp.min}[kind]
-    smooth = kind in ("psum", "pmean")
-    return shape, partial(getattr(lax, kind), **options), grouped(model.reduction(reduce)), smooth
+    return shape, partial(getattr(lax, kind), **options), grouped(model.reduction(reduce))
 
 
 def checkpointed_gradient(function):
@@ -101,9 +101,9 @@ NESTINGS = {
 }
 
 
-def check(mapped, reference, x, smooth):
+def check(mapped, reference, x, with_gradient):
     def value_and_gradient(function, x):
-        if not smooth:
+        if not with_gradient:
             return function(x)
         result, pull_back = jax.vjp(function, x)
         return result, pull_back(rand(*result.shape, seed=1))
@@ -129,7 +129,7 @@ def test_xmap_matches_the_model(data):
         resources[1 - dims[0]] += (SerialLoop(2),)
         sizes[1 - dims[0]] *= 2
     spanned = tuple(names[dim] for dim in dims)
-    shape, collective, meaning, smooth = draw(
+    shape, collective, meaning = draw(
         operations(spanned, int(np.prod([sizes[dim] for dim in dims])))
     )
     nest = NESTINGS[draw(st.sampled_from(list(NESTINGS)))]
@@ -165,7 +165,7 @@ def test_xmap_matches_the_model(data):
         mapped = map_over(body, [0, 1], in_axes, out_axes)
     x = np.moveaxis(rand(*(sizes[dim] for dim in carried), *shape), range(len(carried)), in_at)
     with make_mesh(**mesh):
-        check(mapped, reference, x, smooth and draw(st.booleans()))
+        check(mapped, reference, x, draw(st.booleans()))
 
 
 @given(st.data())
@@ -173,7 +173,7 @@ def test_xmap_matches_the_model(data):
 def test_soft_pmap_matches_the_model(data):
     draw = data.draw
     rows, at = draw(st.integers(1, 20)), draw(st.integers(0, 2))
-    shape, collective, meaning, smooth = draw(operations("i", rows))
+    shape, collective, meaning = draw(operations("i", rows))
     nest = NESTINGS[draw(st.sampled_from(list(NESTINGS)))]
 
     def reference(x):
@@ -181,4 +181,4 @@ def test_soft_pmap_matches_the_model(data):
 
     mapped = soft_pmap(lambda x: jnp.sin(nest(collective)(jnp.sin(x))), "i", at)
     x = np.moveaxis(rand(rows, *shape), 0, at)
-    check(mapped, reference, x, smooth and draw(st.booleans()))
+    check(mapped, reference, x, draw(st.booleans()))

@@ -1,0 +1,57 @@
+import jax
+import numpy as np
+from jax import lax
+from jax.sharding import NamedSharding
+from maps.support import make_mesh, no_compilation, rand
+
+from compat import PartitionSpec as P
+from compat import SerialLoop, pjit, soft_pmap, xmap
+
+struct = lambda *shape: jax.ShapeDtypeStruct(shape, np.float32)
+
+
+def test_xmap():
+    table = rand(300, 300)
+
+    def step(state, batch):
+        return {"w": state["w"] + 1}, lax.psum(state["w"] @ batch, "shard") * table
+
+    mapped = xmap(
+        step,
+        (["shard", ...], ["batch", ...]),
+        (["shard", ...], ["batch", ...]),
+        axis_resources={"shard": "mp", "batch": ("dp", SerialLoop(3))},
+        donate_argnums=0,
+    )
+    with make_mesh(dp=2, mp=4) as mesh, no_compilation():
+        explanation = mapped.explain({"w": struct(8, 5)}, struct(12, 5))
+    assert explanation.arguments[0].sharding == NamedSharding(mesh, P("mp"))
+    assert str(explanation).splitlines() == [
+        "xmap(step) on mesh {'dp': 2, 'mp': 4}",
+        "names:",
+        "  'shard': 8 = 4 devices on 'mp' x 1 loop steps x block of 2",
+        "  'batch': 12 = 2 devices on 'dp' x 3 loop steps x block of 2",
+        "arguments:",
+        "  args[0]['w'] (state['w']): float32[8,5], NamedSharding(mesh, P('mp')), "
+        "40 bytes per device, donated",
+        "  args[1] (batch): float32[12,5], NamedSharding(mesh, P('dp')), 120 bytes per device",
+        "results:",
+        "  result[0]['w']: float32[8,5], NamedSharding(mesh, P('mp')), 40 bytes per device",
+        "  result[1]: float32[12,300,300], NamedSharding(mesh, P('dp')), 2,160,000 bytes per device",
+        "collectives:",
+        "  psum of float32[] over 'shard', across mesh axes 'mp'",
+        "lifted out of the closure:",
+        "  constant 0: float32[300,300], NamedSharding(mesh, P()), 360,000 bytes per device",
+    ]
+
+
+def test_soft_pmap_with_a_remainder():
+    (axis,) = soft_pmap(lambda x: x, "i").explain(struct(13)).axes
+    assert (axis.name, axis.devices, axis.block, axis.padding) == ("i", 8, 2, 3)
+
+
+def test_pjit():
+    with make_mesh(x=2, y=4):
+        explanation = pjit(lambda x: x.sum(0), P("x", "y"), P("y")).explain(struct(4, 8))
+    assert [v.bytes_per_device for v in (*explanation.arguments, *explanation.results)] == [16, 8]
+    assert "all-reduce" in str(explanation)
