@@ -60,7 +60,7 @@ def logsumexp(
     where: Any = None,
 ) -> Any:
     """`jax.scipy.special.logsumexp` over positions and names."""
-    if not has_name(axis) or jnp.iscomplexobj(a):
+    if not has_name(axis):
         return _logsumexp(a, axis, b, keepdims, return_sign, where)  # type: ignore[call-overload]
     values = _masked(a, where)
     if b is not None:
@@ -94,5 +94,5 @@ def _masked(x: ArrayLike, where: Any) -> jax.Array:
 def _shift(values: jax.Array, axis: Any) -> jax.Array:
     """What to subtract so that exp does not overflow."""
     # JAX stops the gradient after the maximum, which is too late: pmax has no derivative.
-    largest = jnp.max(lax.stop_gradient(values), as_axes(axis), keepdims=True)
+    largest = jnp.max(lax.stop_gradient(values.real), as_axes(axis), keepdims=True)
     return jnp.where(jnp.isfinite(largest), largest, 0)
