@@ -3,10 +3,10 @@
 python benchmarks/migration.py [LINES ...]
 """
 
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 HEADER = "import jax\nimport jax.numpy as jnp\n"
@@ -33,13 +33,18 @@ def write_code(folder, lines, files):
         (folder / f"old_{file}.py").write_text(HEADER + body)
 
 
+def processor_time():
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def seconds(command, folder, exit_code):
-    started = time.perf_counter()
+    started = processor_time()
     arguments = [sys.executable, "-m", "compat", *command.split(), folder]
     result = subprocess.run(arguments, capture_output=True, text=True)
     if result.returncode != exit_code:
         sys.exit(f"{command} gave exit code {result.returncode}\n{result.stderr}")
-    return time.perf_counter() - started
+    return processor_time() - started
 
 
 def main():

@@ -89,6 +89,11 @@ def find(path: str) -> Match | None:
     return None
 
 
+def holds(stand_in: str, replacement: str) -> bool:
+    """Whether the stand-in of a module has, under its old name, what replaces one of its names."""
+    return stand_in.startswith("compat.") and replacement.rpartition(".")[0] in (stand_in, "compat")
+
+
 def is_gone(path: str) -> bool:
     match = find(path)
     return match is not None and match.move.removed is not None

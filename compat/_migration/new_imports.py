@@ -135,7 +135,10 @@ class NewImports:
         indent = block.indent(last)
         if indent is None:
             return Edit(block.end(last), block.end(last), f"; {statement}")
-        while last in following and block.indent(following[last]) is not None:
+        # In a `try`, a later import may fail and leave this one's names in use.
+        while not anchor.conditional and last in following:
+            if block.indent(following[last]) is None:
+                break
             last = following[last]
         line = last_line(last)
         newline, start = block.newline(line), block.line_start(line + 1)

@@ -2,11 +2,16 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
+
+from compat._migration.rules import Rule
 
 OLD = "import jax\njax.soft_pmap(f)\n"
 NEW = "import jax\nimport compat\ncompat.soft_pmap(f)\n"
@@ -167,7 +172,13 @@ def test_neither_jax_nor_the_code_is_run(tmp_path):
     assert (tmp_path / "old.py").read_text().startswith(NEW)
 
 
+@pytest.mark.skipif(Version(version("jax")) < Version("0.12"), reason="their releases are old, too")
 @pytest.mark.parametrize("library", ["flax", "optax"])
 def test_current_libraries_are_clean(cli, library):
     result = cli("scan", str(Path(pytest.importorskip(library).__file__).parent))
     assert result.code == 0, result.out
+
+
+def test_manual_lists_every_rule():
+    manual = (Path(__file__).parents[2] / "docs" / "scan-and-fix.md").read_text(encoding="utf-8")
+    assert re.findall(r"^\| (JC\d+) ", manual, re.M) == [rule.code for rule in Rule]

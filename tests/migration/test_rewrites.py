@@ -27,6 +27,7 @@ NOT_OLD = [
     "from jax import config\nfrom jax.experimental import multihost_utils",
     "from optax import OptState\ndef f(state: OptState): ...",
     "import jax, torch\ntorch.device(), x.device, x.split(), text.tile",
+    "import jax\njax.numpy.unique_all(x).indices",
     "import jax\njax.random.PRNGKey(0), jax.process_count()",
 ]
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from compat._migration import catalog, new_imports
+from compat._migration.analysis import analyse
+from compat._migration.rules import Selection
 from compat._moves import MOVES
 
 ROWS = [
@@ -24,31 +26,23 @@ def spellings(move):
     yield f"import {move.library}\nfound = {move.old}\n"
     if not parent.startswith("jax.config.config"):
         yield f"from {parent} import {name} as found\n"
+    if any(row.old == parent and row.kind == "module" for row in ROWS) and parent != "jax.config":
+        yield f"import {parent} as parent\nfound = parent.{name}\n"
     if move.kind == "module":
         yield f"import {move.old} as found\n"
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # a library's own, on being imported
 @pytest.mark.parametrize("move", ROWS, ids=lambda move: move.old)
-def test_fixed_name_is_the_replacement(fixed, scanned, move):
+def test_fixed_name_is_the_replacement(move):
     pytest.importorskip(move.library)
     for source in spellings(move):
         namespace = {}
-        exec(after := fixed(source), namespace)
-        assert namespace["found"] == pkgutil.resolve_name(move.native or move.stand_in), after
-        assert scanned(after) == []
-
-
-def test_stand_in_modules_have_the_names_that_fix_counts_on():
-    missing = [
-        move.old
-        for module in ROWS
-        if module.kind == "module" and not module.native
-        for move in ROWS
-        if move.old.rpartition(".")[0] == module.old
-        and not hasattr(pkgutil.resolve_name(module.stand_in), move.old.rpartition(".")[2])
-    ]
-    assert missing == []
+        _, after = analyse(Path("old.py"), source.encode(), Selection(), rewrite=True)
+        exec(after, namespace)
+        expected = pkgutil.resolve_name(move.native or move.stand_in)
+        assert namespace["found"] is expected or namespace["found"] == expected, after
+        assert analyse(Path("new.py"), after, Selection(), rewrite=False)[0].findings == []
 
 
 def test_modules_that_fix_does_not_import_come_with_jax():

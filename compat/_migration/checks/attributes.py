@@ -1,6 +1,7 @@
 """Removed attributes of arrays and specs. Types are unknown, so only plain cases are reported."""
 
 import ast
+import re
 
 from ..._moves import Move
 from .. import catalog
@@ -9,6 +10,7 @@ from ..rules import Rule
 
 _SPEC = "jax.sharding.PartitionSpec"
 _BY_NAME = {old.rpartition(".")[2]: move for old, move in catalog.ATTRIBUTES.items()}
+_MAKES_ARRAYS = re.compile(r"jax\.numpy\.(?!unique_)\w+")
 #: Names that hardly anything but a JAX array has.
 _TELLTALE = {"device_buffer", "device_buffers", "block_host_until_ready", "named_shape"}
 
@@ -24,7 +26,7 @@ def check(context: Context) -> None:
     for node in attributes:
         if move := _BY_NAME.get(node.attr):
             maker = _maker(context, node.value)
-            owner = "jax.Array" if maker.startswith("jax.numpy.") else maker
+            owner = "jax.Array" if _MAKES_ARRAYS.fullmatch(maker) else maker
             telltale = node.attr in _TELLTALE and node.attr not in own and _is_value(context, node)
             if telltale or f"{owner}.{node.attr}" in catalog.ATTRIBUTES:
                 _report(context, node, f"the attribute {node.attr}", move)

@@ -58,7 +58,7 @@ class _Uses:
             self._check_patched(match, node, nodes[steps - 1], old_import)
         else:
             replacement, fixed = match.replacement, False
-            if replacement and old_import and _import_mends(old_import, steps):
+            if replacement and old_import and _import_mends(old_import, steps, replacement):
                 fixed = True
                 self._context.mended_by_import.add(root)
             elif replacement and steps >= 0:
@@ -118,6 +118,7 @@ class _Uses:
         return False
 
 
-def _import_mends(old_import: OldImport, steps: int) -> bool:
-    """A stand-in module has all the old names; a renamed module only the living ones."""
-    return old_import.is_replaced and (steps <= 0 or old_import.target.startswith("compat."))
+def _import_mends(old_import: OldImport, steps: int, replacement: str) -> bool:
+    if steps <= 0:
+        return old_import.is_replaced
+    return catalog.holds(old_import.target, replacement)
