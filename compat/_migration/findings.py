@@ -41,5 +41,5 @@ class Finding:
 def describe(name: str, move: Move, replacement: str | None, note: str = "") -> str:
     library = {"jax": "JAX", "numpy": "NumPy"}.get(move.library, move.library.capitalize())
     fate = f"was removed in {library} {move.removed}" if move.removed else "has changed"
-    remedy = f"use {replacement}" if replacement else move.advice or "it has no replacement"
-    return f"{name} {fate}; {remedy}" + (f" ({note})" if note else "")
+    remedy = f"use {replacement}" if replacement else move.advice
+    return "; ".join(filter(None, [f"{name} {fate}", remedy, note]))

@@ -52,6 +52,7 @@ def finish(context: Context, planned: dict[Import, OldImport]) -> None:
             match.move,
             match.new_path,
             fixed=target != KEEP,
+            note="the import can go" if target != KEEP and not match.new_path else "",
             needs_person=match.lacks_stand_in,
         )
         if target != KEEP:
