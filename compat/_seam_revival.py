@@ -66,3 +66,8 @@ def partly_manual_shard_map(
     return jax.shard_map(
         f, mesh=mesh, in_specs=in_specs, out_specs=out_specs, axis_names=manual, check_vma=check
     )
+
+
+def is_placement_error(error: ValueError) -> bool:
+    """Whether a compiled function refused an input for the devices that it is on."""
+    return any(words in str(error) for words in ("incompatible devices", "does not match the sharding"))

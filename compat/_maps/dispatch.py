@@ -45,33 +45,21 @@ class Mapped(Protocol):
         """Forget what was traced and compiled."""
 
 
-class _Shortcut(NamedTuple):
-    """A `jit` that took the last calls' arguments as they came, and checks the next in C++."""
-
-    jitted: Callable[..., Any]
-    env: ResourceEnv
-    donated_args: list[int]
-
-
 def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
     dispatcher = _Dispatcher(fun, definition)
     at_top_level = _seam.at_top_level
 
     @functools.wraps(fun, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        if dispatcher.shortcut and not kwargs:
-            jitted, env, donated_args = dispatcher.shortcut
+        if (shortcut := dispatcher.shortcut) and not kwargs:
+            call, env = shortcut
             if thread_resources.assigned == env and at_top_level() and not settings.output_gda:
                 try:
-                    result = jitted(*args)
+                    return call(*args)
                 except (OtherSignature, TypeError, ValueError, RuntimeError) as error:
                     if _failed_while_running(error):
                         raise
                     dispatcher.shortcut = None
-                else:
-                    for at in donated_args:
-                        donation.record(jax.tree_util.tree_leaves(args[at]), dispatcher.title)
-                    return result
         return dispatcher.call(args, kwargs)
 
     for method in ("lower", "explain", "eval_shape", "clear_cache"):
@@ -87,7 +75,8 @@ def _failed_while_running(error: Exception) -> bool:
 class _Dispatcher:
     def __init__(self, fun: Callable[..., Any], definition: Definition) -> None:
         self.title = title_of(definition.kind, fun)
-        self.shortcut: _Shortcut | None = None
+        #: The `direct` of the last calls, which checks arguments in C++, and their environment.
+        self.shortcut: tuple[Callable[..., Any], ResourceEnv] | None = None
         self._fun, self._definition = fun, definition
         self._previous: Executable | None = None
         self._has_warned = False
@@ -100,6 +89,9 @@ class _Dispatcher:
         return type(self), (self._fun, self._definition)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if jax.config.jax_disable_jit:  # the old maps compiled regardless
+            with jax.disable_jit(False):
+                return self.call(args, kwargs)
         ambient = _seam.ambient_mesh()
         if ambient is None:
             return self._call(args, kwargs)
@@ -143,8 +135,7 @@ class _Dispatcher:
             return hosts.deliver(result, request)
         # Calls that alternate between signatures would miss the shortcut every time.
         if direct and self._previous in (None, executable) and self._suits_shortcut(request):
-            env = thread_resources.assigned
-            self.shortcut = _Shortcut(executable.jitted, env, executable.donated_args)
+            self.shortcut = executable.direct, thread_resources.assigned
         self._previous = executable
         return result
 

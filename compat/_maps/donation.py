@@ -1,6 +1,6 @@
 """Remembers which call took a donated array, so that a later use of it can say so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -10,7 +10,7 @@ from .._errors import DonatedError
 from .request import Request
 
 
-def record(leaves: Sequence[Any], title: str) -> None:
+def record(leaves: Iterable[Any], title: str) -> None:
     """The note lives on the array itself, so there is nothing to clean up."""
     for x in leaves:
         if type(x) is _seam.ArrayImpl:

@@ -1,12 +1,12 @@
 """Compiles a program once, and runs it on arguments wherever they are."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import jax
-import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
@@ -17,7 +17,7 @@ from .request import Request, Slot, function_name, with_positions_from_start
 
 
 class OtherSignature(Exception):
-    """`Executable.jitted` was called directly with arguments that it was not built for."""
+    """`Executable.direct` was called with arguments that it was not built for."""
 
 
 class _Admission(threading.local):
@@ -75,8 +75,26 @@ class Executable:
             **shardings,
         )
 
+    @cached_property
+    def direct(self) -> Callable[..., Any]:
+        """Takes arguments that need no moving. Raises, and does no harm, on any others."""
+        jitted, donated, title = self.jitted, self.donated, self.title
+        if not self.donated_args:
+            return jitted
+
+        def donating(*args: Any) -> Any:
+            leaves = jax.tree_util.tree_leaves(args)
+            # JAX would notice only once some devices have given their buffers away.
+            if len(set(map(id, leaves))) < len(leaves):
+                raise OtherSignature
+            result = jitted(*args)
+            donation.record(compress(leaves, donated), title)
+            return result
+
+        return donating
+
     def run(self, request: Request) -> tuple[Any, bool]:
-        """The result, and whether `jitted` could have taken these arguments as they are."""
+        """The result, and whether `direct` could have taken these arguments as they are."""
         program, leaves = self.program, request.leaves
         exact = all(map(placement.is_exactly_at, leaves, program.in_shardings))
         placed = leaves if exact and not self.undeclared else self.place(leaves)
@@ -139,7 +157,7 @@ class Executable:
         if not self._lifted:
             return compiled, []
         placed = [
-            placement.place(x, sharding, False) if isinstance(x, jax.Array) else _copy(x, sharding)
+            placement.snapshot(x, sharding)
             for x, sharding in zip(self._lifted, compiled.input_shardings[0][0])
         ]
         return compiled, [placed]
@@ -149,8 +167,7 @@ class Executable:
         return function(*lifted, *self.tree.unflatten(placed))
 
     def note_donation(self, leaves: Sequence[Any]) -> None:
-        if self.donated_args:
-            donation.record([x for x, gives in zip(leaves, self.donated) if gives], self.title)
+        donation.record(compress(leaves, self.donated), self.title)
 
     @cached_property
     def _lifted(self) -> list[Any]:
@@ -187,10 +204,3 @@ def _abstract(aval: Any, sharding: Sharding | None, x: Any) -> jax.ShapeDtypeStr
     return jax.ShapeDtypeStruct(
         aval.shape, aval.dtype, sharding=sharding or _own_sharding(x), weak_type=aval.weak_type
     )
-
-
-def _copy(x: Any, sharding: Sharding) -> Any:
-    """A closed-over array keeps the value it had at the first call, even if changed later."""
-    if sharding.is_fully_addressable:
-        return jax.device_put(np.asarray(x), sharding, may_alias=False)
-    return placement.from_host(np.asarray(x), sharding)

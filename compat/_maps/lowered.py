@@ -35,6 +35,8 @@ class _Stage:
 
 
 class Lowered(_Stage):
+    __class__ = jax.stages.Lowered  # type: ignore[assignment]  # for isinstance
+
     def __init__(self, request: Request, executable: Executable) -> None:
         super().__init__(executable.lower(request.leaves), executable)
         self._signature = request.without_values()
@@ -51,6 +53,8 @@ class Lowered(_Stage):
 
 class Compiled(_Stage):
     """Takes the arguments it was lowered for, without the static ones."""
+
+    __class__ = jax.stages.Compiled  # type: ignore[assignment]  # for isinstance
 
     def __init__(self, stage: Any, executable: Executable, signature: Request) -> None:
         super().__init__(stage, executable)

@@ -45,6 +45,31 @@ def from_host(x: Any, sharding: Sharding) -> Any:
     return jax.make_array_from_callback(x.shape, sharding, lambda index: x[index])
 
 
+def snapshot(x: Any, sharding: Sharding) -> Any:
+    """Place a closed-over array so that it keeps its value, even if the user changes theirs."""
+    if _is_on_device(x):
+        return place(x, sharding, donated=False)
+    x = np.asarray(x)
+    x = x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False)
+    if _devices(sharding)[0].platform != "cpu":
+        return from_host(x, sharding).block_until_ready()
+    # A CPU device adopts aligned memory in place of copying it, so replicas share our one copy.
+    copies: dict[str, np.ndarray] = {}
+    buffers = []
+    for device, index in sharding.addressable_devices_indices_map(x.shape).items():
+        if str(index) not in copies:
+            copies[str(index)] = _aligned_copy(x[index])
+        buffers.append(jax.device_put(copies[str(index)], device))
+    return jax.make_array_from_single_device_arrays(x.shape, sharding, buffers)
+
+
+def _aligned_copy(x: np.ndarray, alignment: int = 64) -> np.ndarray:
+    memory = np.empty(x.nbytes + alignment, np.uint8)
+    copy = np.ndarray(x.shape, x.dtype, memory, -memory.ctypes.data % alignment)
+    copy[...] = x
+    return copy
+
+
 def gather_strays(leaves: Sequence[Any], home: Sharding | None, donated: bool = False) -> list[Any]:
     """Bring arrays with no declared sharding onto one set of devices: `home`'s, or the widest."""
     committed = [x.sharding for x in leaves if _is_on_device(x) and _seam.is_committed(x)]

@@ -33,6 +33,8 @@ ROWS = [
     Move("jax.jit(options by position)", "argument", removed="0.6.0",
          stand_in="compat.legacy.jit", replaces=True),
     Move("jax.pmap(global_arg_shapes=)", "keyword", "0.2.7", "0.10.0", advice="delete it"),
+    Move("jax.pmap(inputs placed elsewhere)", "argument", removed="0.8.0",
+         advice="pass them through jax.device_get or jax.device_put first"),
     *rows("jax.{}(concrete=)", "checkpoint remat", kind="keyword", removed="0.3.17",
           advice="delete it, and name what must be concrete in static_argnums"),
     Move("jax.pure_callback(vectorized=)", "keyword", "0.3.17", "0.6.0",

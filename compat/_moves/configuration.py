@@ -11,7 +11,8 @@ ROWS = [
     *rows("{}.FLAGS", "jax.config jax.config.config", removed="0.4.16",
           stand_in="compat.legacy.FLAGS", advice="use jax.config.update and jax.config.read"),
     *rows("jax.config.{}", "enable_omnistaging omnistaging_enabled",
-          removed="0.4.1", stand_in="compat.legacy.{}", advice="delete it: omnistaging is always on"),
+          removed="0.4.1", stand_in="compat.legacy.{}",
+          advice="delete it: omnistaging is always on"),
     Move("jax.config.disable_omnistaging", removed="0.2.12", revived=False,
          advice="omnistaging is always on: compute shapes with NumPy, not with jax.numpy"),
 

@@ -112,8 +112,8 @@ def _contract(
     letters = [letter for letter in shared.letters if letter not in batch.letters]
     names = tuple(name for name in shared.names if name not in batch.names)
 
-    def positions(letters: Any) -> tuple[tuple[int, ...], ...]:
-        return tuple(tuple(map(term.letters.index, letters)) for term in (x_term, y_term))
+    def positions(letters: Any) -> tuple[list[int], list[int]]:
+        return list(map(x_term.letters.index, letters)), list(map(y_term.letters.index, letters))
 
     product = pdot(x, y, names, positions(letters), positions(batch.letters), precision)
     free = "".join(x for x in x_term.letters + y_term.letters if x not in shared.letters)

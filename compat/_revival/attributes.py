@@ -1,6 +1,12 @@
 """The attributes that arrays, devices and partition specs have lost."""
 
+import dis
+import functools
+import linecache
+import re
+import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 import jax
@@ -57,8 +63,7 @@ def revive_attributes(patches: Patches) -> None:
         ("ShapeDtypeStruct", jax.ShapeDtypeStruct),
     ):
         patches.set(owner, "named_shape", property(_recorded(f"jax.{name}.named_shape", _no_names)))
-    # `x.device` was a method and is now a property, so the device answers the call.
-    patches.set(jax.Device, "__call__", _recorded("jax.Device.__call__", lambda device: device))
+    patches.set(ArrayImpl, "device", _method_or_property(ArrayImpl.device))
     if PartitionSpec("x") != ("x",):
         _make_specs_equal_tuples(patches)
 
@@ -70,6 +75,39 @@ def _recorded(old_name: str, function: Callable) -> Callable:
         return result
 
     return method
+
+
+def _method_or_property(modern: Any) -> property:
+    """`x.device` was a method and is now a property, so the caller's code has to say which.
+
+    Making devices callable would be simpler, but JAX's caches treat callables as functions.
+    """
+
+    def get(x: jax.Array) -> Any:
+        if not _is_calling_device(sys._getframe(1)):
+            return modern.__get__(x)
+        return functools.partial(_recorded("jax.Device.__call__", _only_device), x)
+
+    return property(get, doc=modern.__doc__)
+
+
+def _is_calling_device(frame: FrameType) -> bool:
+    opcode, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    if sys.version_info >= (3, 12):
+        loads_method = dis.opname[opcode] == "LOAD_ATTR" and argument & 1
+    else:
+        loads_method = dis.opname[opcode] == "LOAD_METHOD"
+    if loads_method or usage.is_modern(frame):
+        return bool(loads_method)
+    # pytest's rewritten asserts, among others, load the attribute first and call it later.
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+    return set(re.findall(r"\.device\b(\(\))?", line)) == {"()"}
+
+
+def _only_device(x: jax.Array) -> jax.Device:
+    if len(x.devices()) > 1:
+        raise ValueError(f"device() is for an array on one device; this is on {len(x.devices())}. Use devices().")
+    return next(iter(x.devices()))
 
 
 def _taking_one_element(name: str) -> Callable:

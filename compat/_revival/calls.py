@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from .._moves import Move
 from . import usage
-from .forms import form_of, has_named_shape
+from .forms import form_of
 from .lookup import by_owner, last_name, moves_of, replacement
 from .patches import Patches
 
@@ -35,8 +35,7 @@ def revive_calls(module: ModuleType, patches: Patches) -> None:
             for method in {"__new__", "__init__"} & vars(original).keys():
                 patches.set(original, method, _accepting(moves, getattr(original, method)))
         elif original:
-            is_factory = moves[0].parameter == "NamedShape for its result"
-            wrapper = _factory(moves[0], original) if is_factory else _accepting(moves, original)
+            wrapper = _accepting(moves, original)
             wrapper.__module__, wrapper.__qualname__ = module.__name__, name  # for pickle
             patches.set(module, name, wrapper)
 
@@ -56,6 +55,8 @@ def _accepting(moves: list[Move], function: Callable) -> Callable:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         for move, form in forms:
             if form.matches(args, kwargs) and not usage.is_modern(usage.caller()):
+                if form.adapt_result:
+                    return form.adapt_result(function(*args, **kwargs), move, (args, kwargs))
                 usage.record(move.old)
                 if move.stand_in:
                     return replacement(move)(*args, **kwargs)
@@ -65,22 +66,3 @@ def _accepting(moves: list[Move], function: Callable) -> Callable:
     return wrapper
 
 
-def _factory(move: Move, make_initializer: Callable) -> Callable:
-    """An initializer meets its shape only after it has been made."""
-
-    @functools.wraps(make_initializer)
-    def wrapper(*options: Any, **keywords: Any) -> Callable:
-        initializer = make_initializer(*options, **keywords)
-        if usage.is_modern(usage.caller()):
-            return initializer
-
-        @functools.wraps(initializer)
-        def initialize(*args: Any, **kwargs: Any) -> Any:
-            if not has_named_shape(args, kwargs):
-                return initializer(*args, **kwargs)
-            usage.record(move.old)
-            return replacement(move)(*options, **keywords)(*args, **kwargs)
-
-        return initialize
-
-    return wrapper

@@ -1,11 +1,14 @@
 """The old forms of a call: how to tell each, and how to restate it for today's function."""
 
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from .._moves import Move
+from . import usage
+from .lookup import replacement
 
 Call = tuple[tuple, dict[str, Any]]
 
@@ -15,6 +18,8 @@ class Form:
     matches: Callable[[tuple, dict], bool]
     #: Not needed where the row has a stand-in, which takes the call as it is.
     restate: Callable[[tuple, dict], Call] = lambda args, kwargs: (args, kwargs)
+    #: For a function that makes a function, where the old form shows only when that is called.
+    adapt_result: Callable[[Callable, Move, Call], Callable] | None = None
 
 
 def form_of(move: Move) -> Form:
@@ -79,7 +84,7 @@ def _has_braces(args: tuple, kwargs: dict) -> bool:
     return "_use_xeinsum" in kwargs or any(isinstance(a, str) and "{" in a for a in args[:1])
 
 
-def has_named_shape(args: tuple, kwargs: dict) -> bool:
+def _has_named_shape(args: tuple, kwargs: dict) -> bool:
     # By name, so that an ordinary call loads nothing of ours.
     return any(type(value).__name__ == "NamedShape" for value in (*args, *kwargs.values()))
 
@@ -112,11 +117,52 @@ def _has_none_against_a_leaf(args: tuple, kwargs: dict) -> bool:
     return False
 
 
+def _taking_named_shapes(initializer: Callable, move: Move, made_with: Call) -> Callable:
+    @functools.wraps(initializer)
+    def initialize(*args: Any, **kwargs: Any) -> Any:
+        if not _has_named_shape(args, kwargs):
+            return initializer(*args, **kwargs)
+        usage.record(move.old)
+        return replacement(move)(*made_with[0], **made_with[1])(*args, **kwargs)
+
+    return initialize
+
+
+def _moving_inputs(mapped: Callable, move: Move, made_with: Call) -> Callable:
+    """pmap took its inputs from wherever they were. It now refuses, before anything runs."""
+    import jax
+
+    from .._seam_revival import is_placement_error
+
+    def release(x: Any, everything: bool) -> Any:
+        if not isinstance(x, jax.Array) or isinstance(x, jax.core.Tracer):
+            return x
+        return jax.device_get(x) if everything or x.is_fully_replicated else x
+
+    @functools.wraps(mapped)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        # What is split over devices is mostly an earlier result, large and already in place.
+        for everything in (False, True):
+            try:
+                return mapped(*args, **kwargs)
+            except ValueError as error:
+                if not is_placement_error(error):
+                    raise
+            usage.record(move.old)
+            moving = functools.partial(release, everything=everything)
+            args, kwargs = jax.tree.map(moving, (args, kwargs))
+        return mapped(*args, **kwargs)
+
+    return call
+
+
 _FROM_SIGNATURE = {"by position": _by_position, "by keyword": _by_keyword, "lists": _lists}
 _FIXED = {
     "braces": Form(_has_braces),
     "options by position": Form(lambda args, _: len(args) > 1),
-    "NamedShape": Form(has_named_shape),
+    "NamedShape": Form(_has_named_shape),
+    "NamedShape for its result": Form(lambda *call: True, adapt_result=_taking_named_shapes),
+    "inputs placed elsewhere": Form(lambda *call: True, adapt_result=_moving_inputs),
     "named axis": Form(_has_named_axis),
     "no vmap_method": Form(lambda _, kwargs: "vmap_method" not in kwargs),
     "None against a leaf": Form(_has_none_against_a_leaf),

@@ -3,6 +3,7 @@
 Nothing is looked up before it is asked for, and JAX's own code never sees a revived name.
 """
 
+import contextlib
 import importlib.machinery
 import sys
 from types import ModuleType
@@ -22,6 +23,7 @@ OWNERS = frozenset({*_MEMBERS, *MODULES})
 
 def revive_names(module: ModuleType, patches: Patches) -> None:
     moves = {last_name(move): move for move in _MEMBERS.get(module.__name__, ())}
+    moved_as_a_whole = module.__name__ in MODULES and MODULES[module.__name__].revived
     previous = vars(module).get("__getattr__")
     hidden = {
         name: vars(module)[name]
@@ -44,7 +46,7 @@ def revive_names(module: ModuleType, patches: Patches) -> None:
         try:
             return as_installed(name)
         except AttributeError:
-            if module.__name__ not in MODULES or (name.startswith("__") and name != "__all__"):
+            if not moved_as_a_whole or (name.startswith("__") and name != "__all__"):
                 raise
         return _serve_from_successor(module, name)
 
@@ -64,12 +66,11 @@ def _serve(module: ModuleType, move: Move) -> Any:
         if move.removed:
             usage.record(move.old)
         return importlib.import_module(move.old)
-    try:
+    with contextlib.suppress(LookupError):
         value = replacement(move)
-    except LookupError:
-        return refuse(move, usage.caller())
-    usage.record(move.old)
-    return value
+        usage.record(move.old)
+        return value
+    return refuse(move, usage.caller())
 
 
 def _can_import(name: str) -> bool:

@@ -69,6 +69,14 @@ def test_repeated_calls_still_notice_what_changes(make):
     check(x)
 
 
+@every_map
+def test_disable_jit(make):
+    mapped = make(jnp.sin)
+    x = mapped(mapped(mapped(rand(8))))
+    with jax.disable_jit():
+        assert_close((mapped(x), mapped(np.asarray(x))), (np.sin(x), np.sin(x)))
+
+
 def test_weak_types_are_kept():
     mapped = xmap(jnp.multiply, (I, {}), I, {"i": "x"})
     x = jnp.ones(8, jnp.bfloat16)

@@ -37,7 +37,8 @@ def test_xmap():
         "  args[1] (batch): float32[12,5], NamedSharding(mesh, P('dp')), 120 bytes per device",
         "results:",
         "  result[0]['w']: float32[8,5], NamedSharding(mesh, P('mp')), 40 bytes per device",
-        "  result[1]: float32[12,300,300], NamedSharding(mesh, P('dp')), 2,160,000 bytes per device",
+        "  result[1]: float32[12,300,300], NamedSharding(mesh, P('dp')), "
+        "2,160,000 bytes per device",
         "collectives:",
         "  psum of float32[] over 'shard', across mesh axes 'mp'",
         "lifted out of the closure:",

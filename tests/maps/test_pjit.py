@@ -191,6 +191,8 @@ def test_lower_and_compile():
     compiled = lowered.compile()
     assert_close(compiled(jax.device_put(rand(8), jax.devices()[5])), rand(8)[:4])
     assert lowered.in_tree == jax.tree.structure(((0,), {}))
+    assert isinstance(lowered, jax.stages.Lowered)
+    assert isinstance(compiled, jax.stages.Compiled)
     assert "stablehlo" in lowered.as_text("mhlo")
     assert compiled.memory_analysis().argument_size_in_bytes == 16
     for wrong in (rand(4), np.arange(8), [rand(8)]):

@@ -151,9 +151,9 @@ def test_rows_that_disagree_on_a_branch_or_a_trip_count_still_meet(layout):
 @every_layout
 def test_a_collective_in_a_linear_solver(layout):
     def body(b):
-        return lax.custom_linear_solve(lambda v: 2 * v, b, lambda _, v: lax.pmean(v, "i") / 2)
+        return lax.custom_linear_solve(lambda v: 2 * v, b, lambda _, v: v / lax.psum(v * v, "i"))
 
-    assert_close(over(layout, body)(rand(8)), np.full(8, rand(8).mean() / 2))
+    assert_close(over(layout, body)(rand(8)), rand(8) / (rand(8) ** 2).sum())
 
 
 @every_layout

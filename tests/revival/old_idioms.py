@@ -1,8 +1,7 @@
 """Expressions in the old style, each under the row of the table of moves that it needs.
 
-Run under a real old JAX release, this file adds what they give there to old_idioms.json:
-
-    OLD_PYTHON tests/revival/old_idioms.py
+old_idioms.json holds what each gave under the first of JAX 0.2.12, 0.3.17 and 0.4.30 that could
+run it. To renew that, delete it and run this file under those releases, in that order.
 """
 
 import importlib
@@ -165,6 +164,12 @@ IDIOMS = {
     "jax.Array.sharding_spec": "[hasattr(v, 'sharding_spec') for v in (x, jax.pmap(abs)(x))]",
     "jax.Array.indices": "bounds(split_by_pjit().indices, (4, 8))",
     "jax.pmap(global_arg_shapes=)": "jax.pmap(jnp.sin, global_arg_shapes=None)(x)",
+    "jax.pmap(inputs placed elsewhere)": (
+        "jax.pmap(lambda a, b: a + b)(jax.pmap(abs)(x), jax.device_put(x, jax.devices()[5])),"
+        "jax.pmap(abs, in_axes=1)(jax.pmap(abs)(m)),"
+        "jax.pmap(jnp.add, in_axes=(0, None))(m, jax.pmap(abs)(m)),"
+        "jax.pmap(abs)(jax.pmap(abs)(x)[:2])"
+    ),
     **each("jax.@(concrete=)", "jax.grad(jax.@(jnp.sin, concrete=False))(1.0)", "checkpoint remat"),
     "jax.pure_callback(vectorized=)": (
         "jax.vmap(lambda v: jax.pure_callback(lambda a: a * a.size, v, v, vectorized=True))(x)"
@@ -248,7 +253,7 @@ def record():
     recorded = json.loads(RECORDED.read_text()) if RECORDED.exists() else {}
     for name, expression in IDIOMS.items():
         try:
-            recorded[name] = {"release": jax.__version__, "value": evaluate(expression)}
+            recorded.setdefault(name, {"release": jax.__version__, "value": evaluate(expression)})
         except Exception:  # not an idiom of this release
             continue
     lines = [

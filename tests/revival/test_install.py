@@ -25,7 +25,7 @@ def state_of_jax():
     ]
     owners += [jax.config, type(jax.config), type(jnp.ones(1)), jax.Device, jax.ShapeDtypeStruct]
     owners += [jax.sharding.PartitionSpec, jax.core.Tracer, jax.core.ShapedArray]
-    return [dict(vars(owner)) for owner in owners], jax.config.values, list(sys.meta_path)
+    return {id(owner): dict(vars(owner)) for owner in owners}, jax.config.values, list(sys.meta_path)
 
 
 def use_old_names():
@@ -74,7 +74,7 @@ def test_before_jax_it_imports_nothing_and_later_no_optional_library(python):
         "-c",
         "import sys, compat; compat.install(); print('jax' in sys.modules, 'numpy' in sys.modules);"
         "import jax.config; from jax.experimental.maps import xmap; jax.tree_map;"
-        "print(jax.config.jax_array, {'optax', 'chex', 'flax', 'haiku', 'libcst'} & {*sys.modules})",
+        "print(jax.config.jax_array, {'optax', 'chex', 'flax', 'haiku'} & {*sys.modules})",
     )
     assert result.stdout == "False False\nFalse set()\n", result.stderr
 

@@ -7,7 +7,7 @@ import pytest
 
 SELF_PORTRAIT = """
     import atexit, sys
-    atexit.register(lambda: print("at exit", sys.modules["__main__"].__file__, sys.argv))
+    atexit.register(lambda: print("at exit", vars(sys.modules["__main__"]) is globals(), sys.argv))
     print(__name__, __file__, __package__, __spec__ and __spec__.name, sys.argv, sys.path[0])
     print(vars(sys.modules["__main__"]) is globals(), "jax" in sys.modules)
     print([name for name in globals() if not name.startswith("__")])

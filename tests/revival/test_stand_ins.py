@@ -101,3 +101,12 @@ def test_initialize_cache_after_a_first_compilation(python, tmp_path):
         JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
     )
     assert result.stdout == "False\nTrue\n" and list((tmp_path / "cache").iterdir())
+
+
+def test_device_is_a_method_and_a_property(installed):
+    device = jax.devices()[2]
+    x = jax.jit(lambda v: jax.device_put(v, device))(jax.device_put(1.0, device))
+    assert x.device() is device
+    assert x.device is device and not callable(device)
+    with pytest.raises(ValueError, match="this is on 2"):
+        jax.pmap(abs)(np.ones(2)).device()

@@ -1,0 +1,81 @@
+"""One of the two processes of test_hosts.py, with two devices."""
+
+import sys
+
+import jax
+import numpy as np
+from jax import lax
+from jax.sharding import NamedSharding
+
+import compat
+from compat import GlobalDeviceArray, Mesh, pjit, soft_pmap, thread_resources, xmap
+from compat import PartitionSpec as P
+
+process = int(sys.argv[2])
+jax.config.update("jax_cpu_collectives_implementation", "gloo")
+jax.distributed.initialize(sys.argv[1], num_processes=2, process_id=process)
+
+equal = np.testing.assert_array_equal
+mesh = Mesh(np.array(jax.devices()).reshape(2, 2), ("hosts", "local"))
+BOTH = ("hosts", "local")
+whole = np.arange(24, dtype=np.float32).reshape(8, 3)
+own = slice(4 * process, 4 * process + 4)
+spanning = jax.make_array_from_callback(whole.shape, NamedSharding(mesh, P(BOTH)), whole.__getitem__)
+weights = np.arange(8 * 16384, dtype=np.float32).reshape(8, -1)
+
+
+def body(x):
+    return x + lax.axis_index("i"), lax.psum(x, "i"), lax.psum(1, "i")
+
+
+mapped = xmap(body, ["i", ...], (["i", ...], {}, {}), {"i": BOTH}, axis_sizes={"i": 8})
+jitted = pjit(lambda x: (x + np.arange(8)[:, None], x.sum(0), len(x)), P(BOTH), (P(BOTH), None, None))
+shifted = whole + np.arange(8)[:, None]
+
+
+def buffers(x):
+    return [shard.data.unsafe_buffer_pointer() for shard in x.addressable_shards]
+
+
+def check(x, is_local):
+    for function in (mapped, jitted, mapped.lower(x).compile()):
+        rows, total, size = function(x)
+        assert (rows.shape, rows.is_fully_addressable) == ((4 if is_local else 8, 3), is_local)
+        equal(np.concatenate([shard.data for shard in rows.addressable_shards]), shifted[own])
+        equal(total.addressable_data(0), whole.sum(0))
+        equal(size.addressable_data(0), 8)
+
+
+with mesh:
+    assert dict(thread_resources.env.local_shape) == {"hosts": 1, "local": 2}
+    assert mesh.local_mesh.devices.tolist() == [jax.local_devices()]
+
+    # With nothing installed, the inputs decide.
+    check(whole[own], is_local=True)
+    check(jax.device_put(whole[own], jax.local_devices()[1]), is_local=True)
+    check(spanning, is_local=False)
+    equal(pjit(lambda x: x, P(BOTH), None)(whole[own]), whole)
+    equal(pjit(lambda x: x, P(None, None), P("hosts"))(whole), whole[own])
+    equal(pjit(lambda: weights, None, P("hosts"))(), weights[own])
+    equal(soft_pmap(lambda x: lax.psum(x, "i"), "i")(whole[own])[0], whole[own].sum(0))
+
+    step = pjit(lambda x: x + 1, P(BOTH), P(BOTH), donate_argnums=0)
+    state = step(whole[own])
+    before, old = buffers(state), state
+    state = step(state)
+    assert buffers(state) == before
+    assert old.is_deleted()
+    equal(state, whole[own] + 2)
+
+    keys = xmap(lambda key: key, ["i"], ["i"], {"i": BOTH})(jax.random.split(jax.random.key(0), 2))
+    equal(jax.random.key_data(keys), jax.random.key_data(jax.random.split(jax.random.key(0), 2)))
+
+    with compat.install(version="0.3.25"):
+        check(whole[own], is_local=True)
+        check(GlobalDeviceArray.from_array(spanning), is_local=True)
+    with compat.install(version="0.4.13"):
+        check(whole, is_local=False)
+        check(jax.numpy.asarray(whole), is_local=False)
+        check(spanning, is_local=False)
+        equal(pjit(lambda x: x.sum(), P("local"), None)(spanning).addressable_data(0), whole.sum())
+print("all held")
