@@ -64,7 +64,9 @@ def main():
     if args.one:
         print(json.dumps(measure(args.one[0], args.one[1] == "closure", args.megabytes)))
         return
-    env = dict(os.environ, XLA_FLAGS="--xla_force_host_platform_device_count=8", JAX_PLATFORMS="cpu")
+    env = dict(
+        os.environ, XLA_FLAGS="--xla_force_host_platform_device_count=8", JAX_PLATFORMS="cpu"
+    )
     for name in MAPS:
         command = [sys.executable, __file__, f"--megabytes={args.megabytes}", "--one", name]
         (passed, passed_s), (closed, closed_s) = (

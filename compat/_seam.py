@@ -4,10 +4,13 @@
 
 import contextlib
 import importlib
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
 from typing import Any
 
 import jax
+import numpy as np
 from packaging.version import Version
 
 JAX = Version(jax.__version__).release
@@ -19,7 +22,7 @@ if JAX < (0, 4, 38):
 
 from jax.extend import source_info_util
 from jax.extend.core import JaxprEqn
-from jax.sharding import Mesh
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 
 def _private(module: str) -> Any:
@@ -194,3 +197,134 @@ def _locally(option: Any, value: Any) -> Iterator[None]:
         yield
     finally:
         option.set_local(before)
+
+
+# The protocol that a sharding class of our own must speak
+
+
+class DerivedSharding(Sharding):
+    """A sharding that answers JAX through an equivalent NamedSharding, chosen per array rank."""
+
+    def __init__(self, replicated: NamedSharding) -> None:
+        """`replicated` fixes the devices, their order and the memory kind."""
+        super().__init__()
+        self._replicated = replicated
+
+    def __init_subclass__(cls) -> None:
+        # Without this, jit gives results a bare GSPMDSharding. The arguments between the
+        # compiler's sharding and the input's differ from release to release.
+        def like_input(result: Any, *others: Any) -> Sharding:
+            source = next(other for other in others if isinstance(other, cls))
+            return source._with_tiles(_tiles(result._hlo_sharding, source.num_devices))
+
+        _private("interpreters.pxla")._orig_out_sharding_handlers[cls] = like_input
+
+    @property
+    def ndim(self) -> int:
+        raise NotImplementedError
+
+    def _as_named(self, ndim: int) -> NamedSharding:
+        raise NotImplementedError
+
+    def _with_tiles(self, tiles: np.ndarray) -> Sharding:
+        """The same devices, by position in `tiles`, whose last dimension lists the replicas."""
+        raise NotImplementedError
+
+    @property
+    def _internal_device_list(self) -> Any:
+        return self._replicated._internal_device_list
+
+    @property
+    def _device_assignment(self) -> Sequence[Any]:
+        return self._replicated._device_assignment
+
+    def _to_xla_hlo_sharding(self, num_dimensions: int) -> Any:
+        # vmap asks with the batch dimension counted, and then inserts that dimension itself.
+        ndim = min(num_dimensions, self.ndim)
+        return self._as_named(ndim)._to_xla_hlo_sharding(ndim)
+
+    def _to_sdy_sharding(self, num_dimensions: int, *args: Any, **kwargs: Any) -> Any:
+        return self._as_named(num_dimensions)._to_sdy_sharding(num_dimensions, *args, **kwargs)
+
+
+def reordered_sharding(
+    mesh: Mesh, spec: PartitionSpec, order: Sequence[int], memory_kind: str | None
+) -> NamedSharding:
+    """Shard as if the mesh's devices stood in `order`, yet stay usable beside `mesh` in one jit."""
+    return NamedSharding(mesh, spec, memory_kind=memory_kind, _logical_device_ids=tuple(order))
+
+
+def _tiles(hlo_sharding: Any, count: int) -> np.ndarray:
+    if hlo_sharding.is_replicated():
+        return np.arange(count).reshape(1, count)
+    tiles = np.reshape(
+        hlo_sharding.tile_assignment_devices(), hlo_sharding.tile_assignment_dimensions()
+    )
+    return tiles if hlo_sharding.replicate_on_last_tile_dim() else tiles[..., None]
+
+
+# Reviving old names
+
+x64_context = _config.enable_x64
+
+#: Where the things that JAX made private have gone, if not to the same path under `jax._src`.
+_PRIVATE_PATHS = {
+    "jax.extend.ffi": ["jax.ffi"],
+    "jax.lib.xla_client": ["jax._src.lib.xla_client"],
+    "jax.interpreters.xla.xc": ["jax._src.lib.xla_client"],
+    "jax.interpreters.xla.xe": ["jax._src.lib.xla_client._xla"],
+    "jax.interpreters.xla.pytype_aval_mappings": ["jax._src.core.pytype_aval_mappings"],
+    "jax.lax.standard_primitive": ["jax._src.lax.utils.standard_primitive"],
+    "jax.lib.xla_bridge.get_compile_options": ["jax._src.compiler.get_compile_options"],
+    "jax.lib.xla_client._xla": ["jax._src.lib.xla_client._xla"],
+    "jax.lib.xla_extension": ["jax._src.lib.xla_client._xla"],
+    "jax.sharding.GSPMDSharding": ["jax._src.sharding_impls.GSPMDSharding"],
+    "jax.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
+    "jax._src.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
+}
+
+
+def private_object(old_path: str) -> Any:
+    """What was once public at this path. Raises LookupError if JAX has dropped it altogether."""
+    for path in _PRIVATE_PATHS.get(old_path, [old_path.replace("jax.", "jax._src.", 1)]):
+        try:
+            return pkgutil.resolve_name(path)
+        except (ImportError, AttributeError):
+            continue
+    raise LookupError(old_path)
+
+
+def deprecated_names(module: ModuleType) -> dict[str, Any]:
+    """What a module of JAX still serves, but only with a warning."""
+    entries = vars(module).get("_deprecations")
+    if not isinstance(entries, dict):
+        return {}
+    return {name: value for name, (_, value) in entries.items() if value is not None}
+
+
+def remove_config_option(name: str) -> None:
+    del jax.config._value_holders[name], jax.config.meta[name]
+
+
+def axis_names_in_scope() -> list[Any]:
+    return list(_core.unsafe_get_axis_names())
+
+
+def partly_manual_shard_map(
+    f: Any, mesh: Any, in_specs: Any, out_specs: Any, check: bool, auto: frozenset
+) -> Any:
+    if not hasattr(jax, "shard_map"):
+        return pkgutil.resolve_name("jax.experimental.shard_map:shard_map")(
+            f, mesh, in_specs, out_specs, check, auto
+        )
+    manual = frozenset(mesh.axis_names) - auto
+    return jax.shard_map(
+        f, mesh=mesh, in_specs=in_specs, out_specs=out_specs, axis_names=manual, check_vma=check
+    )
+
+
+def is_placement_error(error: ValueError) -> bool:
+    """Whether a compiled function refused an input for the devices that it is on."""
+    return any(
+        words in str(error) for words in ("incompatible devices", "does not match the sharding")
+    )

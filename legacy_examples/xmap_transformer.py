@@ -58,7 +58,9 @@ def step(params, tokens):
 
 
 state = ({}, ["shard", ...])
-init = maps.xmap(initialise, {}, state, axis_sizes={"shard": SHARDS}, axis_resources={"shard": "mp"})
+init = maps.xmap(
+    initialise, {}, state, axis_sizes={"shard": SHARDS}, axis_resources={"shard": "mp"}
+)
 train = maps.xmap(
     step,
     in_axes=(state, ["batch", ...]),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from .._seam_types import DerivedSharding
+from .._seam import DerivedSharding
 from .shards import Device, Shape
 from .tiling import named_sharding
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from .._seam_types import reordered_sharding
+from .._seam import reordered_sharding
 from .shards import Device
 
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from .._seam_revival import ArrayImpl, axis_names_in_scope
+from .._seam import ArrayImpl, axis_names_in_scope
 from . import usage
 from .patches import Patches
 
@@ -106,7 +106,9 @@ def _is_calling_device(frame: FrameType) -> bool:
 
 def _only_device(x: jax.Array) -> jax.Device:
     if len(x.devices()) > 1:
-        raise ValueError(f"device() is for an array on one device; this is on {len(x.devices())}. Use devices().")
+        raise ValueError(
+            f"device() is for an array on one device; this is on {len(x.devices())}. Use devices()."
+        )
     return next(iter(x.devices()))
 
 

@@ -42,7 +42,7 @@ def revive_calls(module: ModuleType, patches: Patches) -> None:
 
 def _as_installed(module: ModuleType, name: str) -> Any:
     if module.__name__.startswith("jax") and name not in vars(module):
-        from .._seam_revival import deprecated_names
+        from .._seam import deprecated_names
 
         return deprecated_names(module).get(name)
     return vars(module).get(name)
@@ -64,5 +64,3 @@ def _accepting(moves: list[Move], function: Callable) -> Callable:
         return function(*args, **kwargs)
 
     return wrapper
-
-

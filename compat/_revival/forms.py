@@ -132,7 +132,7 @@ def _moving_inputs(mapped: Callable, move: Move, made_with: Call) -> Callable:
     """pmap took its inputs from wherever they were. It now refuses, before anything runs."""
     import jax
 
-    from .._seam_revival import is_placement_error
+    from .._seam import is_placement_error
 
     def release(x: Any, everything: bool) -> Any:
         if not isinstance(x, jax.Array) or isinstance(x, jax.core.Tracer):

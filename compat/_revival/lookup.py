@@ -34,7 +34,7 @@ def replacement(move: Move) -> Any:
     if move.stand_in:
         return resolve(PACKAGE + move.stand_in.removeprefix("compat"))
     if move.internal:
-        from .._seam_revival import private_object
+        from .._seam import private_object
 
         return private_object(move.old)
     raise LookupError(move.old)

@@ -57,7 +57,7 @@ def revive_names(module: ModuleType, patches: Patches) -> None:
 
 def _serve(module: ModuleType, move: Move) -> Any:
     if move.library == "jax" and not move.replaces:
-        from .._seam_revival import deprecated_names
+        from .._seam import deprecated_names
 
         if last_name(move) in (still_served := deprecated_names(module)):
             usage.record(move.old)

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from packaging.version import Version
 
-from .._seam_revival import remove_config_option
+from .._seam import remove_config_option
 from .._settings import settings
 from . import usage
 from .lookup import by_owner, last_name, moves_of

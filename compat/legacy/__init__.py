@@ -5,7 +5,7 @@ They work without `install`. `jax-compat fix` rewrites old names to these.
 
 from .._named import as_named_shape
 from .._revival.options import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
-from .._seam_revival import ArrayImpl as DeviceArray
+from .._seam import ArrayImpl as DeviceArray
 from . import host_callback, numpy, sharding_specs, xla_bridge
 from ._compilation import (
     disable_x64,

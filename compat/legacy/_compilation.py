@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 
-from .._seam_revival import partly_manual_shard_map, x64_context
+from .._seam import partly_manual_shard_map, x64_context
 
 _FIRST_ORDER = ("static_argnums", "device", "backend", "donate_argnums")
 _LATER_ORDER = (

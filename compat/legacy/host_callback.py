@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.experimental import io_callback
 
-from .._seam_revival import axis_names_in_scope
+from .._seam import axis_names_in_scope
 from ._tap import tap
 
 __all__ = ["barrier_wait", "call", "id_print", "id_tap", "stop_outfeed_receiver"]

@@ -20,7 +20,9 @@ mesh = Mesh(np.array(jax.devices()).reshape(2, 2), ("hosts", "local"))
 BOTH = ("hosts", "local")
 whole = np.arange(24, dtype=np.float32).reshape(8, 3)
 own = slice(4 * process, 4 * process + 4)
-spanning = jax.make_array_from_callback(whole.shape, NamedSharding(mesh, P(BOTH)), whole.__getitem__)
+spanning = jax.make_array_from_callback(
+    whole.shape, NamedSharding(mesh, P(BOTH)), whole.__getitem__
+)
 weights = np.arange(8 * 16384, dtype=np.float32).reshape(8, -1)
 
 
@@ -29,7 +31,9 @@ def body(x):
 
 
 mapped = xmap(body, ["i", ...], (["i", ...], {}, {}), {"i": BOTH}, axis_sizes={"i": 8})
-jitted = pjit(lambda x: (x + np.arange(8)[:, None], x.sum(0), len(x)), P(BOTH), (P(BOTH), None, None))
+jitted = pjit(
+    lambda x: (x + np.arange(8)[:, None], x.sum(0), len(x)), P(BOTH), (P(BOTH), None, None)
+)
 shifted = whole + np.arange(8)[:, None]
 
 

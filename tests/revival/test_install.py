@@ -25,7 +25,11 @@ def state_of_jax():
     ]
     owners += [jax.config, type(jax.config), type(jnp.ones(1)), jax.Device, jax.ShapeDtypeStruct]
     owners += [jax.sharding.PartitionSpec, jax.core.Tracer, jax.core.ShapedArray]
-    return {id(owner): dict(vars(owner)) for owner in owners}, jax.config.values, list(sys.meta_path)
+    return (
+        {id(owner): dict(vars(owner)) for owner in owners},
+        jax.config.values,
+        list(sys.meta_path),
+    )
 
 
 def use_old_names():
