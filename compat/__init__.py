@@ -21,27 +21,23 @@ if TYPE_CHECKING:
         JAXTypeError,
         VaryingResultWarning,
     )
-    from ._maps import (
-        AUTO,
-        FROM_GDA,
-        pjit,
-        soft_pmap,
-        with_sharding_constraint,
-        xmap,
-    )
+    from ._maps import AUTO, FROM_GDA, with_sharding_constraint
+    from ._maps.pjit import pjit
+    from ._maps.soft_pmap import soft_pmap
+    from ._maps.xmap import xmap
     from ._named import (
         NamedShape,
         as_named_shape,
-        einsum,
         grad,
         pargmax,
         pargmin,
-        pdot,
         pgather,
         value_and_grad,
         vjp,
         xeinsum,
     )
+    from ._named.einsum import einsum
+    from ._named.pdot import pdot
     from ._resources import (
         EMPTY_ENV,
         Mesh,

@@ -53,7 +53,7 @@ class PositionalSharding(DerivedSharding):
         self, axis: int | tuple[int, ...] | None = None, keepdims: bool = True
     ) -> "PositionalSharding":
         """Stop splitting along `axis` (by default all): the devices along it hold copies."""
-        shape = np.shape(self._blocks.any(axis, keepdims=keepdims))
+        shape = np.shape(np.any(self._blocks, axis, keepdims=keepdims))  # type: ignore[call-overload]
         merged = np.arange(self.ndim)[slice(None) if axis is None else np.ravel(axis).astype(int)]
         tiles = np.moveaxis(self._tiles, merged.tolist(), list(range(-len(merged), 0)))
         return self._with_tiles(tiles.reshape(*shape, -1))

@@ -118,7 +118,7 @@ class DeviceWork:
         blocks = [x[:whole].reshape(count, layout.block, *x.shape[1:]) for x in rows]
         start = jnp.int32(0), [self._blank(i, layouts[1:]) for i in unnamed]
         (_, firsts), stacked = lax.scan(step, start, blocks, length=count)
-        results = [None if x is None else lax.collapse(x, 0, 2) for x in stacked]
+        results: list[Any] = [None if x is None else lax.collapse(x, 0, 2) for x in stacked]
         if tail:
             last = block(jnp.int32(whole), [x[whole:] for x in rows], tail)
             results = [
@@ -126,12 +126,12 @@ class DeviceWork:
             ]
         first = iter(firsts)
         return [
-            next(first) if x is None else jnp.moveaxis(x, 0, d) for x, d in zip(results, out_dims)
+            next(first) if d is None else jnp.moveaxis(x, 0, d) for x, d in zip(results, out_dims)
         ]
 
     def _blank(self, result: int, inner: list[Layout]) -> Any:
         """Zeros like a result that has the dimensions of the `inner` names."""
-        aval = self._jaxpr.outvars[result].aval
+        aval: Any = self._jaxpr.outvars[result].aval
         rows, sizes = {layout.name: layout.rows for layout in inner}, iter(aval.shape)
         labels = [name for name in self._out_labels[result] if name is None or name in rows]
         return jnp.zeros(

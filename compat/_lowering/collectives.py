@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from . import exchanges
 from .flow import Step, axes_of
+from .jaxprs import struct
 from .keys import via_key_data
 from .plan import MeshAxis
 from .position import Position
@@ -46,7 +47,7 @@ def contracts_product(at: Position, step: Step) -> bool:
         return False
     layouts = at.plan.own(axes_of(step.eqn))
     # Summing an operand first must not round or overflow sooner than summing the product.
-    dtypes = {atom.aval.dtype for atom in (*step.product.eqn.invars, *step.eqn.invars)}
+    dtypes = {struct(atom.aval).dtype for atom in (*step.product.eqn.invars, *step.eqn.invars)}
     return (
         len(layouts) == len(axes_of(step.eqn))
         and all(layout.steps == 1 for layout in layouts)

@@ -52,7 +52,7 @@ class Position:
 
     def along(self, axes: Sequence[Hashable]) -> Any:
         """The index over several mesh axes, the first most significant."""
-        index = np.int32(0)
+        index: Any = np.int32(0)
         for number, axis in enumerate(axes):
             own = self.coordinates[axis] if axis in self.coordinates else lax.axis_index(axis)
             index = index * lax.psum(1, axis) + own if number else own

@@ -110,7 +110,7 @@ def explain(request: Request, executable: Executable) -> Explanation:
         request.title,
         dict(program.mesh.shape) if program.mesh else {},
         [_axis(layout) for layout in named_map.plan.logical] if named_map else [],
-        [Value(request.path(i), x.shape, x.dtype, *rest) for i, (x, *rest) in enumerate(arguments)],
+        [Value(request.path(i), x.shape, x.dtype, s, d) for i, (x, s, d) in enumerate(arguments)],
         _values(namer("result", program.out_tree), program.out_avals, outputs),
         collectives,
         _values("constant {}".format, lifted, inputs),

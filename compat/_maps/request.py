@@ -144,10 +144,12 @@ class Request:
         """The user's function, of the leaves."""
 
         def of_leaves(*leaves: Any) -> Any:
-            given = dict(zip(self.arguments.dynamic_slots, self.tree.unflatten(leaves)))
+            given: dict[Any, Any] = dict(
+                zip(self.arguments.dynamic_slots, self.tree.unflatten(leaves))
+            )
             given.update((slot, x) for slot, _, x in self.arguments.static)
             args = [given.pop(at) for at in range(self.arguments.positional_count)]
-            return self.fun(*args, **given)  # type: ignore[misc]
+            return self.fun(*args, **given)
 
         of_leaves.__name__ = function_name(self.fun)
         return of_leaves

@@ -67,7 +67,7 @@ def mesh(devices: Any, axis_names: Sequence[Hashable]) -> Iterator[None]:
         yield
 
 
-def native_mesh(mesh: jax.sharding.Mesh) -> jax.sharding.Mesh | None:
+def native_mesh(mesh: Any) -> jax.sharding.Mesh | None:
     """The plain JAX mesh to compile for, with the automatic axes that old code expects."""
     if mesh.empty:
         return None

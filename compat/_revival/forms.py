@@ -90,7 +90,7 @@ def _has_named_shape(args: tuple, kwargs: dict) -> bool:
 
 
 def _has_named_axis(args: tuple, kwargs: dict) -> bool:
-    axis = kwargs.get("axis", args[1] if len(args) > 1 else None)
+    axis: Any = kwargs.get("axis", args[1] if len(args) > 1 else None)
     try:
         for position in axis if _is_list(axis) else [axis or 0]:
             operator.index(position)

@@ -120,7 +120,7 @@ def _hide_runner_from_traceback() -> None:
     show = sys.excepthook
 
     def hook(kind: type, error: BaseException, traceback: TracebackType | None) -> None:
-        entries = []
+        entries: list[TracebackType] = []
         while traceback:
             if traceback.tb_frame.f_code is run.__code__:
                 entries.clear()
