@@ -44,11 +44,29 @@ ArrayImpl = _private("array").ArrayImpl
 ShapedArray = _core.ShapedArray
 Tracer = _core.Tracer
 abstractify = (_core if JAX >= (0, 5) else _private("api_util")).shaped_abstractify
-at_top_level: Callable[[], bool] = _core.trace_state_clean
 axis_aware_batchers = _private("interpreters.batching").fancy_primitive_batchers
 
 
+#: These spread a large batch of LAPACK calls over a thread pool, and wait for it from within.
+#: When each of its threads is running a device, they wait for ever.
+LAPACK_BATCHES_CAN_DEADLOCK = (0, 10) <= JAX < (0, 11, 2)
+#: Before, the CPU runtime launched each kernel of each iteration by itself.
+COMPILES_SMALL_LOOPS_WHOLE = JAX >= (0, 5, 3)
+
+
 # Tracing
+
+
+def _fast_top_level_check() -> Callable[[], bool]:
+    """Every call asks, and JAX's own answer has come to take five Python calls."""
+    if not hasattr(_core, "trace_state_strong_ref"):
+        return _core.trace_state_clean
+    trace, axes = _core.trace_state_strong_ref, _core.axis_env_state
+    eager, no_axes = _core.eval_trace, _core.top_axis_env
+    return lambda: (now := trace.value) is None or (now is eager and axes.value is no_axes)
+
+
+at_top_level = _fast_top_level_check()
 
 
 class TraceContext:

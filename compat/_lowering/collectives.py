@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from . import exchanges
 from .flow import Step, axes_of
-from .jaxprs import struct
+from .jaxprs import read, struct
 from .keys import via_key_data
 from .plan import MeshAxis
 from .position import Position
@@ -40,25 +40,36 @@ def rewrite(at: Position, step: Step, operands: Sequence[Any]) -> list[Any]:
     return [_collective(at, step, jnp.asarray(x), n) for x, n in zip(operands, step.inputs)]
 
 
-def contracts_product(at: Position, step: Step) -> bool:
-    """Whether `step` sums a matrix product over a block, so that `contract` saves memory."""
+def contract(at: Position, step: Step, values: dict[Any, Any]) -> list[Any] | None:
+    """Sum matrix products over a block without building each row's, if `step` does that."""
+    products = {i: p for i, p in (step.products or {}).items() if _contracts(at, step, p.step)}
+    if not products:
+        return None
+    results = []
+    for i, x in enumerate(read(values, step.eqn.invars)[: len(step.outputs)]):
+        if i not in products:
+            results.append(_collective(at, step, jnp.asarray(x), step.inputs[i]))
+            continue
+        product, transpose = products[i]
+        factors = read(values, product.eqn.invars)
+        order = transpose.eqn.params["permutation"] if transpose else None
+        results.append(sum_product(at, product, factors, axes_of(step.eqn), order))
+    return results
+
+
+def _contracts(at: Position, step: Step, product: Step) -> bool:
     is_sum = step.kind == "psum" or step.eqn.params.get("kind") is Kind.SUM
-    if not (step.product and is_sum) or step.eqn.params.get("axis_index_groups"):
+    if not is_sum or step.eqn.params.get("axis_index_groups"):
         return False
     layouts = at.plan.own(axes_of(step.eqn))
     # Summing an operand first must not round or overflow sooner than summing the product.
-    dtypes = {struct(atom.aval).dtype for atom in (*step.product.eqn.invars, *step.eqn.invars)}
+    dtypes = {struct(atom.aval).dtype for atom in (*product.eqn.invars, *product.eqn.outvars)}
     return (
         len(layouts) == len(axes_of(step.eqn))
         and all(layout.steps == 1 for layout in layouts)
-        and any(layout.name in step.inputs[0] for layout in layouts if layout.rows > 1)
+        and any(layout.name in product.outputs[0] for layout in layouts if layout.rows > 1)
         and len(dtypes) == 1
     )
-
-
-def contract(at: Position, step: Step, factors: Sequence[Any]) -> list[Any]:
-    assert step.product
-    return [sum_product(at, step.product, factors, axes_of(step.eqn))]
 
 
 def _collective(at: Position, step: Step, x: Any, varies: Any) -> Any:

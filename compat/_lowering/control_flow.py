@@ -11,7 +11,7 @@ from jax import lax
 from jax.sharding import Sharding
 
 from .. import _seam
-from .flow import Flow, Step, Trait, split_while
+from .flow import HIGHER_ORDER, Flow, Step, Trait, split_while
 from .jaxprs import bind_retraced, inner_jaxprs, replay, struct_of
 from .position import Position
 
@@ -71,7 +71,7 @@ def scan(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]) -> l
 
 
 def cond(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]) -> list[Any]:
-    if step.eqn.params.get("branches_platforms"):
+    if is_opaque(step):
         return opaque(evaluate, at, step, operands)
     index, *args = operands
     branches = [
@@ -133,6 +133,13 @@ def opaque(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]) ->
     flows = dict(zip(map(id, inner_jaxprs(step.eqn)), step.inner))
     inside = replace(at, offsets={}, coordinates={}, live=True)
     return bind_retraced(step.eqn, operands, lambda j, args: evaluate(inside, flows[id(j)], args))
+
+
+def is_opaque(step: Step) -> bool:
+    """Whether the interpreter has no rule but `opaque` for an equation that holds jaxprs."""
+    if step.kind == "cond":
+        return bool(step.eqn.params.get("branches_platforms"))
+    return bool(step.inner) and step.kind not in HIGHER_ORDER
 
 
 def _calls_back(step: Step) -> bool:

@@ -1,9 +1,89 @@
-"""Chooses how many rows to vectorise together."""
+"""How long a device's rows take in blocks of a given width.
 
+The prices are nanoseconds on one CPU core, fitted to benchmarks/speed/workloads.py. Only their
+proportions matter.
+"""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+from jax.sharding import Mesh
+
+from .. import _seam
+from .demands import Demands, Survey
 from .flow import Flow
-from .plan import Plan
-from .position import Position
+
+_ELEMENT, _FLOP = 0.15, 0.01
+#: Products and factorisations of each row's own matrices run a little slower in a batch.
+_BATCHED_FLOP = 0.0015
+_KERNEL = 6 if _seam.COMPILES_SMALL_LOOPS_WHOLE else 25
+_LIBRARY_CALL, _RENDEZVOUS = 300, 20_000
+#: A byte of a shared operand: one row streams through it, but a matrix product first repacks it.
+_STREAMED_BYTE, _REPACKED_BYTE = 0.01, 0.08
+#: A byte of the arguments and results, which a loop copies block by block.
+_COPIED_BYTE = 0.06
+#: A byte of a temporary that has left the caches.
+_SPILLED_BYTE = 0.5
+#: None leave while a block's temporaries fit in the first size. Half do once they exceed it by
+#: the second.
+_NEAR_CACHE_BYTES, _FAR_CACHE_BYTES = 4 << 20, 32 << 20
+#: XLA hands a convolution to its fast library only if it stands outside all loops.
+_LOOPED_CONVOLUTION_FLOP = 0.5
+#: The least work for which a kernel takes a further thread.
+_THREAD_WORK = 50_000
+_CPU_MEMORY_BYTES = 4 << 30
 
 
-def choose_blocks(at: Position, flow: Flow, device: object) -> Plan:
-    return at.plan
+@dataclass(frozen=True)
+class Hardware:
+    """What one device has to itself."""
+
+    is_cpu: bool
+    cores: int
+    #: The most that a block's temporaries may take.
+    memory_bytes: int
+
+    @classmethod
+    def of(cls, device: Any, mesh: Mesh | None) -> "Hardware":
+        if device.platform != "cpu":
+            local = jax.local_devices(backend=device.platform)[0]
+            limit = (local.memory_stats() or {}).get("bytes_limit", 2 * _CPU_MEMORY_BYTES)
+            return cls(False, 1, limit // 2)
+        # Several processes must come to the same plan, whatever machines they are on.
+        cores = (
+            1 if jax.process_count() > 1 else (os.cpu_count() or 1) // (mesh.size if mesh else 1)
+        )
+        return cls(True, max(cores, 1), _CPU_MEMORY_BYTES)
+
+
+class Estimate:
+    def __init__(self, survey: Survey, flow: Flow, rows: int, cores: int) -> None:
+        self._rows, self._cores = rows, cores
+        self._alone, self._together = survey.demands(flow, True), survey.demands(flow, False)
+        self._peak, self._boundary = survey.peak_bytes(flow), survey.boundary_bytes(flow)
+
+    def nanoseconds(self, block: int) -> float:
+        demands = self._alone if block == 1 else self._together
+        row = demands.elements * _ELEMENT + demands.flops * _FLOP + self._spill(demands, block)
+        row += demands.unshared_flops * _BATCHED_FLOP * (block > 1)
+        threads = min(self._cores, max(1, block * row / demands.kernels / _THREAD_WORK))
+        row /= threads
+        if block < self._rows:
+            has_tail = self._rows % block > 0  # which is cut off and put back, by two more copies
+            row += self._boundary * _COPIED_BYTE * (1 + has_tail)
+            row += demands.convolution_flops * _LOOPED_CONVOLUTION_FLOP
+        step = (
+            (demands.kernels + 3) * _KERNEL
+            + demands.library_calls * _LIBRARY_CALL
+            + demands.rendezvous * _RENDEZVOUS
+            + demands.shared_bytes * (_STREAMED_BYTE if block == 1 else _REPACKED_BYTE)
+        )
+        return self._rows * row + -(-self._rows // block) * step
+
+    def _spill(self, demands: Demands, block: int) -> float:
+        # Temporaries no larger than the arguments and results stream along with those.
+        excess = max(0, demands.stored_bytes - self._boundary)
+        overflow = max(0, block * self._peak - _NEAR_CACHE_BYTES)
+        return excess * _SPILLED_BYTE * overflow / (overflow + _FAR_CACHE_BYTES)

@@ -125,6 +125,16 @@ def custom_vjp(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]
     return wrapped(place, operands)
 
 
+def rule_flows(at: Position, step: Step) -> list[Flow]:
+    """What a gradient by all float operands would run in place of a custom call."""
+    moved = [i for i, atom in enumerate(step.eqn.invars) if _is_inexact(atom.aval)]
+    moved = [i for i in moved if i >= step.eqn.params.get("num_consts", 0)]
+    if step.kind == "custom_jvp_call":
+        return [jvp_flow(at, step, moved)]
+    flows = vjp_flows(at, step, moved)
+    return [flows.forward, flows.backward]
+
+
 def _total(at: Position, cotangent: Any, varies: Names) -> Any:
     """Each copy of a replicated value holds part of its cotangent; a rule must see it whole."""
     if isinstance(cotangent, SymbolicZero):

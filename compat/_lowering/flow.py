@@ -7,7 +7,7 @@ import enum
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from jax.extend import source_info_util
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
@@ -38,6 +38,8 @@ class Trait(enum.IntFlag):
     CUSTOM_JVP = enum.auto()
     CUSTOM_VJP = enum.auto()
     LARGE_CONSTANT = enum.auto()
+    #: Draws from XLA's own generator, for which vmap uses the first row's key alone.
+    RBG = enum.auto()
 
 
 _OWN_TRAITS = {
@@ -61,8 +63,14 @@ class Step:
     #: Our names that it mentions, and those of them across which it moves data.
     mentions: Names = NO_NAMES
     crosses: Names = NO_NAMES
-    #: For a sum over names: the matrix product that it alone consumes.
-    product: "Step | None" = None
+    #: For a sum over names: by operand, the matrix product that it alone consumes.
+    products: "dict[int, Product] | None" = None
+
+
+class Product(NamedTuple):
+    step: Step
+    #: A transpose may stand between it and the sum, as in the gradient of a weight.
+    transpose: Step | None
 
 
 @dataclass(eq=False)
@@ -145,8 +153,10 @@ class Analysis:
         elif eqn.primitive is transfer_p:
             self._transfer(step)
         else:
-            getattr(self, _HIGHER_ORDER.get(step.kind, "_other"))(step)
+            getattr(self, HIGHER_ORDER.get(step.kind, "_other"))(step)
         step.traits |= _OWN_TRAITS.get(step.kind, 0)
+        if _uses_rbg(step):
+            step.traits |= Trait.RBG
         if eqn.effects and _seam.has_side_effect(eqn):
             step.traits |= Trait.SIDE_EFFECT
         for flow in step.inner:
@@ -251,7 +261,7 @@ class Analysis:
         step.outputs = [names] * len(step.eqn.outvars)
 
 
-_HIGHER_ORDER = {
+HIGHER_ORDER = {
     **dict.fromkeys(
         ("jit", "closed_call", "remat2", "custom_jvp_call", "custom_vjp_call"), "_call"
     ),
@@ -259,6 +269,12 @@ _HIGHER_ORDER = {
     "scan": "_scan",
     "while": "_while",
 }
+
+
+def _uses_rbg(step: Step) -> bool:
+    if step.kind in ("random_bits", "random_fold_in", "random_split"):
+        return "rbg" in str(step.eqn.invars[0].aval)
+    return step.kind == "rng_bit_generator"
 
 
 def split_while(eqn: JaxprEqn, operands: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
@@ -272,7 +288,14 @@ def _link_products(flow: Flow) -> None:
     jaxpr = flow.jaxpr.jaxpr
     atoms = [*jaxpr.outvars, *(atom for eqn in jaxpr.eqns for atom in eqn.invars)]
     uses = Counter(map(id, atoms))
-    products = {id(step.eqn.outvars[0]): step for step in flow.steps if step.kind == "dot_general"}
+    products: dict[int, Product] = {}
     for step in flow.steps:
-        if step.crosses and len(step.inputs) == 1 and uses[id(step.eqn.invars[0])] == 1:
-            step.product = products.get(id(step.eqn.invars[0]))
+        if step.kind == "dot_general":
+            products[id(step.eqn.outvars[0])] = Product(step, None)
+            continue
+        atoms_in = enumerate(map(id, step.eqn.invars))
+        sole = {i: products[atom] for i, atom in atoms_in if atom in products and uses[atom] == 1}
+        if sole and step.kind == "transpose" and not sole[0].transpose:
+            products[id(step.eqn.outvars[0])] = Product(sole[0].step, step)
+        elif sole and step.crosses and not step.inner:
+            step.products = sole

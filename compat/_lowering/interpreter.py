@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from jax.custom_batching import sequential_vmap
+
 from .. import _seam
 from . import collectives, control_flow, custom_rules
 from .callbacks import debug_callback
@@ -11,7 +13,7 @@ from .jaxprs import read
 from .position import Position
 
 #: What a named map rewrites. Custom rules matter only to a caller that may differentiate it.
-IN_ANY_MAP = int(Trait.NAMES | Trait.CONSTRAINT | Trait.CALLBACK)
+IN_ANY_MAP = int(Trait.NAMES | Trait.CONSTRAINT | Trait.CALLBACK | Trait.RBG)
 UNDER_TRANSFORMS = int(IN_ANY_MAP | Trait.CUSTOM_JVP | Trait.CUSTOM_VJP)
 
 _HOLDERS = {
@@ -38,9 +40,8 @@ def evaluate(at: Position, flow: Flow, args: Sequence[Any]) -> list[Any]:
 def run_steps(at: Position, steps: Iterable[Step], values: dict[Any, Any]) -> None:
     """Add the results of `steps` to `values`."""
     for step in steps:
-        if step.product and collectives.contracts_product(at, step):
-            results = collectives.contract(at, step, read(values, step.product.eqn.invars))
-        else:
+        results = collectives.contract(at, step, values) if step.products else None
+        if results is None:
             results = _apply(at, step, read(values, step.eqn.invars))
         values.update(zip(step.eqn.outvars, results))
 
@@ -54,6 +55,8 @@ def _apply(at: Position, step: Step, operands: list[Any]) -> list[Any]:
         return operands
     if step.kind == "debug_callback":
         return debug_callback(at, step, operands)
+    if step.traits & Trait.RBG and not step.inner:
+        return sequential_vmap(lambda *row: _seam.bind(step.eqn, row))(*operands)
     if step.kind in _CUSTOM:
         trait, rule = _CUSTOM[step.kind]
         if at.rewrites & trait:

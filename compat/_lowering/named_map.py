@@ -64,11 +64,7 @@ class NamedMap:
         """Take this device's rows of an axis with a remainder, repeating the last to fill up."""
         for dim, layout in self._split_dims(labels):
             if layout.padding:
-                rows = _first_row(at, layout) + jnp.arange(layout.rows)
-                x = jnp.take(x, rows, dim, mode="clip")
-                if jnp.issubdtype(x.dtype, jnp.inexact):
-                    real = lax.broadcast_in_dim(rows < layout.size, x.shape, (dim,))
-                    x = lax.select(real, x, lax.stop_gradient(x))
+                x = via_key_data(partial(_own_rows, _first_row(at, layout), layout, dim), x)
         return x
 
     def _finish(self, at: Position, x: Any, labels: Labels, varies: frozenset[Hashable]) -> Any:
@@ -106,6 +102,14 @@ class NamedMap:
     def _split_dims(self, labels: Labels) -> list[tuple[int, Layout]]:
         layouts = [(dim, self.plan.layouts[n]) for dim, n in enumerate(labels) if n is not None]
         return [(dim, layout) for dim, layout in layouts if layout.mesh_axes]
+
+
+def _own_rows(first: Any, layout: Layout, dim: int, x: Any) -> Any:
+    widths = [(0, layout.padding * (each == dim), 0) for each in range(x.ndim)]
+    rows = lax.dynamic_slice_in_dim(lax.pad(x, x.dtype.type(0), widths), first, layout.rows, dim)
+    last = lax.stop_gradient(lax.slice_in_dim(x, layout.size - 1, layout.size, axis=dim))
+    real = first + lax.broadcasted_iota(jnp.int32, rows.shape, dim) < layout.size
+    return jnp.where(real, rows, last)
 
 
 def _first_row(at: Position, layout: Layout) -> Any:

@@ -86,8 +86,10 @@ def group_table(size: int, groups: Sequence[Sequence[int]]) -> tuple[np.ndarray,
     return group, place
 
 
-def sum_product(at: Position, product: Step, operands: Sequence[Any], names: Sequence[Any]) -> Any:
-    """The sum of a matrix product over names, with no product per row: the block is contracted."""
+def sum_product(
+    at: Position, product: Step, operands: Sequence[Any], names: Sequence[Any], order: Any
+) -> Any:
+    """The sum over names of a matrix product, transposed into `order` if that is given."""
     left, right = product.inputs
     shared = at.plan.own(name for name in names if name in left and name in right)
 
@@ -107,6 +109,7 @@ def sum_product(at: Position, product: Step, operands: Sequence[Any], names: Seq
         precision=params["precision"],
         preferred_element_type=params["preferred_element_type"],
     )
+    total = lax.transpose(total, order) if order else total
     if axes := mesh_axes(at.plan.own(name for name in names if name in left | right)):
         total = lax.psum(total, axes)
     return _times_copies(at, total, left | right, names)

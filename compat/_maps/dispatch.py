@@ -15,11 +15,12 @@ from .._lowering.tracing import Scope, enclosing, inside
 from .._resources import ResourceEnv, entering, native_mesh, thread_resources
 from .._settings import settings
 from . import donation, hosts, placement
-from .executable import Executable, OtherSignature
+from .executable import Executable
 from .explain import Explanation, explain
 from .lowered import Lowered
 from .program import Definition
 from .request import Request, title_of
+from .shortcuts import OtherSignature, Shortcut
 
 _Programs = weakref.WeakKeyDictionary[_seam.TraceContext, dict[Any, Executable]]
 
@@ -75,8 +76,8 @@ def _failed_while_running(error: Exception) -> bool:
 class _Dispatcher:
     def __init__(self, fun: Callable[..., Any], definition: Definition) -> None:
         self.title = title_of(definition.kind, fun)
-        #: The `direct` of the last calls, which checks arguments in C++, and their environment.
-        self.shortcut: tuple[Callable[..., Any], ResourceEnv] | None = None
+        #: That of the last calls, and their environment.
+        self.shortcut: tuple[Shortcut, ResourceEnv] | None = None
         self._fun, self._definition = fun, definition
         self._previous: Executable | None = None
         self._has_warned = False
@@ -126,7 +127,7 @@ class _Dispatcher:
         try:
             if not request.at_top_level:
                 return executable.run_traced(request.leaves, explicit_mesh)
-            result, direct = executable.run(request)
+            result, shortcut = executable.run(request)
         except (RuntimeError, ValueError) as error:
             if not _failed_while_running(error):
                 donation.raise_if_gone(request)
@@ -134,8 +135,8 @@ class _Dispatcher:
         if settings.output_gda or request.host_local is not None:
             return hosts.deliver(result, request)
         # Calls that alternate between signatures would miss the shortcut every time.
-        if direct and self._previous in (None, executable) and self._suits_shortcut(request):
-            self.shortcut = executable.direct, thread_resources.assigned
+        if shortcut and self._previous in (None, executable) and self._suits_shortcut(request):
+            self.shortcut = shortcut, thread_resources.assigned
         self._previous = executable
         return result
 

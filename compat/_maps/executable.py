@@ -1,7 +1,8 @@
 """Compiles a program once, and runs it on arguments wherever they are."""
 
+import operator
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -11,13 +12,10 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
 from .._lowering.jaxprs import struct_of
-from . import donation, hosts, placement
+from . import donation, hosts, placement, shortcuts
 from .program import Program
 from .request import Request, Slot, function_name, with_positions_from_start
-
-
-class OtherSignature(Exception):
-    """`Executable.direct` was called with arguments that it was not built for."""
+from .shortcuts import OtherSignature, Shortcut
 
 
 class _Admission(threading.local):
@@ -75,40 +73,28 @@ class Executable:
             **shardings,
         )
 
-    @cached_property
-    def direct(self) -> Callable[..., Any]:
-        """Takes arguments that need no moving. Raises, and does no harm, on any others."""
-        jitted, donated, title = self.jitted, self.donated, self.title
-        if not self.donated_args:
-            return jitted
-
-        def donating(*args: Any) -> Any:
-            leaves = jax.tree_util.tree_leaves(args)
-            # JAX would notice only once some devices have given their buffers away.
-            if len(set(map(id, leaves))) < len(leaves):
-                raise OtherSignature
-            result = jitted(*args)
-            donation.record(compress(leaves, donated), title)
-            return result
-
-        return donating
-
-    def run(self, request: Request) -> tuple[Any, bool]:
-        """The result, and whether `direct` could have taken these arguments as they are."""
+    def run(self, request: Request) -> tuple[Any, Shortcut | None]:
+        """The result, and a quicker way to make calls like this one, if no argument had to move."""
         program, leaves = self.program, request.leaves
         exact = all(map(placement.is_exactly_at, leaves, program.in_shardings))
         placed = leaves if exact and not self.undeclared else self.place(leaves)
         if self.donated_args:
             placed = list(placed)
             donation.separate_twins(placed, self.donated)
+        unmoved = all(map(operator.is_, placed, leaves))
         if program.constants.lifted or not (exact or self.undeclared):
             # One executable serves host and device inputs, where `jit` would compile for each.
-            result, direct = self.call_compiled(self.compiled(placed), placed), False
+            compiled = self.compiled(placed)
+            usable = unmoved and not self.undeclared
+            shortcut = shortcuts.guarded(*compiled, self.tree, leaves) if usable else None
+            result = self.call_compiled(compiled, placed)
         else:
+            shortcut = self.jitted if unmoved else None
             result = self._admitting(self.jitted, *self.tree.unflatten(placed))
-            direct = all(a is b for a, b in zip(placed, leaves))
         self.note_donation(leaves)
-        return result, direct
+        if shortcut and self.donated_args:
+            shortcut = shortcuts.donating(shortcut, self.donated, self.title)
+        return result, shortcut
 
     def run_traced(self, leaves: Sequence[Any], explicit_mesh: Mesh | None) -> Any:
         """Run under a transform, where nothing is donated and shardings are only constraints."""

@@ -11,10 +11,11 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 from jax.tree_util import PyTreeDef
 
 from .._errors import listed
+from .._lowering.block_choice import choose_blocks
 from .._lowering.constants import Constants, surface_constants
-from .._lowering.cost import choose_blocks
+from .._lowering.cost import Hardware
 from .._lowering.flow import Analysis, Flow
-from .._lowering.interpreter import UNDER_TRANSFORMS
+from .._lowering.interpreter import IN_ANY_MAP, UNDER_TRANSFORMS
 from .._lowering.jaxprs import struct
 from .._lowering.named_map import NamedMap
 from .._lowering.plan import Layout, MeshAxis, Plan
@@ -82,7 +83,8 @@ def build_program(
         mesh = None
     plan = _with_chunks(plan, flow, chunk_size)
     device = mesh.devices.flat[0] if mesh else next(iter(_device_set(without_mesh)))
-    plan = choose_blocks(Position(plan, UNDER_TRANSFORMS, body.scopes), flow, device)
+    rewrites = IN_ANY_MAP if request.at_top_level else UNDER_TRANSFORMS
+    plan = choose_blocks(Position(plan, rewrites, body.scopes), flow, Hardware.of(device, mesh))
 
     in_labels = [spec.labels(aval.ndim) for spec, aval in zip(body.in_specs, body.in_avals)]
     out_rows = list(zip(out_specs, body.jaxpr.out_avals))

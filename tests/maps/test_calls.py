@@ -12,6 +12,7 @@ from maps.support import I, assert_close, buffers, make_mesh, no_compilation, ra
 
 from compat import PartitionSpec as P
 from compat import pjit, soft_pmap, xmap
+from compat._seam import x64_context
 
 MAPS = {
     "xmap": partial(xmap, in_axes=I, out_axes=I, axis_resources={"i": "x"}),
@@ -80,8 +81,24 @@ def test_disable_jit(make):
 def test_weak_types_are_kept():
     mapped = xmap(jnp.multiply, (I, {}), I, {"i": "x"})
     x = jnp.ones(8, jnp.bfloat16)
-    dtypes = [mapped(x, scale).dtype for scale in (np.float32(2), np.float32(2), 2.0)]
-    assert dtypes == [jnp.float32, jnp.float32, jnp.bfloat16]
+    for strong, weak in [(np.float32(2), 2.0), (jnp.float32(2), jnp.asarray(2.0))]:
+        dtypes = [mapped(x, scale).dtype for scale in (strong, strong, strong, weak, weak, strong)]
+        assert dtypes == [*[jnp.float32] * 3, *[jnp.bfloat16] * 2, jnp.float32]
+
+
+@every_map
+def test_repeated_host_calls_notice_what_changes(make):
+    weights = rand(256, 512)  # large enough to be lifted
+    mapped = make(lambda x: x * weights.max() + jnp.asarray(weights).min().astype(x.dtype))
+    for x in [rand(8), rand(8, 2), rand(8).astype(np.float16), jnp.asarray(rand(8)), rand(8)]:
+        want = jnp.asarray(x) * weights.max() + weights.min().astype(x.dtype)
+        for _ in range(3):
+            assert mapped(x).dtype == want.dtype
+            assert_close(mapped(x), want, 1e-3)
+    double = rand(8).astype(np.float64)
+    assert [mapped(double).dtype for _ in range(3)] == [np.float32] * 3
+    with x64_context(True):
+        assert mapped(double).dtype == np.float64
 
 
 def test_a_mapped_method_and_its_name():
