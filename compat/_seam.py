@@ -94,7 +94,7 @@ def bind(eqn: JaxprEqn, operands: Sequence[Any], **changes: Any) -> list[Any]:
     functions, params = params if isinstance(params, tuple) else ((), params)
     name_stack = source_info_util.current_name_stack() + eqn.source_info.name_stack
     # The equation also remembers its mesh, but we move it into a shard_map.
-    mesh = _abstract_mesh_option.value
+    mesh = _mesh.get_abstract_mesh()
     with (
         source_info_util.user_context(eqn.source_info.traceback, name_stack=name_stack),
         eqn.ctx.manager,
@@ -102,6 +102,14 @@ def bind(eqn: JaxprEqn, operands: Sequence[Any], **changes: Any) -> list[Any]:
     ):
         results = eqn.primitive.bind(*functions, *operands, **params)
     return list(results) if eqn.primitive.multiple_results else [results]
+
+
+def compile_as_if_called(lowered: Any) -> Any:
+    """Compile under the options that a call of `jit` sets, so that such a call finds it done."""
+    if JAX >= (0, 5):
+        return lowered.compile()
+    with _locally(_abstract_mesh_option, None):
+        return lowered.compile()
 
 
 def scan_arity(eqn: JaxprEqn) -> tuple[int, int]:

@@ -135,7 +135,8 @@ class Executable:
     def compiled(self, leaves: Sequence[Any]) -> tuple[Any, list[Any]]:
         key = tuple(_own_sharding(leaves[leaf]) for leaf in self.undeclared)
         if key not in self._compiled:
-            self._compiled[key] = self.with_constants(self.lower(leaves).compile())
+            compiled = _seam.compile_as_if_called(self.lower(leaves))
+            self._compiled[key] = self.with_constants(compiled)
         return self._compiled[key]
 
     def with_constants(self, compiled: Any) -> tuple[Any, list[Any]]:
