@@ -21,7 +21,8 @@ if JAX < (0, 4, 38):
     )
 
 from jax.extend import source_info_util
-from jax.extend.core import JaxprEqn
+from jax.extend.core import JaxprEqn, Primitive
+from jax.interpreters import ad, batching, mlir
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 
@@ -50,6 +51,8 @@ axis_aware_batchers = _private("interpreters.batching").fancy_primitive_batchers
 #: These spread a large batch of LAPACK calls over a thread pool, and wait for it from within.
 #: When each of its threads is running a device, they wait for ever.
 LAPACK_BATCHES_CAN_DEADLOCK = (0, 10) <= JAX < (0, 11, 2)
+#: Once these have refused a deleted array, a later call on the same devices may never return.
+DELETED_INPUTS_CAN_DEADLOCK = (0, 6) <= JAX < (0, 11, 2)
 #: Before, the CPU runtime launched each kernel of each iteration by itself.
 COMPILES_SMALL_LOOPS_WHOLE = JAX >= (0, 5, 3)
 
@@ -101,7 +104,28 @@ def bind(eqn: JaxprEqn, operands: Sequence[Any], **changes: Any) -> list[Any]:
         _locally(_abstract_mesh_option, mesh),
     ):
         results = eqn.primitive.bind(*functions, *operands, **params)
-    return list(results) if eqn.primitive.multiple_results else [results]
+    results = list(results) if eqn.primitive.multiple_results else [results]
+    return [_typed_for(mesh, x) for x in results] if (0, 5) <= JAX < (0, 7) else results
+
+
+def _typed_for(mesh: Any, x: Any) -> Any:
+    """In these releases a call that was traced with no mesh gives results typed with none."""
+    if mesh.empty or not isinstance(x, Tracer) or not hasattr(x.aval, "sharding"):
+        return x
+    return x if is_typed_by_mesh(x.aval) else _retype_p.bind(x, mesh=mesh)
+
+
+_retype_p = Primitive("compat_retype")
+_retype_p.def_impl(lambda x, mesh: x)
+_retype_p.def_abstract_eval(lambda x, mesh: x.update(sharding=NamedSharding(mesh, PartitionSpec())))
+ad.deflinear2(_retype_p, lambda cotangent, x, mesh: [cotangent])
+batching.defvectorized(_retype_p)
+mlir.register_lowering(_retype_p, lambda context, x, mesh: [x])
+
+
+def is_typed_by_mesh(aval: Any) -> bool:
+    """From 0.5 on, a sharded array's type names its mesh, and so do those computed from it."""
+    return JAX >= (0, 5) and isinstance(aval, ShapedArray) and not aval.sharding.mesh.empty
 
 
 def compile_as_if_called(lowered: Any) -> Any:

@@ -40,6 +40,8 @@ class Trait(enum.IntFlag):
     LARGE_CONSTANT = enum.auto()
     #: Draws from XLA's own generator, for which vmap uses the first row's key alone.
     RBG = enum.auto()
+    #: Has the mesh of a closed-over array in its types, which would clash with shard_map's.
+    MESH_TYPED = enum.auto()
 
 
 _OWN_TRAITS = {
@@ -155,6 +157,8 @@ class Analysis:
         else:
             getattr(self, HIGHER_ORDER.get(step.kind, "_other"))(step)
         step.traits |= _OWN_TRAITS.get(step.kind, 0)
+        if any(_seam.is_typed_by_mesh(atom.aval) for atom in (*eqn.invars, *eqn.outvars)):
+            step.traits |= Trait.MESH_TYPED
         if _uses_rbg(step):
             step.traits |= Trait.RBG
         if eqn.effects and _seam.has_side_effect(eqn):

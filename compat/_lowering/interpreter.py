@@ -13,12 +13,13 @@ from .jaxprs import read
 from .position import Position
 
 #: What a named map rewrites. Custom rules matter only to a caller that may differentiate it.
-IN_ANY_MAP = int(Trait.NAMES | Trait.CONSTRAINT | Trait.CALLBACK | Trait.RBG)
+IN_ANY_MAP = int(Trait.NAMES | Trait.CONSTRAINT | Trait.CALLBACK | Trait.RBG | Trait.MESH_TYPED)
 UNDER_TRANSFORMS = int(IN_ANY_MAP | Trait.CUSTOM_JVP | Trait.CUSTOM_VJP)
 
 _HOLDERS = {
     "closed_call": control_flow.call,
     "cond": control_flow.cond,
+    "custom_linear_solve": control_flow.opaque,
     "jit": control_flow.call,
     "remat2": control_flow.remat,
     "scan": control_flow.scan,
@@ -64,4 +65,7 @@ def _apply(at: Position, step: Step, operands: list[Any]) -> list[Any]:
         if not at.rewrites & Trait.NAMES:  # only lifting constants: the rule must survive
             return _seam.bind(step.eqn, operands)
         return evaluate(at, step.inner[0], operands)
+    if step.traits & at.rewrites == Trait.MESH_TYPED and step.kind not in _HOLDERS:
+        stale = step.eqn.params.keys() & {"sharding", "out_sharding"}
+        return _seam.bind(step.eqn, operands, **dict.fromkeys(stale))
     return _HOLDERS.get(step.kind, control_flow.opaque)(evaluate, at, step, operands)

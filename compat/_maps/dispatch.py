@@ -124,14 +124,10 @@ class _Dispatcher:
         if executable.program.warning and not self._has_warned:
             warnings.warn(executable.program.warning, VaryingResultWarning, stacklevel=4)
             self._has_warned = True
-        try:
-            if not request.at_top_level:
-                return executable.run_traced(request.leaves, explicit_mesh)
-            result, shortcut = executable.run(request)
-        except (RuntimeError, ValueError) as error:
-            if not _failed_while_running(error):
-                donation.raise_if_gone(request)
-            raise
+        donation.raise_if_gone(request)
+        if not request.at_top_level:
+            return executable.run_traced(request.leaves, explicit_mesh)
+        result, shortcut = executable.run(request)
         if settings.output_gda or request.host_local is not None:
             return hosts.deliver(result, request)
         # Calls that alternate between signatures would miss the shortcut every time.

@@ -17,9 +17,18 @@ def record(leaves: Iterable[Any], title: str) -> None:
             x._compat_donated_to = title
 
 
+def any_gone(leaves: Sequence[Any]) -> bool:
+    on_device = _seam.ArrayImpl
+    return any([x.is_deleted() if type(x) is on_device else _is_gone(x) for x in leaves])
+
+
+def _is_gone(x: Any) -> bool:
+    return hasattr(type(x), "is_deleted") and not isinstance(x, _seam.Tracer) and x.is_deleted()
+
+
 def raise_if_gone(request: Request) -> None:
-    for leaf, x in enumerate(request.leaves):
-        if isinstance(x, jax.Array) and not isinstance(x, _seam.Tracer) and x.is_deleted():
+    for leaf, x in enumerate(request.leaves if any_gone(request.leaves) else ()):
+        if _is_gone(x):
             taker = getattr(x, "_compat_donated_to", None)
             fate = f"donated to {taker}" if taker else "deleted, or donated to an earlier call"
             raise DonatedError(

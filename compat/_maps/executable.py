@@ -94,6 +94,8 @@ class Executable:
         self.note_donation(leaves)
         if shortcut and self.donated_args:
             shortcut = shortcuts.donating(shortcut, self.donated, self.title)
+        if shortcut and _seam.DELETED_INPUTS_CAN_DEADLOCK:
+            shortcut = shortcuts.refusing_deleted(shortcut)
         return result, shortcut
 
     def run_traced(self, leaves: Sequence[Any], explicit_mesh: Mesh | None) -> Any:

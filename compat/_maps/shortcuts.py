@@ -46,6 +46,15 @@ def donating(shortcut: Shortcut, donated: Sequence[bool], title: str) -> Shortcu
     return call
 
 
+def refusing_deleted(shortcut: Shortcut) -> Shortcut:
+    def call(*args: Any) -> Any:
+        if donation.any_gone(tree_leaves(args)):
+            raise OtherSignature
+        return shortcut(*args)
+
+    return call
+
+
 def _types(leaves: Sequence[Any]) -> list[Any]:
     on_device = _seam.ArrayImpl
     return [x.aval if type(x) is on_device else _host_type(x) for x in leaves]

@@ -248,3 +248,12 @@ def test_a_closed_over_array_that_is_already_sharded(make):
         weights = jax.device_put(rand(8, 4), NamedSharding(mesh, P(mesh.axis_names[0])))
         body = lambda x, w=weights: jax.jit(jnp.sin)(x @ w + jnp.ones_like(w)[0])
         assert_close(make(body)(rand(8, 8)), np.sin(rand(8, 8) @ rand(8, 4) + 1))
+
+        def in_control_flow(x, w=weights):
+            y = lax.fori_loop(0, 2, lambda _, y: y + x @ w, x @ w)
+            return jax.nn.relu(lax.cond(w[0, 0] > 100, jnp.cos, jnp.sin, y))
+
+        reference = lambda x, w=np.asarray(weights): jax.nn.relu(jnp.sin(3 * x @ w))
+        total = lambda f: jax.value_and_grad(lambda x: f(x).sum())(rand(8, 8))
+        assert_close(total(make(in_control_flow)), total(reference), 1e-4)
+        assert_close(make(in_control_flow)(rand(8, 8)), reference(rand(8, 8)), 1e-4)

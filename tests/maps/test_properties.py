@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 from jax import lax
 from maps import model
@@ -111,7 +111,12 @@ def check(mapped, reference, x, with_gradient):
     want = jax.jit(partial(value_and_gradient, reference))(x)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", VaryingResultWarning)
-        assert_close(value_and_gradient(mapped, x), want, tolerance=2e-4)
+        try:
+            got = value_and_gradient(mapped, x)
+        except NotImplementedError as error:  # old JAX cannot vmap an all_to_all with groups
+            assume(str(error) != "Please open a feature request!")
+            raise
+    assert_close(got, want, tolerance=2e-4)
 
 
 @given(st.data())
