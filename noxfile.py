@@ -1,0 +1,128 @@
+"""The project's tasks. `nox` alone runs the tests on the oldest and the newest JAX."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import nox
+
+#: The last release of each JAX series.
+MATRIX = ["0.4.38", "0.5.3", "0.6.2", "0.7.2", "0.8.3", "0.9.2", "0.10.2", "0.11.2", "0.12.1"]
+OLDEST, NEWEST = MATRIX[0], MATRIX[-1]
+GROUPS = nox.project.load_toml("pyproject.toml")["dependency-groups"]
+
+#: The real old releases: what each takes from conda-forge, and then from PyPI. PyPI has no jaxlib
+#: older than 0.4.13.
+OLD = {
+    "0.2.12": (
+        "python=3.9 jaxlib=0.1.75 numpy<1.22 scipy<1.8",
+        "jax==0.2.12 dm-haiku==0.0.5 optax==0.0.9 chex==0.0.8 einops==0.3.0 jmp==0.0.2 "
+        "dm-tree==0.1.6 absl-py opt_einsum tabulate toolz typing_extensions --no-deps",
+    ),
+    "0.3.17": ("python=3.10 jaxlib=0.3.15 numpy<1.24 scipy<1.11", "jax==0.3.17 numpy<1.24"),
+    "0.4.30": ("python=3.11", "jax==0.4.30 jaxlib==0.4.30 numpy<2 scipy<1.14"),
+}
+#: conda-forge's nearest jaxlib has dropped the function by which JAX 0.2.12 finds its backend.
+BACKEND_FOR_0_2_12 = """
+from jaxlib import xla_client
+
+client = xla_client.make_cpu_client
+made = []
+
+
+def get_local_backend(platform=None):
+    if not made:
+        made.append(client(use_tfrt=False))
+    return made[0]
+
+
+xla_client.get_local_backend = get_local_backend
+"""
+
+nox.options.error_on_missing_interpreters = True
+nox.options.reuse_existing_virtualenvs = True
+nox.options.sessions = [f"tests({OLDEST})", f"tests({NEWEST})"]
+
+
+def python_for(jax):
+    """This Python if that JAX supports it, or else one that every JAX in the matrix supports."""
+    series = tuple(map(int, jax.split(".")[:2]))
+    least = 12 if series >= (0, 11) else 11 if series >= (0, 7) else 10
+    return None if least <= sys.version_info.minor <= 13 else "3.12"
+
+
+def install(session, *packages, jax=NEWEST):
+    session.install("-e", ".", f"jax=={jax}", f"jaxlib=={jax}", *packages)
+
+
+def old_python(session, release):
+    """The interpreter of an environment with a real old JAX, which is made on first use."""
+    prefix = Path(".nox", f"jax-{release}").resolve()
+    python, finished = prefix / "bin/python", prefix / "finished"
+    if not finished.exists():
+        if not shutil.which("micromamba"):
+            session.error(f"JAX {release} comes from conda-forge. Install micromamba first.")
+        conda, pip = map(str.split, OLD[release])
+        create = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "pip"]
+        session.run(*create, *conda, external=True)
+        session.run(python, "-m", "pip", "install", "-q", *pip, external=True)
+        if release == "0.2.12":
+            (prefix / "lib/python3.9/site-packages/sitecustomize.py").write_text(BACKEND_FOR_0_2_12)
+        finished.touch()
+    return python
+
+
+def given_paths(session):
+    """The session's arguments, with paths made absolute: nox has changed directory."""
+    paths = [Path(session.invoked_from, argument) for argument in session.posargs]
+    return [str(p) if os.path.exists(p) else given for p, given in zip(paths, session.posargs)]
+
+
+@nox.session
+@nox.parametrize("python,jax", [nox.param(python_for(jax), jax, id=jax) for jax in MATRIX])
+def tests(session, jax):
+    """Run the test suite on one JAX release."""
+    install(session, *GROUPS["test"], *GROUPS["libraries"] * (jax == NEWEST), jax=jax)
+    session.run("pytest", "-q", "-n", "auto", "--maxprocesses", "8", *session.posargs)
+
+
+@nox.session(python=python_for(NEWEST))
+def lint(session):
+    """Run ruff on all code, and mypy on the source."""
+    install(session, *GROUPS["lint"], "libcst", "pathspec")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+
+
+@nox.session(python=False)
+def record(session):
+    """Store anew what the tests' old-style programs give under the real old releases."""
+    pythons = [old_python(session, release) for release in OLD]
+    session.run(sys.executable, "tests/recorded/record.py", *pythons)
+    Path("tests/revival/old_idioms.json").unlink(missing_ok=True)
+    for python in pythons:
+        session.run(python, "tests/revival/old_idioms.py")
+
+
+@nox.session(python=python_for(NEWEST))
+def conformance(session):
+    """Run JAX's own old tests. Takes a checkout of JAX at tag jax-v0.3.17."""
+    install(session, "absl-py")
+    session.run("python", "-m", "conformance", *given_paths(session))
+
+
+@nox.session(python=python_for(NEWEST))
+def downstream(session):
+    """Run other people's unedited code. Takes a folder of checkouts."""
+    install(session, "-r", "downstream/requirements.txt")
+    session.run("python", "downstream/run.py", *given_paths(session))
+
+
+@nox.session(python=python_for(NEWEST))
+def bench(session):
+    """Time compat beside hand ports and the real 0.4.30 and 0.2.12."""
+    install(session, "matplotlib", "dm-haiku", "optax", "einops")
+    old = [f"--old={old_python(session, release)}" for release in ("0.4.30", "0.2.12")]
+    session.run("python", "benchmarks/speed", *old, *given_paths(session))
