@@ -81,8 +81,9 @@ ROWS = [
     ),
     *rows("jax.numpy.{}(mask of numbers)", "sum prod mean var std max min",
           kind="argument", removed="0.8.0", advice="make `where` boolean"),
-    *rows("jax.numpy.{}(nested lists)", "hstack vstack dstack column_stack",
+    *rows("jax.numpy.{}(nested lists)", "hstack vstack column_stack",
           kind="argument", removed="0.10.0", advice="pass arrays"),
+    Move("jax.numpy.dstack(nested lists)", "argument", removed="0.6.0", advice="pass arrays"),
     *(
         row
         for functions, removed, signature in [

@@ -253,7 +253,7 @@ def test_a_closed_over_array_that_is_already_sharded(make):
             y = lax.fori_loop(0, 2, lambda _, y: y + x @ w, x @ w)
             return jax.nn.relu(lax.cond(w[0, 0] > 100, jnp.cos, jnp.sin, y))
 
-        reference = lambda x, w=np.asarray(weights): jax.nn.relu(jnp.sin(3 * x @ w))
+        reference = lambda x: jax.nn.relu(jnp.sin(3 * x @ rand(8, 4)))
         total = lambda f: jax.value_and_grad(lambda x: f(x).sum())(rand(8, 8))
         assert_close(total(make(in_control_flow)), total(reference), 1e-4)
         assert_close(make(in_control_flow)(rand(8, 8)), reference(rand(8, 8)), 1e-4)

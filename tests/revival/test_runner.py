@@ -36,7 +36,8 @@ def test_program_sees_what_it_would_under_python(program, run, python, write, tm
         "def f():\n    1 / 0\nf()",
         "def f(:",
         "import no_such_module",
-        "import signal\nsignal.raise_signal(signal.SIGINT)",
+        # A job in the background inherits an ignored SIGINT.
+        "from signal import *\nsignal(SIGINT, default_int_handler)\nraise_signal(SIGINT)",
         "import sys\nsys.excepthook = lambda *a: print('mine', a[2].tb_lineno)\n1 / 0",
     ],
 )
