@@ -316,6 +316,8 @@ def _tiles(hlo_sharding: Any, count: int) -> np.ndarray:
 # Reviving old names
 
 x64_context = _config.enable_x64
+#: Their PartitionSpec's `count` and `index` raise on None.
+SPECS_CANNOT_SEARCH_FOR_NONE = (0, 6) <= JAX < (0, 10, 2)
 
 #: Where the things that JAX made private have gone, if not to the same path under `jax._src`.
 _PRIVATE_PATHS = {

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from .._seam import ArrayImpl, axis_names_in_scope
+from .._seam import SPECS_CANNOT_SEARCH_FOR_NONE, ArrayImpl, axis_names_in_scope
 from . import usage
 from .patches import Patches
 
@@ -66,6 +66,9 @@ def revive_attributes(patches: Patches) -> None:
     patches.set(ArrayImpl, "device", _method_or_property(ArrayImpl.device))
     if PartitionSpec("x") != ("x",):
         _make_specs_equal_tuples(patches)
+    if SPECS_CANNOT_SEARCH_FOR_NONE:
+        patches.set(PartitionSpec, "count", lambda spec, entry: tuple(spec).count(entry))
+        patches.set(PartitionSpec, "index", lambda spec, *args: tuple(spec).index(*args))
 
 
 def _recorded(old_name: str, function: Callable) -> Callable:

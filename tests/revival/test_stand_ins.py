@@ -110,3 +110,8 @@ def test_device_is_a_method_and_a_property(installed):
     assert x.device is device and not callable(device)
     with pytest.raises(ValueError, match="this is on 2"):
         jax.pmap(abs)(np.ones(2)).device()
+
+
+def test_a_partition_spec_is_searched_like_a_tuple():
+    spec = jax.sharding.PartitionSpec("a", None, ("b", "c"), None)
+    assert (spec.count(None), spec.index(None), spec.index(("b", "c"))) == (2, 1, 2)
