@@ -40,6 +40,10 @@ def get_local_backend(platform=None):
 xla_client.get_local_backend = get_local_backend
 """
 
+# nox looks on PATH, where pyenv shows only its active version. If that fails too, nox downloads.
+PYENV = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+os.environ["PATH"] += "".join(f"{os.pathsep}{bin}" for bin in PYENV.glob("versions/3.12*/bin"))
+
 nox.options.error_on_missing_interpreters = True
 nox.options.reuse_existing_virtualenvs = True
 nox.options.sessions = [f"tests({OLDEST})", f"tests({NEWEST})"]

@@ -112,6 +112,6 @@ def test_device_is_a_method_and_a_property(installed):
         jax.pmap(abs)(np.ones(2)).device()
 
 
-def test_a_partition_spec_is_searched_like_a_tuple():
+def test_a_partition_spec_is_searched_like_a_tuple(installed):
     spec = jax.sharding.PartitionSpec("a", None, ("b", "c"), None)
     assert (spec.count(None), spec.index(None), spec.index(("b", "c"))) == (2, 1, 2)
