@@ -47,6 +47,10 @@ XMAP = Suite(
         "XMapTest.testAutodiffBroadcast": (
             "asserts that second-order reverse gradients are wrong, and ours are right"
         ),
+        "XMapTest.testBufferDonationNamedShape": (
+            "asserts that a donated input is deleted although no result has its global shape; "
+            "today's jit leaves it alive"
+        ),
     },
 )
 

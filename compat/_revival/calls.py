@@ -54,7 +54,7 @@ def _accepting(moves: list[Move], function: Callable) -> Callable:
     @functools.wraps(function, updated=())
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         for move, form in forms:
-            if form.matches(args, kwargs) and not usage.is_modern(usage.caller()):
+            if form.matches(args, kwargs) and not _is_modern_call(move):
                 if form.adapt_result:
                     return form.adapt_result(function(*args, **kwargs), move, (args, kwargs))
                 usage.record(move.old)
@@ -64,3 +64,10 @@ def _accepting(moves: list[Move], function: Callable) -> Callable:
         return function(*args, **kwargs)
 
     return wrapper
+
+
+def _is_modern_call(move: Move) -> bool:
+    """A transform that calls a function without naming it, as `jit(partial(f, ...))` does, only
+    passes on the user's arguments."""
+    frame = usage.caller()
+    return usage.is_modern(frame) and last_name(move) in frame.f_code.co_names

@@ -1,5 +1,6 @@
 """Stand-ins whose old behaviour cannot be recorded as one expression."""
 
+from functools import partial
 from typing import get_type_hints
 
 import jax
@@ -115,3 +116,11 @@ def test_device_is_a_method_and_a_property(installed):
 def test_a_partition_spec_is_searched_like_a_tuple(installed):
     spec = jax.sharding.PartitionSpec("a", None, ("b", "c"), None)
     assert (spec.count(None), spec.index(None), spec.index(("b", "c"))) == (2, 1, 2)
+
+
+def test_an_old_form_of_call_may_go_through_a_transform(installed):
+    x = np.array([1.0, -2.0, 3.0])
+    np.testing.assert_allclose(jax.jit(partial(jnp.clip, a_min=0))(x), [1, 0, 3])
+    np.testing.assert_allclose(over_i(partial(jnp.einsum, "{i},{i}->"), x, x), [14] * 3)
+    shares = jax.vmap(partial(jax.nn.softmax, axis="i"), axis_name="i")(x)
+    np.testing.assert_allclose(shares, np.exp(x) / np.exp(x).sum(), rtol=1e-5)
