@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import report
@@ -22,6 +23,7 @@ def work(name):
 
     benchmark = importlib.import_module(name)
     os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={benchmark.DEVICES}"
+    warnings.simplefilter("ignore")  # old releases call xmap experimental
     print(json.dumps([jax.__version__, dict(benchmark.measure())]))
 
 

@@ -49,7 +49,7 @@ def layer_over(axis):
 
 
 def updated(params, gradient):
-    return jax.tree_util.tree_map(lambda p, g: p - 0.01 * g, params, gradient)
+    return [{name: w[name] - 0.01 * g[name] for name in w} for w, g in zip(params, gradient)]
 
 
 def batch_gradient(layer, params, batch):
