@@ -189,3 +189,20 @@ def lookup():
 @workload("FFT of 2,048 numbers, 2,048 rows")
 def fft():
     return lambda x, _: jnp.abs(jnp.fft.fft(x)).max(), normal(2048, 2048), ()
+
+
+@workload("50 power iterations on 192x192, 256 rows")
+def power_iteration():
+    def row(matrix, _):
+        normalised = lambda v: v / jnp.linalg.norm(v)
+        return lax.fori_loop(0, 50, lambda _, v: normalised(matrix @ v), matrix[0])
+
+    return row, np.abs(normal(256, 192, 192)), ()
+
+
+@workload("40 stencil steps on 128x128, 256 rows")
+def stencil():
+    def smooth(_, u):
+        return 0.5 * u + 0.125 * sum(jnp.roll(u, by, axis) for by in (1, -1) for axis in (0, 1))
+
+    return lambda u, _: lax.fori_loop(0, 40, smooth, u), normal(256, 128, 128), ()

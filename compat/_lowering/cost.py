@@ -6,7 +6,7 @@ proportions matter.
 
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 from jax.sharding import Mesh
@@ -24,16 +24,28 @@ _LIBRARY_CALL, _RENDEZVOUS = 300, 20_000
 _STREAMED_BYTE, _REPACKED_BYTE = 0.01, 0.08
 #: A byte of the arguments and results, which a loop copies block by block.
 _COPIED_BYTE = 0.06
-#: A byte of a temporary that has left the caches.
-_SPILLED_BYTE = 0.5
-#: None leave while a block's temporaries fit in the first size. Half do once they exceed it by
-#: the second.
-_NEAR_CACHE_BYTES, _FAR_CACHE_BYTES = 4 << 20, 32 << 20
 #: XLA hands a convolution to its fast library only if it stands outside all loops.
 _LOOPED_CONVOLUTION_FLOP = 0.5
 #: The least work for which a kernel takes a further thread.
 _THREAD_WORK = 50_000
 _CPU_MEMORY_BYTES = 4 << 30
+
+
+class _Cache(NamedTuple):
+    """Nothing misses it up to `size` bytes, and half does at `slack` bytes more."""
+
+    size: int
+    slack: int
+    missed_byte: float
+
+    def price_of_byte(self, working_set: int) -> float:
+        overflow = max(0, working_set - self.size)
+        return self.missed_byte * overflow / (overflow + self.slack)
+
+
+#: The one that matters to a loop going over its state again, and the one for temporaries.
+_OWN_CACHE = _Cache(1 << 18, 1 << 20, 0.1)
+_LAST_CACHE = _Cache(4 << 20, 32 << 20, 0.5)
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,7 @@ class Estimate:
         self._rows, self._cores = rows, cores
         self._alone, self._together = survey.demands(flow, True), survey.demands(flow, False)
         self._peak, self._boundary = survey.peak_bytes(flow), survey.boundary_bytes(flow)
+        self._state = survey.loop_state_bytes(flow)
 
     def nanoseconds(self, block: int) -> float:
         demands = self._alone if block == 1 else self._together
@@ -85,5 +98,5 @@ class Estimate:
     def _spill(self, demands: Demands, block: int) -> float:
         # Temporaries no larger than the arguments and results stream along with those.
         excess = max(0, demands.stored_bytes - self._boundary)
-        overflow = max(0, block * self._peak - _NEAR_CACHE_BYTES)
-        return excess * _SPILLED_BYTE * overflow / (overflow + _FAR_CACHE_BYTES)
+        temporaries = excess * _LAST_CACHE.price_of_byte(block * self._peak)
+        return temporaries + demands.revisited_bytes * _OWN_CACHE.price_of_byte(block * self._state)

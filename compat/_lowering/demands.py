@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .. import _seam
 from .flow import NO_NAMES, Flow, Step, union
 from .jaxprs import nbytes
 from .plan import Names, Plan
@@ -32,6 +33,8 @@ class Demands:
     unshared_flops: float = 0
     convolution_flops: float = 0
     stored_bytes: float = 0
+    #: What the body's own loops go over again at each trip.
+    revisited_bytes: float = 0
     # For each block, however wide:
     kernels: float = 0
     library_calls: float = 0
@@ -81,6 +84,10 @@ class Survey:
         jaxpr = flow.jaxpr.jaxpr
         return self._of_row([*jaxpr.invars, *jaxpr.outvars], [*flow.inputs, *flow.outputs])
 
+    def loop_state_bytes(self, flow: Flow) -> int:
+        """The most that a loop in the body goes over at each trip, for one row."""
+        return max(map(self._revisited, flow.walk()), default=0)
+
     def lapack_flops(self, flow: Flow) -> int:
         """One row's part of the largest LAPACK call."""
         calls = [s for s in flow.walk() if s.kind in _LAPACK and self._name in union(s.inputs)]
@@ -88,6 +95,7 @@ class Survey:
 
     def _nested(self, step: Step, alone: bool) -> Demands:
         inner = sum((self.demands(flow, alone, True) for flow in step.inner), Demands())
+        inner += Demands(revisited_bytes=self._revisited(step))
         if step.kind == "scan":
             return (inner + Demands(kernels=2)) * step.eqn.params["length"]
         # Rows that must meet in a collective keep in step, even with a block each.
@@ -101,6 +109,20 @@ class Survey:
                 inner = (inner + Demands(elements=carried / 4)) * _STRAGGLING
             return (inner + Demands(kernels=2)) * _TRIPS
         return inner + Demands(kernels=-len(step.inner))  # a call is inlined
+
+    def _revisited(self, step: Step) -> int:
+        """A loop's constants and carry, but for those that it only indexes."""
+        if step.kind not in ("scan", "while"):
+            return 0
+        body = step.inner[-1]
+        count = sum(_seam.scan_arity(step.eqn)) if step.kind == "scan" else len(body.inputs)
+        read_whole = {
+            id(atom)
+            for each in body.steps
+            for atom in each.eqn.invars[each.kind.startswith(_INDEXING_PREFIXES) :]
+        }
+        state = zip(body.jaxpr.jaxpr.invars[:count], body.inputs)
+        return sum(self._of_row([var], [names]) for var, names in state if id(var) in read_whole)
 
     def _simple(self, step: Step) -> Demands:
         skip = step.kind.startswith(_INDEXING_PREFIXES)

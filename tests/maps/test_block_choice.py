@@ -41,16 +41,25 @@ def ragged(x):
     return lax.while_loop(lambda x: x[0] < 3, lambda x: x + 0.1 + 0.05 * jnp.sin(x), x)
 
 
+def power_iteration(x):
+    return lax.fori_loop(0, 20, lambda _, v: jnp.tanh(x @ v / 16), x[0])
+
+
 def rare_branch(x):
     return lax.cond(x[0, 0] > 1, lambda x: (x @ x @ x).sum(0), lambda x: x[0], x)
 
 
 @pytest.mark.parametrize(
     ("row", "shape", "widest"),
-    [(outer_softmax, (512,), 4), (ragged, (1024,), 1), (rare_branch, (64, 64), 1)],
+    [
+        (outer_softmax, (512,), 4),
+        (ragged, (1024,), 1),
+        (rare_branch, (64, 64), 1),
+        (power_iteration, (192, 192), 2),
+    ],
 )
 @pytest.mark.parametrize("rows", [256, 8 * 37, 293], ids=["even", "prime", "remainder"])
-def test_large_temporaries_and_rows_that_diverge_get_a_loop(row, shape, widest, rows):
+def test_rows_that_overflow_the_cache_or_diverge_get_a_loop(row, shape, widest, rows):
     x = rand(rows, *shape) / 2
     assert block_of(soft_pmap(row), x) <= widest
     assert_close(soft_pmap(row)(x), jax.vmap(row)(x), 2e-4)
