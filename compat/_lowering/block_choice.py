@@ -8,7 +8,7 @@ from .control_flow import is_opaque
 from .cost import Estimate, Hardware
 from .custom_rules import rule_flows
 from .demands import Survey
-from .flow import Flow, Trait
+from .flow import Flow, Trait, union
 from .plan import Layout, Plan
 from .position import Position
 
@@ -64,6 +64,9 @@ def _can_loop(at: Position, flow: Flow, name: Hashable, order: int = 2) -> bool:
         if is_opaque(step) and name in step.mentions:
             return False
         if order and at.rewrites & Trait.CUSTOM_JVP and step.kind in _CUSTOM_CALLS:
+            # A rule need not be linear, so it must get the cotangent of all rows, not a block's.
+            if step.kind == "custom_vjp_call" and name not in union(step.outputs):
+                return False
             try:
                 rules = rule_flows(at, step)
             except Exception:  # the user's rule may never be needed, so it must not fail the call

@@ -4,7 +4,7 @@ Their rules are traced only then, and still speak the logical names. So each cal
 a new one, whose rule traces the original and hands that to the interpreter.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +16,8 @@ from jax.custom_derivatives import SymbolicZero
 
 from .. import _seam
 from .control_flow import Evaluate
-from .flow import Analysis, Flow, Step
-from .jaxprs import struct, struct_of
+from .flow import Analysis, Flow, Step, union
+from .jaxprs import replay, struct, struct_of
 from .plan import Names
 from .position import Position
 from .tracing import trace
@@ -110,6 +110,8 @@ def custom_vjp(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]
     def backward(saved: Any, cotangents: list[Any]) -> Any:
         flows, place, residuals = saved
         here = resume(place)
+        if looped := [name for name in here.offsets if name not in union(step.outputs)]:
+            _require_linear(here, flows.backward, len(residuals), looped[0])
         totals = [
             _total(here, cotangent, varies)
             for cotangent, varies, var in zip(cotangents, step.outputs, step.eqn.outvars)
@@ -133,6 +135,25 @@ def rule_flows(at: Position, step: Step) -> list[Flow]:
         return [jvp_flow(at, step, moved)]
     flows = vjp_flows(at, step, moved)
     return [flows.forward, flows.backward]
+
+
+def _require_linear(at: Position, backward: Flow, residual_count: int, looped: Hashable) -> None:
+    """Only a linear rule gives the same when it sees a shared value's cotangent block by block."""
+
+    def transposed(args: list[Any], results: list[Any]) -> Any:
+        residuals, cotangents = args[:residual_count], args[residual_count:]
+        rule = lambda given: replay(backward.jaxpr, [*residuals, *given])
+        return jax.linear_transpose(rule, cotangents)(results)
+
+    avals = backward.jaxpr.in_avals, backward.jaxpr.out_avals
+    try:
+        trace(transposed, [list(map(struct, each)) for each in avals], at.scopes)
+    except (AssertionError, NotImplementedError, ValueError):
+        raise RuntimeError(
+            f"A custom_vjp rule that is not linear needs the gradient from all of {looped!r} at "
+            "once, but that axis runs as a serial loop. Apply the function outside the map, or "
+            "take the loop out (or drop chunk_size)."
+        ) from None
 
 
 def _total(at: Position, cotangent: Any, varies: Names) -> Any:

@@ -127,6 +127,13 @@ def test_so_does_one_that_only_a_custom_gradient_uses():
     assert_close(got, np.broadcast_to(want, x.shape), 1e-3)
 
 
+def test_a_custom_gradient_of_a_shared_value_sees_all_rows_at_once():
+    clipped = jax.custom_vjp(lambda w: w)
+    clipped.defvjp(lambda w: (w, None), lambda _, g: (jnp.clip(g, -0.01, 0.01),))
+    row, x = jax.jit(lambda w, x: clipped(w) * outer_softmax(x) ** 2), rand(64, 512) / 4
+    assert_close(jax.grad(lambda w: soft_pmap(row, in_axes=(None, 0))(w, x).sum())(1.0), 0.01)
+
+
 def test_a_custom_gradient_that_fails_is_no_obstacle_until_it_is_needed():
     def refuse(_, g):
         raise NotImplementedError

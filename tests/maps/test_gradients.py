@@ -105,6 +105,16 @@ def test_a_rule_with_a_collective_in_a_branch_is_the_same_in_every_layout():
         assert_close(gradients(over(layout, body, ({}, I)), 8), want)
 
 
+def test_a_shared_value_whose_rule_would_run_once_for_each_block():
+    doubled = jax.custom_vjp(jnp.sin)
+    doubled.defvjp(lambda x: (jnp.sin(x), x), lambda x, g: (2 * jnp.cos(x) * g,))
+    looped = lambda body: over(("x", SerialLoop(2)), jax.jit(body), ({}, I))
+    linear = lambda w, x: doubled(w) * x
+    assert_close(gradients(looped(linear), 8), gradients(jax.vmap(linear, (None, 0)), 8))
+    with pytest.raises(RuntimeError, match="not linear needs the gradient from all of 'i'"):
+        gradients(looped(BODIES["unmapped"]), 8)
+
+
 @pytest.mark.parametrize("name", ["unmapped", "mapped"])
 def test_custom_rules_in_a_loop(name):
     mapped = over(("x", SerialLoop(2)), BODIES[name], ({}, I))
