@@ -83,7 +83,7 @@ def cond(evaluate: Evaluate, at: Position, step: Step, operands: list[Any]) -> l
 
     # Rows may disagree, yet all must meet in each collective: take every branch, as vmap does.
     def operands_of(number: int) -> list[Any]:
-        return args if step.crosses else [_frozen_unless(index == number, x) for x in args]
+        return args if _has_collective(step) else [_frozen_unless(index == number, x) for x in args]
 
     results = [branch(operands_of(number)) for number, branch in enumerate(branches)]
     return [lax.select_n(index, *cases) for cases in zip(*results)]
@@ -146,7 +146,11 @@ def _calls_back(step: Step) -> bool:
     return bool(step.traits & Trait.CALLBACK)
 
 
+def _has_collective(step: Step) -> bool:
+    return bool(step.crosses or step.traits & Trait.OUTER_COLLECTIVE)
+
+
 def _communicates(at: Position, step: Step) -> bool:
     """A custom rule that is yet to be traced may hold a collective too."""
     late = step.traits & at.rewrites & (Trait.CUSTOM_JVP | Trait.CUSTOM_VJP)
-    return bool(step.crosses or late)
+    return _has_collective(step) or bool(late)

@@ -40,6 +40,8 @@ class Trait(enum.IntFlag):
     LARGE_CONSTANT = enum.auto()
     #: Draws from XLA's own generator, for which vmap uses the first row's key alone.
     RBG = enum.auto()
+    #: Moves data across a name that is bound outside this map.
+    OUTER_COLLECTIVE = enum.auto()
     #: Has the mesh of a closed-over array in its types, which would clash with shard_map's.
     MESH_TYPED = enum.auto()
 
@@ -179,12 +181,17 @@ class Analysis:
             step.traits |= Trait.NAMES
         return step.mentions
 
+    def _cross(self, step: Step, names: Names) -> None:
+        step.crosses = names
+        if any(axis not in names and not isinstance(axis, int) for axis in axes_of(step.eqn)):
+            step.traits |= Trait.OUTER_COLLECTIVE
+
     def _collective(self, step: Step) -> None:
         names = self._mention(step)
         if step.kind == "axis_index":
             step.outputs = [names]
             return
-        step.crosses = names
+        self._cross(step, names)
         if step.kind in _SPREADING or step.eqn.params.get("axis_index_groups"):
             step.outputs = [operand | names for operand in step.inputs]
         else:
@@ -193,7 +200,7 @@ class Analysis:
     def _transfer(self, step: Step) -> None:
         names, operand, kind = self._mention(step), step.inputs[0], step.eqn.params["kind"]
         if kind is Kind.SUM:
-            step.crosses = names
+            self._cross(step, names)
         elif kind is Kind.REDUCE_TO:
             step.crosses = (names & operand) - step.inputs[1]
         elif kind is Kind.CLAIM:

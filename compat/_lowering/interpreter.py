@@ -13,7 +13,14 @@ from .jaxprs import read
 from .position import Position
 
 #: What a named map rewrites. Custom rules matter only to a caller that may differentiate it.
-IN_ANY_MAP = int(Trait.NAMES | Trait.CONSTRAINT | Trait.CALLBACK | Trait.RBG | Trait.MESH_TYPED)
+IN_ANY_MAP = int(
+    Trait.NAMES
+    | Trait.CONSTRAINT
+    | Trait.CALLBACK
+    | Trait.RBG
+    | Trait.MESH_TYPED
+    | Trait.OUTER_COLLECTIVE
+)
 UNDER_TRANSFORMS = int(IN_ANY_MAP | Trait.CUSTOM_JVP | Trait.CUSTOM_VJP)
 
 _HOLDERS = {
@@ -51,7 +58,8 @@ def _apply(at: Position, step: Step, operands: list[Any]) -> list[Any]:
     if not step.traits & at.rewrites:
         return _seam.bind(step.eqn, operands)
     if step.kind in collectives.KINDS:
-        return collectives.rewrite(at, step, operands)
+        ours = step.traits & Trait.NAMES
+        return collectives.rewrite(at, step, operands) if ours else _seam.bind(step.eqn, operands)
     if step.kind == "sharding_constraint":
         return operands
     if step.kind == "debug_callback":

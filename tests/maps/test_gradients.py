@@ -161,3 +161,15 @@ def test_pdot_under_plain_vmap():
 def test_reduce_axes_outside_a_map_names_the_axis():
     with pytest.raises(NameError, match="'i'"):
         grad(jnp.sin, reduce_axes=("i",))(1.0)
+
+
+@pytest.mark.parametrize("chunk_size", [1, 2, 4])
+@pytest.mark.parametrize("total", [lambda x: lax.psum(x, "i"), lambda x: pdot(x, 1.0, "i")])
+def test_a_branch_in_an_inner_map_with_a_collective_over_the_outer_name(total, chunk_size):
+    def cell(x):
+        return lax.cond(x > 0, lambda: total(x**2), lambda: 3 * total(x))
+
+    inner = xmap(cell, ["j"], ["j"], chunk_size=chunk_size)
+    whole = lambda x: jnp.where(x > 0, (x**2).sum(0), 3 * x.sum(0))
+    gradient = lambda f: jax.grad(lambda x: (f(x) * rand(8, 4, seed=1)).sum())(rand(8, 4))
+    assert_close(gradient(over("x", inner)), gradient(whole))
