@@ -338,6 +338,8 @@ _PRIVATE_PATHS = {
 
 def private_object(old_path: str) -> Any:
     """What was once public at this path. Raises LookupError if JAX has dropped it altogether."""
+    if old_path.startswith("jax.test_util."):
+        importlib.import_module("absl")  # JAX's test helpers need it, but JAX does not install it
     for path in _PRIVATE_PATHS.get(old_path, [old_path.replace("jax.", "jax._src.", 1)]):
         try:
             return pkgutil.resolve_name(path)

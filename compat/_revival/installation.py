@@ -107,7 +107,7 @@ def install(version: str | None = None) -> Installation:
 
 
 def uninstall() -> None:
-    """Undo `install`. Names that were imported meanwhile keep working."""
+    """Undo `install`. Functions and classes that were imported meanwhile keep working."""
     global _revival
     if _revival is not None:
         _revival.patches.close()

@@ -120,7 +120,7 @@ def test_a_partition_spec_is_searched_like_a_tuple(installed):
 
 def test_an_old_form_of_call_may_go_through_a_transform(installed):
     x = np.array([1.0, -2.0, 3.0])
-    np.testing.assert_allclose(jax.jit(partial(jnp.clip, a_min=0))(x), [1, 0, 3])
+    np.testing.assert_allclose(jax.jit(partial(jnp.reshape, newshape=(1, 3)))(x), [x])
     np.testing.assert_allclose(over_i(partial(jnp.einsum, "{i},{i}->"), x, x), [14] * 3)
     shares = jax.vmap(partial(jax.nn.softmax, axis="i"), axis_name="i")(x)
     np.testing.assert_allclose(shares, np.exp(x) / np.exp(x).sum(), rtol=1e-5)
