@@ -36,6 +36,14 @@ class DonatedError(RuntimeError, ValueError):
     """An argument's buffer is gone."""
 
 
+class UnboundAxisError(NameError):
+    """A collective uses a name that no enclosing map binds."""
+
+
+class UnsupportedPrimitiveError(NotImplementedError):
+    """An equation uses a map's names in a way that the lowering cannot see into."""
+
+
 def listed(names: Iterable[Hashable]) -> str:
     """Names as they read in a message."""
     return ", ".join(map(repr, names)) or "none"

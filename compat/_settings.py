@@ -4,6 +4,13 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+#: The release that is imitated when none is named.
+DEFAULT_VERSION = "0.3.25"
+#: Before, a mesh that was made again counted as another one.
+MESHES_EQUAL_FROM = Version("0.2.13")
+#: `jax.Array` became the default, and with it global shapes across processes.
+JAX_ARRAY_FROM = Version("0.4.1")
+
 
 @dataclass
 class Settings:
@@ -13,6 +20,16 @@ class Settings:
     output_gda: bool = False
     #: The old `jax_array` flag; None follows `old_version`.
     jax_array: bool | None = None
+
+    def is_before(self, release: Version) -> bool:
+        return self.old_version is not None and self.old_version < release
+
+    @property
+    def uses_jax_array(self) -> bool | None:
+        """None if neither the flag nor a version says."""
+        if self.jax_array is None and self.old_version is not None:
+            return not self.is_before(JAX_ARRAY_FROM)
+        return self.jax_array
 
 
 settings = Settings()

@@ -8,12 +8,14 @@ import jax
 from jax.extend.core import ClosedJaxpr
 
 from .. import _seam
-from .flow import LARGE_BYTES, NO_NAMES, Analysis, Trait
-from .interpreter import evaluate
-from .jaxprs import inner_jaxprs, nbytes, struct
-from .plan import Plan
-from .position import Position
-from .tracing import Scope, trace
+from .jaxprs import inner_jaxprs, nbytes, struct, struct_of
+from .primitives import rule_for
+from .stage1_plan.layouts import NO_NAMES, Plan
+from .stage2_analyse.analysis import Analysis
+from .stage2_analyse.annotated import LARGE_BYTES, Trait
+from .stage2_analyse.tracing import Scope, trace
+from .stage4_rewrite.context import LoweringContext
+from .stage4_rewrite.interpreter import evaluate
 
 #: Below this total, compiling constants in is cheaper than passing them on every call.
 _WORTH_LIFTING_BYTES = 1 << 18
@@ -44,6 +46,10 @@ class Constants:
         return cls(lifted, slots)
 
     @property
+    def avals(self) -> list[jax.ShapeDtypeStruct]:
+        return list(map(struct_of, self.lifted))
+
+    @property
     def are_traced(self) -> bool:
         return any(isinstance(const, _seam.Tracer) for const in self.lifted)
 
@@ -56,9 +62,11 @@ def surface_constants(jaxpr: ClosedJaxpr, scopes: tuple[Scope, ...]) -> ClosedJa
     """Inline the inner jits that keep large constants to themselves."""
     if _buried_bytes(jaxpr.jaxpr, set()) <= _WORTH_LIFTING_BYTES:
         return jaxpr
-    flow = Analysis(Plan()).flow(jaxpr, [NO_NAMES] * len(jaxpr.in_avals))
-    at = Position(Plan(), Trait.LARGE_CONSTANT)
-    return trace(lambda *args: evaluate(at, flow, args), map(struct, jaxpr.in_avals), scopes)[0]
+    analysis = Analysis(Plan(), scopes, rule_for)
+    body = analysis.annotate(jaxpr, [NO_NAMES] * len(jaxpr.in_avals))
+    context = LoweringContext(Plan(), analysis, Trait.LARGE_CONSTANT)
+    avals = map(struct, jaxpr.in_avals)
+    return trace(lambda *args: evaluate(context, body, args), avals, scopes)[0]
 
 
 def _buried_bytes(jaxpr: Any, seen: set[int]) -> int:

@@ -1,9 +1,10 @@
 """Walking and replaying jaxprs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 
 from .. import _seam
@@ -23,7 +24,7 @@ def inner_jaxprs(eqn: JaxprEqn) -> Iterator[Any]:
                 yield item
 
 
-def read(values: dict[Any, Any], atoms: Sequence[Any]) -> list[Any]:
+def read(values: Mapping[Any, Any], atoms: Sequence[Any]) -> list[Any]:
     return [atom.val if isinstance(atom, Literal) else values[atom] for atom in atoms]
 
 
@@ -79,10 +80,19 @@ def nbytes(array: Any) -> int:
     return array.size * array.dtype.itemsize if hasattr(array, "dtype") else 0
 
 
-def uses_primitive(jaxpr: Any, name: str) -> bool:
-    """Whether a primitive that has a side effect stands in a jaxpr, at any depth."""
-    return any(
-        eqn.primitive.name == name or any(uses_primitive(j, name) for j in inner_jaxprs(eqn))
-        for eqn in close(jaxpr).jaxpr.eqns
-        if eqn.effects
-    )
+def is_inexact(value: Any) -> bool:
+    """Whether an array or abstract value can have a gradient."""
+    return jnp.issubdtype(struct_of(value).dtype, jnp.inexact)
+
+
+def does_more_than_print(jaxpr: Any) -> bool:
+    """Whether a jaxpr has a side effect other than `jax.debug`'s, at any depth."""
+    for eqn in close(jaxpr).jaxpr.eqns:
+        if not (eqn.effects and _seam.has_side_effect(eqn)):
+            continue
+        if bodies := list(inner_jaxprs(eqn)):
+            if any(map(does_more_than_print, bodies)):
+                return True
+        elif _seam.primitive_name(eqn) != "debug_callback":
+            return True
+    return False

@@ -1,73 +1,73 @@
-"""Our one primitive: linear steps that JAX's collectives cannot express.
+"""One record for each primitive that is not plain arithmetic on a row.
 
-It lives only in the traced body of a map, whose interpreter replaces it. What sets its kinds
-apart from `psum` and the identity is how a gradient taken *inside* that body passes through.
+A record says how values vary through the primitive, whether it communicates, and how it is
+rewritten. Any other primitive is checked by `unlisted`, and refused if it uses one of our names.
 """
 
-import enum
-from collections.abc import Hashable, Sequence
-from typing import Any
+from .stage2_analyse import variation
+from .stage2_analyse.annotated import PrimitiveRule as Rule
+from .stage2_analyse.annotated import Trait
+from .stage2_analyse.unlisted import linearised_custom_vjp, unlisted
+from .stage4_rewrite import collectives, control_flow, custom_rules, effects, exchanges, plain
 
-from jax import lax
-from jax.extend.core import Primitive
-from jax.interpreters import ad, mlir
+_REDUCTION = Rule(variation.rows_agree, collectives.reduction, communicates=True)
+_CALL = Rule(variation.call, control_flow.call)
+_PASSES_THROUGH = Rule(variation.like_each_operand, plain.as_it_is)
+_RANDOM = Rule(variation.random_bits, plain.random_bits)
+_SEALED = Rule(variation.with_any_operand, control_flow.sealed, is_sealed=True)
+_LINEARISED = Rule(linearised_custom_vjp, plain.as_it_is)
+_UNLISTED = Rule(unlisted, plain.as_it_is, is_sealed=True)
 
-from .. import _seam
+# fmt: off
+RULES: dict[str, Rule] = {
+    "psum": _REDUCTION,
+    "pmax": _REDUCTION,
+    "pmin": _REDUCTION,
+    "all_gather":     Rule(variation.rows_agree,  exchanges.all_gather,     communicates=True),
+    "pbroadcast":     Rule(variation.rows_agree,  exchanges.pbroadcast,     communicates=True),
+    "all_to_all":     Rule(variation.rows_differ, exchanges.all_to_all,     communicates=True),
+    "ppermute":       Rule(variation.rows_differ, exchanges.ppermute,       communicates=True),
+    "reduce_scatter": Rule(variation.rows_differ, exchanges.reduce_scatter, communicates=True),
+    "compat_transfer": Rule(variation.transfer,   collectives.transfer,     communicates=True),
+    "axis_index":     Rule(variation.axis_index,  collectives.axis_index,   traits=Trait.NAMES),
+
+    "jit": _CALL,
+    "call": _CALL,
+    "closed_call": _CALL,
+    "composite": _CALL,
+    "eval_jaxpr": _CALL,
+    "remat_opt": _CALL,
+    "remat2": Rule(variation.call, control_flow.remat),
+    "cond":   Rule(variation.cond, control_flow.cond),
+    "scan":   Rule(variation.scan, control_flow.scan),
+    "while":  Rule(variation.while_loop, control_flow.while_loop),
+    "custom_linear_solve": _SEALED,
+    "linear_call": Rule(variation.with_any_operand, control_flow.sealed,
+                        traits=Trait.HIDDEN_RULES, is_sealed=True),
+
+    "custom_jvp_call":  Rule(variation.call, custom_rules.custom_jvp, traits=Trait.CUSTOM_JVP),
+    "custom_vjp_call":  Rule(variation.call, custom_rules.custom_vjp, traits=Trait.CUSTOM_VJP),
+    "custom_vmap_call": Rule(variation.custom_vmap, custom_rules.custom_vmap,
+                             traits=Trait.HIDDEN_RULES),
+    "custom_lin": _LINEARISED,
+    "call_hi_primitive_linearized": _LINEARISED,
+
+    "debug_callback": Rule(variation.over_every_name, effects.debug_callback),
+    "io_callback":    Rule(variation.over_every_name, effects.io_callback),
+    "pure_callback":  Rule(variation.with_any_operand, plain.as_it_is),
+    "new_ref":        Rule(variation.over_every_name, plain.as_it_is),
+
+    "sharding_constraint": Rule(variation.like_each_operand, plain.constraint,
+                                traits=Trait.CONSTRAINT),
+    "device_put": _PASSES_THROUGH,
+    "optimization_barrier": _PASSES_THROUGH,
+    "random_bits": _RANDOM,
+    "random_fold_in": _RANDOM,
+    "random_split": _RANDOM,
+    "rng_bit_generator": _RANDOM,
+}
+# fmt: on
 
 
-class Kind(enum.Enum):
-    #: psum, whose transpose is the identity.
-    SUM = enum.auto()
-    #: The identity, whose transpose is a SUM.
-    SPREAD = enum.auto()
-    #: The identity on a value that all indices agree on; they share its cotangent equally.
-    AGREE = enum.auto()
-    #: The identity; asserts that the value's names leave these mesh axes free.
-    CLAIM = enum.auto()
-    #: psum over those names that the value varies over and a second operand does not.
-    REDUCE_TO = enum.auto()
-
-
-transfer_p = Primitive("compat_transfer")
-
-
-def transfer(x: Any, kind: Kind, axes: Sequence[Hashable], *witness: Any) -> Any:
-    return transfer_p.bind(x, *witness, kind=kind, axes=tuple(axes)) if axes else x
-
-
-def _forward(x: Any, *witness: Any, kind: Kind, axes: tuple[Hashable, ...]) -> Any:
-    return lax.psum(x, axes) if kind is Kind.SUM else x
-
-
-def _abstract_eval(x: Any, *witness: Any, kind: Kind, axes: tuple[Hashable, ...]) -> Any:
-    return x, _seam.uses_axes(axes)
-
-
-def _jvp(primals: Any, tangents: Any, *, kind: Kind, axes: tuple[Hashable, ...]) -> Any:
-    x, *witness = primals
-    tangent = ad.instantiate_zeros(tangents[0])
-    return transfer(x, kind, axes, *witness), transfer(tangent, kind, axes, *witness)
-
-
-def _transpose(cotangent: Any, x: Any, *witness: Any, kind: Kind, axes: Any) -> list[Any]:
-    cotangent = ad.instantiate_zeros(cotangent)
-    if kind is Kind.AGREE:
-        cotangent = cotangent / lax.psum(1, axes)
-    opposite = {Kind.SUM: Kind.SPREAD, Kind.SPREAD: Kind.SUM, Kind.AGREE: Kind.SPREAD}
-    return [transfer(cotangent, opposite.get(kind, kind), axes, *witness), *[None] * len(witness)]
-
-
-def _batch(axis: Any, operands: Any, dims: Any, *, kind: Kind, axes: Any) -> Any:
-    x, *witness = operands
-    dim = dims[0]
-    if axis.name in axes and kind is Kind.SUM:
-        x, dim = x * axis.size if dim is None else x.sum(dim, dtype=x.dtype), None
-    return transfer(x, kind, [name for name in axes if name != axis.name], *witness), dim
-
-
-transfer_p.def_impl(_forward)
-transfer_p.def_effectful_abstract_eval(_abstract_eval)
-mlir.register_lowering(transfer_p, mlir.lower_fun(_forward, multiple_results=False))
-ad.primitive_jvps[transfer_p] = _jvp
-ad.primitive_transposes[transfer_p] = _transpose
-_seam.axis_aware_batchers[transfer_p] = _batch
+def rule_for(primitive: str) -> Rule:
+    return RULES.get(primitive, _UNLISTED)

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 from jax.sharding import NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
-from .._lowering.plan import MeshAxis
-from .._lowering.primitives import Kind, transfer
-from .._lowering.tracing import enclosing_names, named_scopes
+from .._lowering.stage1_plan.layouts import MeshAxis
+from .._lowering.stage2_analyse.tracing import enclosing_names, named_scopes
+from .._lowering.transfer import Transfer, transfer
 from .._resources import thread_resources
 from .shardings import UNSPECIFIED, mesh_axes_of, parse_shardings, parts_of, require_fit, resolve
 from .trees import namer
@@ -44,7 +44,7 @@ def constrain(x: Any, sharding: Sharding | None) -> Any:
     if named_scopes():
         # The body of a named map already runs per device: what remains is the old check.
         axes = map(MeshAxis, mesh_axes_of(getattr(sharding, "spec", ())))
-        return transfer(x, Kind.CLAIM, [axis for axis in axes if axis in enclosing_names()])
+        return transfer(x, Transfer.CLAIM, [axis for axis in axes if axis in enclosing_names()])
     if isinstance(sharding, NamedSharding):
         # Only inside a program can a dimension be uneven or left open.
         spare = None if _seam.at_top_level() else PartitionSpec.UNCONSTRAINED

@@ -1,31 +1,37 @@
-"""The callable that each map returns: finds or builds the program for a call, and runs it."""
+"""The callable that each map returns.
+
+Every call goes down one pipeline:
+
+1. `_Dispatcher._prepare` describes it as a `Call`, and finds or builds its `Executable`.
+2. `Executable.run` places the arguments, runs the compiled program and delivers the results.
+   Under a transform, `Executable.run_traced` does instead.
+
+There is one fast path. If step 2 had nothing to move, it leaves a `FastPath` behind. A later call
+that is like that one in every respect goes straight to the compiled program.
+"""
 
 import functools
 import warnings
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, cast
 
 import jax
+from jax.tree_util import tree_flatten
 
 from .. import _seam
-from .._arrays import GlobalDeviceArray
 from .._errors import VaryingResultWarning
-from .._lowering.tracing import Scope, enclosing, inside
-from .._resources import ResourceEnv, entering, native_mesh, thread_resources
-from .._settings import settings
+from .._lowering.stage2_analyse.tracing import Scope, enclosing, inside
+from .._resources import entering, native_mesh, thread_resources
 from . import donation, hosts, placement
+from .call import Call, TracedBody, title_of
+from .call_plan import Site
 from .executable import Executable
 from .explain import Explanation, explain
+from .fast_path import FastPath
 from .lowered import Lowered
 from .program import Definition
-from .request import Request, title_of
-from .shortcuts import OtherSignature, Shortcut
-
-_Programs = weakref.WeakKeyDictionary[_seam.TraceContext, dict[Any, Executable]]
-
-#: Old code often maps the same function anew at each step, and old JAX compiled it only once.
-_shared: weakref.WeakKeyDictionary[Any, dict[Definition, _Programs]] = weakref.WeakKeyDictionary()
 
 
 class Mapped(Protocol):
@@ -47,20 +53,14 @@ class Mapped(Protocol):
 
 
 def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
-    dispatcher = _Dispatcher(fun, definition)
-    at_top_level = _seam.at_top_level
+    dispatcher = _Dispatcher(fun, definition, Site.here())
 
     @functools.wraps(fun, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        if (shortcut := dispatcher.shortcut) and not kwargs:
-            call, env = shortcut
-            if thread_resources.assigned == env and at_top_level() and not settings.output_gda:
-                try:
-                    return call(*args)
-                except (OtherSignature, TypeError, ValueError, RuntimeError) as error:
-                    if _failed_while_running(error):
-                        raise
-                    dispatcher.shortcut = None
+        if (fast_path := dispatcher.fast_path) and not kwargs:
+            leaves, tree = tree_flatten(args)
+            if fast_path.accepts(tree, leaves):
+                return fast_path.run(args, leaves)
         return dispatcher.call(args, kwargs)
 
     for method in ("lower", "explain", "eval_shape", "clear_cache"):
@@ -68,26 +68,33 @@ def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
     return cast(Mapped, mapped)
 
 
-def _failed_while_running(error: Exception) -> bool:
-    """Such a call may have had side effects, and must not be made again."""
-    return isinstance(error, jax.errors.JaxRuntimeError) and "INVALID_ARGUMENT" not in str(error)
+@dataclass
+class _Cache:
+    """What one function and definition have made under one state of JAX's options."""
+
+    executables: dict[Any, Executable] = field(default_factory=dict)
+    bodies: dict[Any, dict[Any, TracedBody]] = field(default_factory=dict)
+
+
+_Caches = weakref.WeakKeyDictionary[_seam.TraceContext, _Cache]
+
+#: Old code often maps the same function anew at each step, and old JAX compiled it only once.
+_shared: weakref.WeakKeyDictionary[Any, dict[Definition, _Caches]] = weakref.WeakKeyDictionary()
 
 
 class _Dispatcher:
-    def __init__(self, fun: Callable[..., Any], definition: Definition) -> None:
-        self.title = title_of(definition.kind, fun)
-        #: That of the last calls, and their environment.
-        self.shortcut: tuple[Shortcut, ResourceEnv] | None = None
-        self._fun, self._definition = fun, definition
-        self._previous: Executable | None = None
+    def __init__(self, fun: Callable[..., Any], definition: Definition, made_at: Site) -> None:
+        self.fast_path: FastPath | None = None
+        self._fun, self._definition, self._made_at = fun, definition, made_at
+        self._title = title_of(definition.kind, fun)
         self._has_warned = False
         try:
-            self._programs = _shared.setdefault(fun, {}).setdefault(definition, _Programs())
+            self._caches = _shared.setdefault(fun, {}).setdefault(definition, _Caches())
         except TypeError:  # an unhashable callable
-            self._programs = _Programs()
+            self._caches = _Caches()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._fun, self._definition)
+        return type(self), (self._fun, self._definition, self._made_at)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if jax.config.jax_disable_jit:  # the old maps compiled regardless
@@ -107,61 +114,55 @@ class _Dispatcher:
         return _without_ambient_mesh(lambda: Lowered(*self._prepare(args, kwargs)))
 
     def explain(self, *args: Any, **kwargs: Any) -> Explanation:
-        return _without_ambient_mesh(lambda: explain(*self._prepare(args, kwargs)))
+        def describe() -> Explanation:
+            call, executable = self._prepare(args, kwargs)
+            plan = replace(executable.plan, made_at=self._made_at, called_at=Site.here())
+            return explain(plan, call, executable)
+
+        return _without_ambient_mesh(describe)
 
     def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
-        program = _without_ambient_mesh(self._prepare, args, kwargs)[1].program
-        return program.out_tree.unflatten(program.out_avals)
+        results = _without_ambient_mesh(self._prepare, args, kwargs)[1].plan.results
+        return results.tree.unflatten(results.avals)
 
     def clear_cache(self) -> None:
-        self._programs.clear()
-        self.shortcut = self._previous = None
+        self._caches.clear()
+        self.fast_path = None
 
     def _call(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], explicit_mesh: Any = None
     ) -> Any:
-        request, executable = self._prepare(args, kwargs)
-        if executable.program.warning and not self._has_warned:
-            warnings.warn(executable.program.warning, VaryingResultWarning, stacklevel=4)
+        call, executable = self._prepare(args, kwargs)
+        if executable.plan.warning and not self._has_warned:
+            warnings.warn(executable.plan.warning, VaryingResultWarning, stacklevel=4)
             self._has_warned = True
-        donation.raise_if_gone(request)
-        if not request.at_top_level:
-            return executable.run_traced(request.leaves, explicit_mesh)
-        result, shortcut = executable.run(request)
-        if settings.output_gda or request.host_local is not None:
-            return hosts.deliver(result, request)
-        # Calls that alternate between signatures would miss the shortcut every time.
-        if shortcut and self._previous in (None, executable) and self._suits_shortcut(request):
-            self.shortcut = shortcut, thread_resources.assigned
-        self._previous = executable
+        donation.raise_if_gone(call)
+        if not call.at_top_level:
+            return executable.run_traced(call, explicit_mesh)
+        result, self.fast_path = executable.run(call)
         return result
 
-    def _suits_shortcut(self, request: Request) -> bool:
-        return (
-            request.arguments.slots is None
-            and not request.scopes
-            and not self._definition.spans_hosts(request)
-            and self._definition.key(request) is None
-            and not any(isinstance(x, GlobalDeviceArray) for x in request.given)
-        )
-
-    def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Request, Executable]:
+    def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Executable]:
         definition = self._definition
-        arguments = definition.split(self.title, args, kwargs)
-        env, scopes, at_top_level = thread_resources.env, enclosing.scopes, _seam.at_top_level()
-        request = Request(self.title, self._fun, arguments, env, scopes, at_top_level)
-        if at_top_level and definition.spans_hosts(request):
-            request.host_local = hosts.host_local_leaves(request)
-        key = (
-            (request.tree, arguments.slots, arguments.static, request.types()),
-            (env, scopes, at_top_level, request.host_local, definition.key(request)),
-        )
-        programs = self._programs.setdefault(_seam.trace_context(), {})
-        if (executable := programs.get(key)) is None:
-            executable = Executable(definition.build(request), request, definition.donated)
+        arguments = definition.split(self._title, args, kwargs)
+        call = Call(self._title, self._fun, arguments, thread_resources.env, enclosing.scopes)
+        if call.at_top_level and definition.spans_hosts(call):
+            call.host_local = hosts.host_local_leaves(call)
+        signature = call.tree, arguments.slots, arguments.static, call.types()
+        if definition.is_traced_at_every_call(call):
+            return call, Executable(definition.build(call))
+
+        cache = self._caches.setdefault(_seam.trace_context(), _Cache())
+        body_key = signature, call.env, call.host_local, definition.traced_once_for(call)
+        key = body_key, call.scopes, frozenset(call.traces), definition.key(call)
+        executable, mesh = cache.executables.get(key), definition.mesh_identity(call)
+        if executable is None or executable.mesh_identity is not mesh:
+            if mesh is None:
+                call.earlier_bodies = cache.bodies.setdefault(body_key, {})
+            executable = Executable(definition.build(call), mesh, replaces=executable)
             if not executable.program.constants.are_traced:
-                programs[key] = executable
-        return request, executable
+                cache.executables[key] = executable
+        return call, executable
 
 
 def _without_ambient_mesh(function: Callable[..., Any], *args: Any) -> Any:

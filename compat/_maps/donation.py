@@ -7,7 +7,7 @@ import jax
 
 from .. import _seam
 from .._errors import DonatedError
-from .request import Request
+from .call import Call
 
 
 def record(leaves: Iterable[Any], title: str) -> None:
@@ -17,30 +17,33 @@ def record(leaves: Iterable[Any], title: str) -> None:
             x._compat_donated_to = title
 
 
-def any_gone(leaves: Sequence[Any]) -> bool:
-    on_device = _seam.ArrayImpl
-    return any([x.is_deleted() if type(x) is on_device else _is_gone(x) for x in leaves])
-
-
 def _is_gone(x: Any) -> bool:
+    if type(x) is _seam.ArrayImpl:
+        return x.is_deleted()
     return hasattr(type(x), "is_deleted") and not isinstance(x, _seam.Tracer) and x.is_deleted()
 
 
-def raise_if_gone(request: Request) -> None:
-    for leaf, x in enumerate(request.leaves if any_gone(request.leaves) else ()):
+def raise_if_gone(call: Call) -> None:
+    """JAX would not say who took it, and on 0.6 to 0.11.1 a later call could then hang."""
+    for leaf, x in enumerate(call.leaves):
         if _is_gone(x):
             taker = getattr(x, "_compat_donated_to", None)
             fate = f"donated to {taker}" if taker else "deleted, or donated to an earlier call"
             raise DonatedError(
-                f"{request.title} got an array that no longer exists: {request.path(leaf)} was "
+                f"{call.title} got an array that no longer exists: {call.path(leaf)} was "
                 f"{fate}. Use that call's result in its place, as in `state = step(state)`, or "
                 "take the argument out of donate_argnums."
-            ) from None
+            )
+
+
+def has_twins(leaves: Sequence[Any]) -> bool:
+    """JAX would notice only once some devices have given their buffers away."""
+    return len(set(map(id, leaves))) < len(leaves)
 
 
 def separate_twins(leaves: list[Any], donated: Sequence[bool]) -> None:
     """Copy each donated array that is passed more than once."""
-    if len(set(map(id, leaves))) == len(leaves):
+    if not (any(donated) and has_twins(leaves)):
         return
     taken = {id(x) for x, gives in zip(leaves, donated) if not gives}
     for leaf, x in enumerate(leaves):

@@ -1,168 +1,192 @@
 """Compiles a program once, and runs it on arguments wherever they are."""
 
 import operator
-import threading
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
-from .._lowering.jaxprs import struct_of
-from . import donation, hosts, placement, shortcuts
+from .._lowering.debug_nans import holds_invalid_value, invalid_value_error
+from .._settings import settings
+from . import donation, hosts, placement
+from .call import Call
+from .fast_path import FastPath, checks_values
 from .program import Program
-from .request import Request, Slot, function_name, with_positions_from_start
-from .shortcuts import OtherSignature, Shortcut
 
 
-class _Admission(threading.local):
-    executable: "Executable | None" = None
+class Loaded(NamedTuple):
+    """A compiled program whose lifted constants are on their devices."""
 
-
-_admitted = _Admission()
+    stage: Any
+    #: Takes the user's dynamic arguments.
+    function: Callable[..., Any]
 
 
 class Executable:
-    def __init__(self, program: Program, request: Request, donated: Sequence[Slot]) -> None:
-        self.program = program
-        self.title = request.title
-        self.tree = request.tree
-        self._name = function_name(request.fun)
-        self._host_local = request.host_local
-        slots = with_positions_from_start(donated, request.arguments.positional_count)
-        self.donated_args = [i for i, s in enumerate(request.arguments.dynamic_slots) if s in slots]
-        self.donated = [slot in slots for slot in request.slot_of_leaves()]
-        self.undeclared = [i for i, s in enumerate(program.in_shardings) if s is None]
-        self._compiled: dict[Any, tuple[Any, list[Any]]] = {}
+    def __init__(
+        self, program: Program, mesh_identity: object = None, replaces: "Executable | None" = None
+    ) -> None:
+        """See `Definition.mesh_identity`, which makes it replace an earlier trace's."""
+        self.program, self.plan, self.mesh_identity = program, program.plan, mesh_identity
+        self.undeclared = [i for i, s in enumerate(self.plan.arguments.shardings) if s is None]
+        self._loaded: dict[Any, Loaded] = {}
+        self._last_compiled: Any = replaces._last_compiled if replaces else None
 
-    @cached_property
-    def home(self) -> Sharding | None:
-        """Replicated over the devices that the program runs on, if those are known."""
-        program = self.program
-        if program.mesh is not None:
-            return NamedSharding(program.mesh, PartitionSpec())
-        declared = next(filter(None, [*program.in_shardings, *program.out_shardings]), None)
-        return declared and placement.replicated_like(declared)
+    def run(self, call: Call, loaded: Loaded | None = None) -> tuple[Any, FastPath | None]:
+        """The result, and a fast path for calls like this one if it needed nothing else done.
 
-    @cached_property
-    def jitted(self) -> Any:
-        """Takes the user's dynamic arguments, after the lifted constants if there are any."""
-        program, lifts = self.program, bool(self.program.constants.lifted)
-
-        def run(*args: Any) -> Any:
-            if _admitted.executable is not self:
-                raise OtherSignature
-            lifted = args[0] if lifts else ()
-            leaves = jax.tree.leaves(args[lifts:])
-            return program.out_tree.unflatten(program.run(lifted, leaves, False))
-
-        run.__name__ = self._name
-        shardings: dict[str, Any] = {}
-        if any(program.in_shardings) or (lifts and program.lifted_sharding):
-            declared = self.tree.unflatten(program.in_shardings)
-            shardings["in_shardings"] = (program.lifted_sharding,) * lifts + declared
-        if any(program.out_shardings):
-            shardings["out_shardings"] = program.out_tree.unflatten(program.out_shardings)
-        return jax.jit(
-            run,
-            donate_argnums=[i + lifts for i in self.donated_args],
-            keep_unused=program.keep_unused or lifts,
-            **shardings,
-        )
-
-    def run(self, request: Request) -> tuple[Any, Shortcut | None]:
-        """The result, and a quicker way to make calls like this one, if no argument had to move."""
-        program, leaves = self.program, request.leaves
-        exact = all(map(placement.is_exactly_at, leaves, program.in_shardings))
-        placed = leaves if exact and not self.undeclared else self.place(leaves)
-        if self.donated_args:
-            placed = list(placed)
-            donation.separate_twins(placed, self.donated)
-        unmoved = all(map(operator.is_, placed, leaves))
-        if program.constants.lifted or not (exact or self.undeclared):
-            # One executable serves host and device inputs, where `jit` would compile for each.
-            compiled = self.compiled(placed)
-            usable = unmoved and not self.undeclared
-            shortcut = shortcuts.guarded(*compiled, self.tree, leaves) if usable else None
-            result = self.call_compiled(compiled, placed)
+        `loaded` is a program that the user has compiled.
+        """
+        placed = self._place(call, loaded)
+        donation.separate_twins(placed, self.plan.donated)
+        loaded = loaded or self._loaded_for(placed)
+        is_unmoved = call.is_plain and all(map(operator.is_, placed, call.given))
+        fast_path = None
+        if is_unmoved and not settings.output_gda:
+            fast_path = FastPath(call, self.plan, loaded.function, self.mesh_identity)
+        if checks_values():
+            result = self._run_checking_values(loaded, placed)
         else:
-            shortcut = self.jitted if unmoved else None
-            result = self._admitting(self.jitted, *self.tree.unflatten(placed))
-        self.note_donation(leaves)
-        if shortcut and self.donated_args:
-            shortcut = shortcuts.donating(shortcut, self.donated, self.title)
-        if shortcut and _seam.DELETED_INPUTS_CAN_DEADLOCK:
-            shortcut = shortcuts.refusing_deleted(shortcut)
-        return result, shortcut
+            result = loaded.function(*call.tree.unflatten(placed))
+        donation.record(compress(call.leaves, self.plan.donated), self.plan.title)
+        return hosts.deliver(result, call), fast_path
 
-    def run_traced(self, leaves: Sequence[Any], explicit_mesh: Mesh | None) -> Any:
+    def run_traced(self, call: Call, explicit_mesh: Mesh | None) -> Any:
         """Run under a transform, where nothing is donated and shardings are only constraints."""
-        operands = self.program.constants.lifted, leaves
+        operands, results = (self.program.constants.lifted, call.leaves), self.plan.results
         if explicit_mesh is not None:
-            specs = [getattr(s, "spec", PartitionSpec()) for s in self.program.out_shardings]
-            out_specs = self.program.out_tree.unflatten(specs)
+            specs = [getattr(s, "spec", PartitionSpec()) for s in results.shardings]
+            out_specs = results.tree.unflatten(specs)
             return _seam.call_with_auto_axes(self._traceable, operands, explicit_mesh, out_specs)
         try:
             return self._traceable(*operands)
+        except _seam.INVALID_VALUE_ERRORS:
+            raise self._invalid_value_error(call.leaves) from None
         except ValueError as error:
             # An eager grad or vmap hides where its arrays are, until `jit` objects.
-            if self.home is None or "incompatible devices" not in str(error):
+            if self._home is None or not _seam.is_placement_error(error):
                 raise
-        return self._traceable(*jax.device_put(operands, self.home))
-
-    def place(self, leaves: Sequence[Any]) -> list[Any]:
-        placed = list(leaves)
-        for leaf, sharding in enumerate(self.program.in_shardings):
-            if self._host_local and self._host_local[leaf]:
-                shape, donated = self.program.in_avals[leaf].shape, self.donated[leaf]
-                placed[leaf] = hosts.to_global(leaves[leaf], shape, sharding or self.home, donated)
-            elif sharding is not None:
-                placed[leaf] = placement.place(leaves[leaf], sharding, self.donated[leaf])
-        strays = [placed[leaf] for leaf in self.undeclared]
-        strays = placement.gather_strays(strays, self.home, bool(self.donated_args))
-        for leaf, x in zip(self.undeclared, strays):
-            placed[leaf] = x
-        return placed
+        return self._traceable(*jax.device_put(operands, self._home))
 
     def lower(self, leaves: Sequence[Any]) -> Any:
         """`leaves` matter only where no sharding is declared."""
-        program = self.program
-        lifted = [_abstract(struct_of(x), program.lifted_sharding, x) for x in self._lifted]
-        args = self.tree.unflatten(map(_abstract, program.in_avals, program.in_shardings, leaves))
-        return self._admitting(self.jitted.lower, *[lifted] * bool(lifted), *args)
+        plan, arguments = self.plan, self.plan.arguments
+        args = arguments.tree.unflatten(
+            map(_abstract, arguments.avals, arguments.shardings, leaves)
+        )
+        if not plan.lifted:
+            return self._jitted.lower(*args)
+        lifted = [_abstract(a, plan.lifted_sharding, x) for a, x in zip(plan.lifted, self._lifted)]
+        return self._jitted.lower(lifted, *args)
 
-    def compiled(self, leaves: Sequence[Any]) -> tuple[Any, list[Any]]:
-        key = tuple(_own_sharding(leaves[leaf]) for leaf in self.undeclared)
-        if key not in self._compiled:
-            compiled = _seam.compile_as_if_called(self.lower(leaves))
-            self._compiled[key] = self.with_constants(compiled)
-        return self._compiled[key]
-
-    def with_constants(self, compiled: Any) -> tuple[Any, list[Any]]:
+    def load(self, stage: Any) -> Loaded:
         """Send the lifted constants to their devices, once, sharded as the compiler wants them."""
         if not self._lifted:
-            return compiled, []
-        placed = [
-            placement.snapshot(x, sharding)
-            for x, sharding in zip(self._lifted, compiled.input_shardings[0][0])
-        ]
-        return compiled, [placed]
+            return Loaded(stage, stage)
+        (wanted, *_), _ = stage.input_shardings
+        return Loaded(stage, partial(stage, list(map(placement.snapshot, self._lifted, wanted))))
 
-    def call_compiled(self, compiled: tuple[Any, list[Any]], placed: Sequence[Any]) -> Any:
-        function, lifted = compiled
-        return function(*lifted, *self.tree.unflatten(placed))
+    def argument_shardings(self, stage: Any) -> tuple[Any, ...]:
+        """Where a compiled program takes the user's arguments."""
+        shardings, _ = stage.input_shardings
+        return shardings[1:] if self.plan.lifted else shardings
 
-    def note_donation(self, leaves: Sequence[Any]) -> None:
-        donation.record(compress(leaves, self.donated), self.title)
+    def _place(self, call: Call, loaded: Loaded | None) -> list[Any]:
+        arguments, donated = self.plan.arguments, self.plan.donated
+        placed = list(call.leaves)
+        for leaf, (x, sharding) in enumerate(zip(call.leaves, arguments.shardings)):
+            if call.host_local and call.host_local[leaf]:
+                shape = arguments.avals[leaf].shape
+                placed[leaf] = hosts.to_global(x, shape, sharding or self._home, donated[leaf])
+            elif sharding is not None:
+                placed[leaf] = placement.place(x, sharding, donated[leaf])
+        strays = [placed[leaf] for leaf in self.undeclared]
+        strays = placement.gather_strays(strays, self._home, any(donated))
+        chosen = self._chosen_shardings(loaded.stage) if loaded and strays else {}
+        for leaf, x in zip(self.undeclared, strays):
+            placed[leaf] = placement.place(x, chosen[leaf], True) if chosen.get(leaf) else x
+        return placed
+
+    def _chosen_shardings(self, stage: Any) -> dict[int, Any]:
+        """By leaf. Some releases leave unused ones out, and then none can be told from another."""
+        chosen = jax.tree.leaves(self.argument_shardings(stage), is_leaf=lambda node: node is None)
+        return dict(enumerate(chosen)) if len(chosen) == len(self.plan.donated) else {}
+
+    def _loaded_for(self, leaves: Sequence[Any]) -> Loaded:
+        """One program serves host and device inputs, where `jit` would compile for each."""
+        key = tuple(_own_sharding(leaves[leaf]) for leaf in self.undeclared)
+        if key not in self._loaded:
+            self._loaded[key] = self.load(self._compile(self.lower(leaves)))
+        return self._loaded[key]
+
+    def _compile(self, lowered: Any) -> Any:
+        """A body that is traced again only for a new mesh object mostly gives the same program."""
+        text = "" if self.mesh_identity is None else lowered.as_text()
+        if not text or "callback" in text:  # the text does not say which function is called
+            return lowered.compile()
+        program = text, self.plan.results.tree
+        if self._last_compiled is None or self._last_compiled[0] != program:
+            self._last_compiled = program, lowered.compile()
+        return self._last_compiled[1]
+
+    def _run_checking_values(self, loaded: Loaded, placed: Sequence[Any]) -> Any:
+        """`jax_debug_nans`: JAX's own check could not tell which line of the body is at fault."""
+        with jax.debug_nans(False), jax.debug_infs(False):
+            kept = [x.copy() if gives else x for x, gives in zip(placed, self._given_away(placed))]
+            result = loaded.function(*self.plan.arguments.tree.unflatten(placed))
+        if holds_invalid_value(jax.tree.leaves(result)):
+            raise self._invalid_value_error(kept)
+        return result
+
+    def _given_away(self, placed: Sequence[Any]) -> list[bool]:
+        return [gives and isinstance(x, jax.Array) for x, gives in zip(placed, self.plan.donated)]
+
+    def _invalid_value_error(self, leaves: Sequence[Any]) -> FloatingPointError:
+        consts = self.program.constants.merge(self.program.constants.lifted)
+        return invalid_value_error(self.plan.title, self.program.as_named_map(), consts, leaves)
+
+    @cached_property
+    def _home(self) -> Sharding | None:
+        """Replicated over the devices that the program runs on, if those are known."""
+        plan = self.plan
+        if plan.mesh is not None:
+            return NamedSharding(plan.mesh, PartitionSpec())
+        declared = next(filter(None, [*plan.arguments.shardings, *plan.results.shardings]), None)
+        return declared and placement.replicated_like(declared)
 
     @cached_property
     def _lifted(self) -> list[Any]:
         lifted = self.program.constants.lifted
-        return (
-            lifted if self.program.lifted_sharding else placement.gather_strays(lifted, self.home)
+        return lifted if self.plan.lifted_sharding else placement.gather_strays(lifted, self._home)
+
+    @cached_property
+    def _jitted(self) -> Any:
+        """Takes the user's dynamic arguments, after a list of lifted constants if there are any."""
+        program, plan = self.program, self.plan
+
+        def with_lifted(lifted: Sequence[Any], *args: Any) -> Any:
+            return plan.results.tree.unflatten(program.run(lifted, jax.tree.leaves(args)))
+
+        run: Any = with_lifted if plan.lifted else lambda *args: with_lifted((), *args)
+        run.__name__ = plan.function_name
+        declared = plan.arguments.tree.unflatten(plan.arguments.shardings)
+        donated = plan.arguments.tree.unflatten(plan.donated)
+        if plan.lifted:
+            declared, donated = (plan.lifted_sharding, *declared), (False, *donated)
+        shardings: dict[str, Any] = {}
+        if jax.tree.leaves(declared):
+            shardings["in_shardings"] = declared
+        if any(plan.results.shardings):
+            shardings["out_shardings"] = plan.results.tree.unflatten(plan.results.shardings)
+        return jax.jit(
+            run,
+            donate_argnums=[i for i, gives in enumerate(donated) if any(jax.tree.leaves(gives))],
+            keep_unused=plan.keep_unused or bool(plan.lifted),
+            **shardings,
         )
 
     @cached_property
@@ -170,17 +194,10 @@ class Executable:
         program = self.program
 
         def run(lifted: Sequence[Any], leaves: Sequence[Any]) -> Any:
-            return program.out_tree.unflatten(program.run(lifted, leaves, True))
+            return program.plan.results.tree.unflatten(program.run_transformed(lifted, leaves))
 
-        run.__name__ = self._name
+        run.__name__ = self.plan.function_name
         return jax.jit(run)
-
-    def _admitting(self, function: Any, *args: Any) -> Any:
-        before, _admitted.executable = _admitted.executable, self
-        try:
-            return function(*args)
-        finally:
-            _admitted.executable = before
 
 
 def _own_sharding(x: Any) -> Sharding | None:

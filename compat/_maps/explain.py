@@ -10,13 +10,17 @@ from typing import Any
 import jax
 from jax.sharding import NamedSharding, Sharding
 
-from .._lowering.flow import Step, axes_of
-from .._lowering.jaxprs import struct_of
-from .._lowering.named_map import NamedMap
-from .._lowering.plan import Layout, MeshAxis, Plan
+from .._errors import listed
+from .._lowering.stage1_plan.layouts import Layout, MeshAxis, Plan, mesh_axes
+from .._lowering.stage2_analyse.annotated import AnnotatedEqn, walk
+from .._lowering.stage4_rewrite.named_map import NamedMap
+from .call import Call
+from .call_plan import CallPlan
 from .executable import Executable
-from .request import Request
 from .trees import namer
+
+#: What users call the primitives whose names differ.
+_PUBLIC_NAMES = {"compat_transfer": "psum", "reduce_scatter": "psum_scatter"}
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,8 @@ class Axis:
     padding: int
 
     def __str__(self) -> str:
-        where = f" on {', '.join(map(repr, self.mesh_axes))}" * bool(self.mesh_axes)
-        padding = f", {self.padding} rows of padding" * bool(self.padding)
+        where = f" on {listed(self.mesh_axes)}" if self.mesh_axes else ""
+        padding = f", {self.padding} rows of padding" if self.padding else ""
         return (
             f"{self.name!r}: {self.size} = {self.devices} devices{where} x {self.steps} loop steps "
             f"x block of {self.block}{padding}"
@@ -61,9 +65,12 @@ class Value:
             where = f"NamedSharding(mesh, P({', '.join(map(repr, self.sharding.spec))}))"
         else:
             where = str(self.sharding or "no declared sharding")
-        size = f"{'at most ' * (not self.sharding)}{self.bytes_per_device:,} bytes per device"
+        size = f"{self.bytes_per_device:,} bytes per device"
         shape = ",".join(map(str, self.shape))
-        return f"{self.path}: {self.dtype}[{shape}], {where}, {size}" + ", donated" * self.donated
+        parts = [f"{self.dtype}[{shape}]", where, size if self.sharding else f"at most {size}"]
+        if self.donated:
+            parts.append("donated")
+        return f"{self.path}: {', '.join(parts)}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,9 +84,16 @@ class Explanation:
     results: Sequence[Value]
     collectives: Sequence[str]
     lifted: Sequence[Value]
+    #: What the rest is read from.
+    plan: CallPlan
 
     def __repr__(self) -> str:
-        lines = [self.title + (f" on mesh {self.mesh_shape}" if self.mesh_shape else ", no mesh")]
+        lines = [
+            f"{self.title} on mesh {self.mesh_shape}"
+            if self.mesh_shape
+            else f"{self.title}, no mesh",
+            f"made at {self.plan.made_at}, called at {self.plan.called_at}",
+        ]
         sections: dict[str, Sequence[Any]] = {
             "names": self.axes,
             "arguments": self.arguments,
@@ -88,32 +102,32 @@ class Explanation:
             "lifted out of the closure": self.lifted,
         }
         for heading, entries in sections.items():
-            lines.append(f"{heading}:" + " none" * (not entries))
+            lines.append(f"{heading}:" if entries else f"{heading}: none")
             lines.extend(f"  {entry}" for entry in entries)
         return "\n".join(lines)
 
 
-def explain(request: Request, executable: Executable) -> Explanation:
-    program, named_map = executable.program, executable.program.named_map
-    lifted = list(map(struct_of, program.constants.lifted))
-    inputs: list[Any] = [*[program.lifted_sharding] * len(lifted), *program.in_shardings]
-    outputs = program.out_shardings
-    if named_map:
-        collectives = _named_collectives(named_map, namer("result", program.out_tree))
+def explain(plan: CallPlan, call: Call, executable: Executable) -> Explanation:
+    lifted_count, result_path = len(plan.lifted), namer("result", plan.results.tree)
+    inputs = [plan.lifted_sharding] * lifted_count + list(plan.arguments.shardings)
+    outputs = plan.results.shardings
+    if plan.names:
+        collectives = _named_collectives(executable.program.as_named_map(), result_path)
     else:  # under pjit it is the compiler that decides
-        compiled = executable.lower(request.leaves).compile()
+        compiled = executable.lower(call.leaves).compile()
         collectives = _compiled_collectives(compiled.as_text() or "")
         inputs = _filled_in(inputs, compiled.input_shardings)
         outputs = _filled_in(outputs, compiled.output_shardings)
-    arguments = zip(program.in_avals, inputs[len(lifted) :], executable.donated)
+    arguments = zip(plan.arguments.avals, inputs[lifted_count:], plan.donated)
     return Explanation(
-        request.title,
-        dict(program.mesh.shape) if program.mesh else {},
-        [_axis(layout) for layout in named_map.plan.logical] if named_map else [],
-        [Value(request.path(i), x.shape, x.dtype, s, d) for i, (x, s, d) in enumerate(arguments)],
-        _values(namer("result", program.out_tree), program.out_avals, outputs),
+        plan.title,
+        dict(plan.mesh.shape) if plan.mesh else {},
+        [_axis(layout) for layout in plan.names.logical] if plan.names else [],
+        [Value(call.path(i), x.shape, x.dtype, s, d) for i, (x, s, d) in enumerate(arguments)],
+        _values(result_path, plan.results.avals, outputs),
         collectives,
-        _values("constant {}".format, lifted, inputs),
+        _values("constant {}".format, plan.lifted, inputs),
+        plan,
     )
 
 
@@ -128,7 +142,7 @@ def _filled_in(declared: Sequence[Any], chosen: Any) -> list[Any]:
 
 
 def _counted(lines: Iterable[str]) -> list[str]:
-    return [line + f" ({count} times)" * (count > 1) for line, count in Counter(lines).items()]
+    return [line if n == 1 else f"{line} ({n} times)" for line, n in Counter(lines).items()]
 
 
 def _compiled_collectives(hlo: str) -> list[str]:
@@ -144,26 +158,23 @@ def _axis(layout: Layout) -> Axis:
 
 
 def _named_collectives(named_map: NamedMap, result_path: Callable[[int], str]) -> list[str]:
-    plan, flow = named_map.plan, named_map.flow
-    lines = _counted(
-        _describe(plan, step) for step in flow.walk() if step.crosses and not step.inner
-    )
-    for leaf, (labels, varies) in enumerate(zip(named_map.out_labels, flow.outputs)):
-        for layout in plan.ordered(varies.difference(labels)):
+    collectives = (op for op in walk(named_map.body.ops) if op.crosses and not op.inner)
+    lines = _counted(_describe(named_map.plan, op) for op in collectives)
+    for leaf, omitted in enumerate(named_map.omitted()):
+        for layout in omitted:
             lines.append(f"index 0 of {layout.name!r} for {result_path(leaf)}, {_reach([layout])}")
     return lines
 
 
-def _describe(plan: Plan, step: Step) -> str:
-    layouts = plan.own(axes_of(step.eqn))
-    kind = {"compat_transfer": "psum", "reduce_scatter": "psum_scatter"}.get(step.kind, step.kind)
-    aval = step.eqn.invars[0].aval
-    names = ", ".join(repr(layout.name) for layout in layouts)
-    if not step.crosses & (step.inputs[0] | step.outputs[0]):
-        return f"{kind} of {aval.str_short()} over {names}, which it does not vary over: local"
-    return f"{kind} of {aval.str_short()} over {names}, {_reach(layouts)}"
+def _describe(plan: Plan, op: AnnotatedEqn) -> str:
+    layouts = plan.own(op.axes)
+    what = f"{_PUBLIC_NAMES.get(op.name, op.name)} of {op.eqn.invars[0].aval.str_short()}"
+    names = listed(layout.name for layout in layouts)
+    if not op.crosses & (op.in_names[0] | op.out_names[0]):
+        return f"{what} over {names}, which it does not vary over: local"
+    return f"{what} over {names}, {_reach(layouts)}"
 
 
 def _reach(layouts: Sequence[Layout]) -> str:
-    axes = [a.name if isinstance(a, MeshAxis) else a for lay in layouts for a in lay.mesh_axes]
-    return f"across mesh axes {', '.join(map(repr, axes))}" if axes else "within each device"
+    axes = [axis.name if isinstance(axis, MeshAxis) else axis for axis in mesh_axes(layouts)]
+    return f"across mesh axes {listed(axes)}" if axes else "within each device"

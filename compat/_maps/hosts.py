@@ -5,29 +5,21 @@ from typing import Any
 
 import jax
 from jax.sharding import NamedSharding, Sharding
-from packaging.version import Version
 
 from .._arrays import GlobalDeviceArray
 from .._lowering.jaxprs import struct
 from .._settings import settings
 from . import placement
-from .request import Request
-
-_GLOBAL_FROM = Version("0.4.1")
+from .call import Call
 
 
-def host_local_leaves(request: Request) -> tuple[bool, ...] | None:
+def host_local_leaves(call: Call) -> tuple[bool, ...] | None:
     """Which leaves are this process's slice; None if the call is global throughout."""
     local = tuple(
         given is x and getattr(getattr(x, "sharding", None), "is_fully_addressable", True)
-        for given, x in zip(request.given, request.leaves)
+        for given, x in zip(call.given, call.leaves)
     )
-    if settings.jax_array is not None:
-        is_local = not settings.jax_array
-    elif settings.old_version is not None:
-        is_local = settings.old_version < _GLOBAL_FROM
-    else:
-        is_local = all(local)
+    is_local = all(local) if settings.uses_jax_array is None else not settings.uses_jax_array
     return local if is_local else None
 
 
@@ -51,11 +43,11 @@ def to_global(x: Any, shape: tuple[int, ...], sharding: Any, donated: bool) -> A
     return _regroup(x if isinstance(x, jax.Array) else jax.device_put(x, local), shape, sharding)
 
 
-def deliver(result: Any, request: Request) -> Any:
+def deliver(result: Any, call: Call) -> Any:
     """Results in the form that the old release gave them."""
     if settings.output_gda:
         return jax.tree.map(_as_gda, result)
-    return result if request.host_local is None else jax.tree.map(_to_local, result)
+    return result if call.host_local is None else jax.tree.map(_to_local, result)
 
 
 def _as_gda(x: Any) -> Any:

@@ -6,9 +6,9 @@ import jax
 
 from .. import _seam
 from .._errors import KeywordError
-from . import donation, hosts, placement
-from .executable import Executable
-from .request import Arguments, Request
+from . import donation
+from .call import Arguments, Call
+from .executable import Executable, Loaded
 
 
 class _Stage:
@@ -26,20 +26,21 @@ class _Stage:
 
     @property
     def in_avals(self) -> Any:
-        avals = [_seam.ShapedArray(x.shape, x.dtype) for x in self._executable.program.in_avals]
-        return self._executable.tree.unflatten(avals), {}
+        arguments = self._executable.plan.arguments
+        avals = [_seam.ShapedArray(x.shape, x.dtype) for x in arguments.avals]
+        return arguments.tree.unflatten(avals), {}
 
     @property
     def donate_argnums(self) -> tuple[int, ...]:
-        return tuple(leaf for leaf, gives in enumerate(self._executable.donated) if gives)
+        return tuple(leaf for leaf, gives in enumerate(self._executable.plan.donated) if gives)
 
 
 class Lowered(_Stage):
     __class__ = jax.stages.Lowered  # type: ignore[assignment]  # for isinstance
 
-    def __init__(self, request: Request, executable: Executable) -> None:
-        super().__init__(executable.lower(request.leaves), executable)
-        self._signature = request.without_values()
+    def __init__(self, call: Call, executable: Executable) -> None:
+        super().__init__(executable.lower(call.leaves), executable)
+        self._signature = call.without_values()
 
     def as_text(self, dialect: str | None = None, **options: Any) -> str:
         return self._stage.as_text(_successor(dialect), **options)
@@ -56,35 +57,26 @@ class Compiled(_Stage):
 
     __class__ = jax.stages.Compiled  # type: ignore[assignment]  # for isinstance
 
-    def __init__(self, stage: Any, executable: Executable, signature: Request) -> None:
+    def __init__(self, stage: Any, executable: Executable, signature: Call) -> None:
         super().__init__(stage, executable)
         self._signature = signature
-        self._ready: tuple[Any, list[Any]] | None = None
+        self._loaded: Loaded | None = None
 
     @property
     def input_shardings(self) -> Any:
-        args, kwargs = self._stage.input_shardings
-        return args[bool(self._executable.program.constants.lifted) :], kwargs
+        return self._executable.argument_shardings(self._stage), {}
 
     def compiler_ir(self) -> Any:
         return self._stage.runtime_executable().hlo_modules()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        executable, request = self._executable, self._request(args, kwargs)
-        self._ready = self._ready or executable.with_constants(self._stage)
-        donation.raise_if_gone(request)
-        placed = executable.place(request.leaves)
-        if executable.undeclared:
-            chosen = jax.tree.leaves(self.input_shardings, is_leaf=lambda node: node is None)
-            for leaf in executable.undeclared if len(chosen) == len(placed) else ():
-                if chosen[leaf] is not None:
-                    placed[leaf] = placement.place(placed[leaf], chosen[leaf], True)
-        donation.separate_twins(placed, executable.donated)
-        result = executable.call_compiled(self._ready, placed)
-        executable.note_donation(request.leaves)
-        return hosts.deliver(result, request)
+        call = self._checked_call(args, kwargs)
+        donation.raise_if_gone(call)
+        self._loaded = self._loaded or self._executable.load(self._stage)
+        result, _ = self._executable.run(call, self._loaded)
+        return result
 
-    def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
+    def _checked_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         lowered = self._signature
         keywords = [slot for slot in lowered.arguments.dynamic_slots if isinstance(slot, str)]
         if sorted(kwargs) != keywords:
@@ -92,20 +84,20 @@ class Compiled(_Stage):
                 f"{lowered.title} was compiled for the keyword arguments {keywords}, but got "
                 f"{sorted(kwargs)}."
             )
-        request = lowered.with_values(Arguments.of(args, kwargs).dynamic)
-        if request.tree != lowered.tree:
+        call = lowered.with_values(Arguments.of(args, kwargs).dynamic)
+        if call.tree != lowered.tree:
             raise TypeError(
-                f"{lowered.title} was compiled for {lowered.tree}, but got {request.tree}."
+                f"{lowered.title} was compiled for {lowered.tree}, but got {call.tree}."
             )
-        for leaf, (wanted, given) in enumerate(zip(lowered.types(), request.types())):
+        for leaf, (wanted, given) in enumerate(zip(lowered.types(), call.types())):
             if wanted[:2] != given[:2]:
                 raise TypeError(
-                    f"{lowered.title} was compiled for {request.path(leaf)} of shape {wanted[0]} "
+                    f"{lowered.title} was compiled for {call.path(leaf)} of shape {wanted[0]} "
                     f"and dtype {wanted[1]}, but got {given[0]} and {given[1]}. Lower it again."
                 )
-        if any(isinstance(x, _seam.Tracer) for x in request.leaves):
+        if any(isinstance(x, _seam.Tracer) for x in call.leaves):
             raise TypeError(f"A compiled {lowered.title} cannot be transformed; use the original.")
-        return request
+        return call
 
 
 def _successor(dialect: str | None) -> str | None:

@@ -2,43 +2,65 @@
 
 import operator
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import jax
-from jax.extend.core import ClosedJaxpr
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
-from jax.tree_util import PyTreeDef
+from jax.sharding import Mesh, NamedSharding, Sharding
 
+from .. import _seam
 from .._errors import listed
-from .._lowering.block_choice import choose_blocks
-from .._lowering.constants import Constants, surface_constants
-from .._lowering.cost import Hardware
-from .._lowering.flow import Analysis, Flow
-from .._lowering.interpreter import IN_ANY_MAP, UNDER_TRANSFORMS
+from .._lowering.constants import Constants
 from .._lowering.jaxprs import struct
-from .._lowering.named_map import NamedMap
-from .._lowering.plan import Layout, MeshAxis, Plan
-from .._lowering.position import Position
-from .._lowering.specs import AxisSpec
-from .._lowering.tracing import Scope, trace
+from .._lowering.primitives import rule_for
+from .._lowering.stage1_plan.layouts import Labels, Layout, Plan, make_plan, mesh_axes
+from .._lowering.stage1_plan.specs import AxisSpec
+from .._lowering.stage2_analyse.analysis import Analysis
+from .._lowering.stage2_analyse.annotated import AnnotatedJaxpr, Trait
+from .._lowering.stage2_analyse.tracing import Scope
+from .._lowering.stage3_choose_blocks.choice import ChunkSize, choose_blocks, with_chunk_size
+from .._lowering.stage3_choose_blocks.cost import Hardware
+from .._lowering.stage4_rewrite.context import IN_ANY_MAP
+from .._lowering.stage4_rewrite.named_map import NamedMap
+from .._lowering.stage4_rewrite.transformed import run_transformed
+from .call import Call, Slot, TracedBody
+from .call_plan import CallPlan, Leaves
 from .program import Program
-from .request import Request
 from .trees import namer
 
-#: One size for every name that can be looped, or pairs of name and size.
-ChunkSize = int | tuple[tuple[Hashable, int], ...] | None
+#: The warning about varying results names this many.
+_MOST_SHOWN = 5
+
+
+class NamedCall(NamedTuple):
+    """What xmap or soft_pmap has made of a call."""
+
+    call: Call
+    traced: TracedBody
+    in_avals: Sequence[jax.ShapeDtypeStruct]
+    in_specs: Sequence[AxisSpec]
+    out_specs: Sequence[AxisSpec]
+    layouts: Sequence[Layout]
+    mesh: Mesh | None
+    #: Where to run if it turns out that no mesh axis is used.
+    without_mesh: Sharding | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
-    """A traced body, and the arguments that it was traced for."""
+class NamedProgram(Program):
+    named_map: NamedMap
+    #: Whether it was built under no transform but `jit` and its like.
+    only_staged: bool
 
-    jaxpr: ClosedJaxpr
-    scopes: tuple[Scope, ...]
-    in_avals: Sequence[jax.ShapeDtypeStruct]
-    in_specs: Sequence[AxisSpec]
-    out_tree: PyTreeDef
+    def run(self, lifted: Sequence[Any], leaves: Sequence[Any]) -> list[Any]:
+        return self.named_map.run(self.constants.merge(lifted), leaves, IN_ANY_MAP)
+
+    def run_transformed(self, lifted: Sequence[Any], leaves: Sequence[Any]) -> list[Any]:
+        consts = self.constants.merge(lifted)
+        return run_transformed(self.named_map, consts, leaves, self.only_staged)
+
+    def as_named_map(self) -> NamedMap:
+        return self.named_map
 
 
 def parse_chunk_size(chunk_size: int | Mapping[Hashable, int] | None) -> ChunkSize:
@@ -53,125 +75,120 @@ def _positive(size: Any) -> int:
     return operator.index(size)
 
 
-def trace_body(
-    request: Request, scope: Scope, avals: Sequence[Any], specs: Sequence[AxisSpec]
-) -> Body:
-    scopes = (*request.scopes, scope)
+def trace_rows(
+    call: Call, scope: Scope, avals: Sequence[Any], specs: Sequence[AxisSpec]
+) -> TracedBody:
     rows = [struct(aval, spec.positional(aval.shape)) for aval, spec in zip(avals, specs)]
-    jaxpr, out_tree = trace(request.body(), rows, scopes)
-    return Body(surface_constants(jaxpr, scopes), scopes, avals, specs, out_tree)
+    return call.trace(rows, scope)
 
 
-def build_program(
-    request: Request,
-    body: Body,
-    out_specs: Sequence[AxisSpec],
-    layouts: Sequence[Layout],
-    mesh: Mesh | None,
-    chunk_size: ChunkSize,
-    without_mesh: Sharding | None = None,
-) -> Program:
-    """`without_mesh` is where to run if it turns out that no mesh axis is used."""
-    nested = any(scope.is_named for scope in request.scopes)
-    plan = _plan(layouts, mesh, nested)
-    flow = _analyse(request, body, out_specs, plan)
-    used = {axis for lay in layouts for axis in lay.mesh_axes}
-    used.update(axis for layout in plan.ordered(flow.mentions) for axis in layout.mesh_axes)
-    if nested or not used:
+def build_program(named: NamedCall, donated: Sequence[Slot], chunk_size: ChunkSize) -> Program:
+    call = named.call
+    named_map = _lower(named, chunk_size)
+    constants = Constants.of(named.traced.jaxpr)
+    plan = _plan_of_call(named, named_map, call.donated_leaves(donated), constants)
+    only_staged = set(call.traces) == {_seam.STAGING} and not call.is_in_named_map
+    return NamedProgram(plan, constants, named_map, only_staged)
+
+
+def _lower(named: NamedCall, chunk_size: ChunkSize) -> NamedMap:
+    """Stages 1 to 3 of the lowering. Stage 4 runs when `jit` traces the result."""
+    call, mesh = named.call, named.mesh
+    plan = make_plan(named.layouts, mesh.shape if mesh else {}, call.is_in_named_map)
+
+    analysis = Analysis(plan, named.traced.scopes, rule_for)
+    body = _analyse(named, analysis)
+    used = mesh_axes([*named.layouts, *plan.ordered(body.mentions)])
+    if call.is_in_named_map or not used:
         # The outermost map alone has a shard_map, and that spans the whole mesh.
-        plan = replace(plan, mesh_shape={a: n for a, n in plan.mesh_shape.items() if a in used})
-        mesh = None
-    plan = _with_chunks(plan, flow, chunk_size)
-    device = mesh.devices.flat[0] if mesh else next(iter(_device_set(without_mesh)))
-    rewrites = IN_ANY_MAP if request.at_top_level else UNDER_TRANSFORMS
-    plan = choose_blocks(Position(plan, rewrites, body.scopes), flow, Hardware.of(device, mesh))
+        plan, mesh = plan.using_only(used), None
 
-    in_labels = [spec.labels(aval.ndim) for spec, aval in zip(body.in_specs, body.in_avals)]
-    out_rows = list(zip(out_specs, body.jaxpr.out_avals))
-    out_labels = [spec.labels(aval.ndim + len(spec.names)) for spec, aval in out_rows]
-    named_map = NamedMap(flow, plan, mesh, in_labels, out_labels, body.scopes)
-    constants = Constants.of(body.jaxpr)
+    hardware = Hardware.of(_first_device(mesh, named.without_mesh), mesh)
+    for_derivatives = None if call.at_top_level else analysis
+    plan = choose_blocks(with_chunk_size(plan, body, chunk_size), body, hardware, for_derivatives)
 
-    def sharding(labels: Any) -> Sharding | None:
-        return NamedSharding(mesh, named_map.partition(labels)) if mesh else without_mesh
-
-    return Program(
-        lambda lifted, leaves, transformed: named_map(constants.merge(lifted), leaves, transformed),
-        constants,
-        mesh,
-        body.in_avals,
-        list(map(sharding, in_labels)),
-        body.out_tree,
-        [_whole(aval, labels, plan) for aval, labels in zip(body.jaxpr.out_avals, out_labels)],
-        list(map(sharding, out_labels)),
-        NamedSharding(mesh, PartitionSpec()) if mesh else without_mesh,
-        named_map,
-        _varying_results(request, body, named_map),
-    )
+    in_labels = [spec.labels(x.ndim) for spec, x in zip(named.in_specs, named.in_avals)]
+    rows = zip(named.out_specs, body.jaxpr.out_avals)
+    out_labels = [spec.labels(row.ndim + len(spec.names)) for spec, row in rows]
+    hides = mesh is not None and _could_mistake_mesh_axis(plan, body)
+    return NamedMap(body, plan, analysis.afresh(), mesh, in_labels, out_labels, hides)
 
 
-def _device_set(sharding: Sharding | None) -> Any:
-    return sharding.device_set if sharding else jax.local_devices()
+def _first_device(mesh: Mesh | None, without_mesh: Sharding | None) -> Any:
+    if mesh:
+        return mesh.devices.flat[0]
+    return next(iter(without_mesh.device_set if without_mesh else jax.local_devices()))
 
 
-def _plan(layouts: Sequence[Layout], mesh: Mesh | None, nested: bool) -> Plan:
-    """Besides the user's names, a plan binds each mesh axis for the maps nested in the body."""
-    shape = dict(mesh.shape) if mesh else {}
-    reach = {axis: MeshAxis(axis) if nested else axis for axis in shape}
-    for_inner = [Layout(MeshAxis(axis), size, (reach[axis],), size) for axis, size in shape.items()]
-    return Plan(
-        {layout.name: layout for layout in (*layouts, *for_inner)},
-        {reach[axis]: size for axis, size in shape.items()},
-    )
+def _could_mistake_mesh_axis(plan: Plan, body: AnnotatedJaxpr) -> bool:
+    """Whether code that we cannot rewrite might ask for a name that a mesh axis also has."""
+    names = {*plan.layouts, *_seam.axis_names_in_scope()}
+    return not names.isdisjoint(plan.mesh_shape) or bool(body.traits & Trait.HIDDEN_RULES)
 
 
-def _analyse(request: Request, body: Body, out_specs: Sequence[AxisSpec], plan: Plan) -> Flow:
-    analysis = Analysis(plan)
-    inputs = [frozenset(spec.names) for spec in body.in_specs]
-    for leaf, names in enumerate(inputs):
+def _analyse(named: NamedCall, analysis: Analysis) -> AnnotatedJaxpr:
+    call, jaxpr, plan = named.call, named.traced.jaxpr, analysis.plan
+    in_names = [frozenset(spec.names) for spec in named.in_specs]
+    for leaf, names in enumerate(in_names):
         if plan.clash(names):
-            analysis.require_compatible(names, f"{request.path(leaf)} of {request.title}")
-    flow = analysis.flow(body.jaxpr, inputs)
-    path = namer("result", body.out_tree)
-    for leaf, (spec, aval) in enumerate(zip(out_specs, body.jaxpr.out_avals)):
+            analysis.require_compatible(names, f"{call.path(leaf)} of {call.title}")
+    body = analysis.annotate(jaxpr, in_names)
+    path = namer("result", named.traced.out_tree)
+    for leaf, (spec, aval) in enumerate(zip(named.out_specs, jaxpr.out_avals)):
         if reason := spec.misfit(aval.ndim + len(spec.names)):
             raise ValueError(
-                f"{request.title}: {path(leaf)} has shape {aval.shape} in the body, plus "
+                f"{call.title}: {path(leaf)} has shape {aval.shape} in the body, plus "
                 f"{len(spec.names)} named dimensions, but its out_axes {reason}."
             )
-        if plan.clash(names := flow.outputs[leaf].union(spec.names)):
-            analysis.require_compatible(names, f"{path(leaf)} of {request.title}, by its out_axes")
-    return flow
+        if plan.clash(names := body.out_names[leaf].union(spec.names)):
+            analysis.require_compatible(names, f"{path(leaf)} of {call.title}, by its out_axes")
+    return body
 
 
-def _with_chunks(plan: Plan, flow: Flow, chunk_size: ChunkSize) -> Plan:
-    if isinstance(chunk_size, int):
-        names = [layout.name for layout in plan.logical if not layout.loops]
-        # With no free name, ask for all: the collective then says why that cannot be.
-        free = [name for name in names if name not in flow.crosses] or names
-        chunk_size = tuple((name, chunk_size) for name in free)
-    for name, size in chunk_size or ():
-        plan = plan.with_chunk(name, size)
-    return plan
+def _plan_of_call(
+    named: NamedCall, named_map: NamedMap, donated: Sequence[bool], constants: Constants
+) -> CallPlan:
+    call, mesh = named.call, named_map.mesh
+
+    def sharding(labels: Labels) -> Sharding | None:
+        return NamedSharding(mesh, named_map.partition(labels)) if mesh else named.without_mesh
+
+    def leaves(tree: Any, avals: Sequence[Any], labels: Sequence[Labels]) -> Leaves:
+        return Leaves(tree, avals, list(map(sharding, labels)), labels)
+
+    rows = zip(named.traced.jaxpr.out_avals, named_map.out_labels)
+    out_avals = [_whole(row, labels, named_map.plan) for row, labels in rows]
+    return CallPlan(
+        title=call.title,
+        function_name=call.function_name,
+        mesh=mesh,
+        names=named_map.plan,
+        arguments=leaves(call.tree, named.in_avals, named_map.in_labels),
+        results=leaves(named.traced.out_tree, out_avals, named_map.out_labels),
+        donated=donated,
+        lifted=constants.avals,
+        lifted_sharding=sharding(()),
+        warning=_varying_results(named, named_map),
+    )
 
 
-def _whole(row: Any, labels: Sequence[Hashable | None], plan: Plan) -> jax.ShapeDtypeStruct:
+def _whole(row: Any, labels: Labels, plan: Plan) -> jax.ShapeDtypeStruct:
     sizes = iter(row.shape)
     return struct(row, [next(sizes) if n is None else plan.layouts[n].size for n in labels])
 
 
-def _varying_results(request: Request, body: Body, named_map: NamedMap) -> str | None:
-    omitted = [
-        (leaf, names)
-        for leaf, (varies, labels) in enumerate(zip(named_map.flow.outputs, named_map.out_labels))
-        if (names := [lay.name for lay in named_map.plan.ordered(varies.difference(labels))])
-    ]
+def _varying_results(named: NamedCall, named_map: NamedMap) -> str | None:
+    omitted = [(leaf, layouts) for leaf, layouts in enumerate(named_map.omitted()) if layouts]
     if not omitted:
         return None
-    path = namer("result", body.out_tree)
-    shown = "; ".join(f"{path(leaf)} may vary over {listed(names)}" for leaf, names in omitted[:5])
-    more = f"; and so may {len(omitted) - 5} more" * (len(omitted) > 5)
+    path = namer("result", named.traced.out_tree)
+    parts = [
+        f"{path(leaf)} may vary over {listed(layout.name for layout in layouts)}"
+        for leaf, layouts in omitted[:_MOST_SHOWN]
+    ]
+    if len(omitted) > _MOST_SHOWN:
+        parts.append(f"and so may {len(omitted) - _MOST_SHOWN} more")
     return (
-        f"{request.title}: {shown}{more}. As out_axes omits that, you get the value at index 0. "
-        "List the name in out_axes, or reduce over it, for example with lax.pmean."
+        f"{named.call.title}: {'; '.join(parts)}. As out_axes omits that, you get the value at "
+        "index 0. List the name in out_axes, or reduce over it, for example with lax.pmean."
     )

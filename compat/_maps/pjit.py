@@ -9,15 +9,19 @@ from jax.sharding import NamedSharding, Sharding
 
 from .. import _seam
 from .._errors import KeywordError, listed
-from .._lowering.constants import Constants, surface_constants
+from .._lowering.constants import Constants
+from .._lowering.debug_nans import without_names
 from .._lowering.jaxprs import replay, struct
-from .._lowering.tracing import Scope, trace
+from .._lowering.stage2_analyse.tracing import Scope
+from .._lowering.stage4_rewrite.named_map import NamedMap
+from .._settings import MESHES_EQUAL_FROM, settings
 from . import hosts, placement
+from .call import Arguments, Call, Slot, TracedBody
+from .call_plan import CallPlan, Leaves
 from .constraint import constrain
 from .dispatch import Mapped, make_mapped
 from .pjit_signature import read_options, slots
 from .program import Definition, Program, require_callable
-from .request import Arguments, Request, Slot
 from .shardings import FROM_GDA, UNSPECIFIED, parse_shardings, require_fit, resolve
 from .trees import Prefix, namer
 
@@ -46,9 +50,9 @@ def pjit(fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Mapped:
     static, donated = slots(fun, options, "static"), slots(fun, options, "donate")
     if both := [slot for slot in static if slot in donated]:
         raise ValueError(f"pjit's argument {listed(both)} cannot be both static and donated.")
-    keep_unused, by_position = bool(options.get("keep_unused")), device is None
-    by_position &= any(spec is not UNSPECIFIED for spec in inputs.specs)
-    return make_mapped(fun, _Pjit(donated, static, inputs, outputs, keep_unused, by_position))
+    keep_unused = bool(options.get("keep_unused"))
+    declares_inputs = device is None and any(spec is not UNSPECIFIED for spec in inputs.specs)
+    return make_mapped(fun, _Pjit(donated, static, inputs, outputs, keep_unused, declares_inputs))
 
 
 def _single_device(options: dict[str, Any]) -> Sharding | None:
@@ -58,6 +62,21 @@ def _single_device(options: dict[str, Any]) -> Sharding | None:
     if backend is not None:
         return placement.on_backend(backend)
     return None if device is None else _seam.on_device(device)
+
+
+@dataclass(frozen=True, eq=False)
+class _PjitProgram(Program):
+    traced: TracedBody
+
+    def run(self, lifted: Sequence[Any], leaves: Sequence[Any]) -> list[Any]:
+        return replay(self.traced.jaxpr, leaves, consts=self.constants.merge(lifted))
+
+    def run_transformed(self, lifted: Sequence[Any], leaves: Sequence[Any]) -> list[Any]:
+        leaves = list(map(constrain, leaves, self.plan.arguments.shardings))
+        return list(map(constrain, self.run(lifted, leaves), self.plan.results.shardings))
+
+    def as_named_map(self) -> NamedMap:
+        return without_names(self.traced.jaxpr, self.traced.scopes)
 
 
 @dataclass(frozen=True)
@@ -87,66 +106,70 @@ class _Pjit(Definition):
                 ) from None
         return arguments
 
-    def key(self, request: Request) -> Hashable:
-        if FROM_GDA not in self.in_specs.specs or not request.at_top_level:
+    def key(self, call: Call) -> Hashable:
+        if FROM_GDA not in self.in_specs.specs or not call.at_top_level:
             return None
-        return tuple(getattr(x, "sharding", None) for x in request.leaves)
+        return tuple(getattr(x, "sharding", None) for x in call.leaves)
 
-    def build(self, request: Request) -> Program:
-        request.require_same_mesh()
-        in_avals, in_shardings = self._inputs(request)
-        given = [*in_shardings, *self.out_specs.specs]
-        meshes = (s.mesh for s in given if isinstance(s, NamedSharding))
-        elsewhere = any(isinstance(s, Sharding) and not isinstance(s, NamedSharding) for s in given)
-        mesh = next(meshes, None if elsewhere else request.mesh)
-        scopes = (*request.scopes, Scope("pjit", mesh, request.mesh))  # type: ignore[arg-type]
-        jaxpr, out_tree = trace(request.body(), in_avals, scopes)
-        jaxpr = surface_constants(jaxpr, scopes)
-        constants = Constants.of(jaxpr)
+    def is_traced_at_every_call(self, call: Call) -> bool:
+        """The release that gave meshes equality also gave pjit a cache of traces, as `jit` has."""
+        return settings.is_before(MESHES_EQUAL_FROM) and super().is_traced_at_every_call(call)
 
-        out_shardings, path = [], namer(f"{request.title}: result", out_tree)
-        for leaf, spec in enumerate(self.out_specs.over(out_tree, "results")):
-            out_shardings.append(resolve(spec, request.env, partial(path, leaf)))
-            require_fit(out_shardings[-1], jaxpr.out_avals[leaf].shape, partial(path, leaf))
+    def traced_once_for(self, call: Call) -> Hashable:
+        return None
 
-        def run(lifted: Sequence[Any], leaves: Sequence[Any], transformed: bool) -> list[Any]:
-            if not transformed:  # the shardings are then the outermost jit's own
-                return replay(jaxpr, leaves, consts=constants.merge(lifted))
-            leaves = list(map(constrain, leaves, in_shardings))
-            return list(map(constrain, run(lifted, leaves, False), out_shardings))
+    def build(self, call: Call) -> Program:
+        call.require_same_mesh()
+        in_avals, in_shardings = self._inputs(call)
+        mesh = _mesh_of([*in_shardings, *self.out_specs.specs], call)
+        traced = call.trace(in_avals, Scope("pjit", mesh, call.mesh))
+        constants, out_avals = Constants.of(traced.jaxpr), list(map(struct, traced.jaxpr.out_avals))
 
-        return Program(
-            run,
-            constants,
-            mesh,  # type: ignore[arg-type]
-            in_avals,
-            in_shardings,
-            out_tree,
-            list(map(struct, jaxpr.out_avals)),
-            out_shardings,
+        out_shardings, path = [], namer(f"{call.title}: result", traced.out_tree)
+        for leaf, spec in enumerate(self.out_specs.over(traced.out_tree, "results")):
+            out_shardings.append(resolve(spec, call.env, partial(path, leaf)))
+            require_fit(out_shardings[-1], out_avals[leaf].shape, partial(path, leaf))
+
+        plan = CallPlan(
+            title=call.title,
+            function_name=call.function_name,
+            mesh=mesh,
+            names=None,
+            arguments=Leaves(call.tree, in_avals, in_shardings),
+            results=Leaves(traced.out_tree, out_avals, out_shardings),
+            donated=call.donated_leaves(self.donated),
+            lifted=constants.avals,
             keep_unused=self.keep_unused,
         )
+        return _PjitProgram(plan, constants, traced)
 
-    def _inputs(self, request: Request) -> tuple[list[Any], list[Sharding | None]]:
-        avals, shardings = request.avals(), []
-        for leaf, spec in enumerate(self.in_specs.over(request.tree, "arguments")):
-            subject = partial(_argument, request, leaf)
-            if spec is FROM_GDA and not isinstance(request.leaves[leaf], _seam.Tracer):
-                spec = _adopted(request.leaves[leaf], subject)
-            sharding = resolve(spec, request.env, subject)
-            if request.host_local and request.host_local[leaf] and hasattr(sharding, "spec"):
+    def _inputs(self, call: Call) -> tuple[list[Any], list[Sharding | None]]:
+        avals, shardings = call.avals(), []
+        for leaf, spec in enumerate(self.in_specs.over(call.tree, "arguments")):
+            subject = partial(_argument, call, leaf)
+            if spec is FROM_GDA and not isinstance(call.leaves[leaf], _seam.Tracer):
+                spec = _adopted(call.leaves[leaf], subject)
+            sharding = resolve(spec, call.env, subject)
+            if call.host_local and call.host_local[leaf] and hasattr(sharding, "spec"):
                 avals[leaf] = hosts.global_aval(avals[leaf], sharding)  # type: ignore[arg-type]
             require_fit(sharding, avals[leaf].shape, subject)
             shardings.append(sharding)
         return avals, shardings
 
 
+def _mesh_of(specs: Sequence[Any], call: Call) -> Any:
+    """A NamedSharding's; none if another Sharding picks the devices; else the one in scope."""
+    shardings = [spec for spec in specs if isinstance(spec, Sharding)]
+    meshes = (sharding.mesh for sharding in shardings if isinstance(sharding, NamedSharding))
+    return next(meshes, None if shardings else call.mesh)
+
+
 class _Unhashable(ValueError, TypeError):
     pass
 
 
-def _argument(request: Request, leaf: int) -> str:
-    return f"{request.title}: {request.path(leaf)}"
+def _argument(call: Call, leaf: int) -> str:
+    return f"{call.title}: {call.path(leaf)}"
 
 
 def _adopted(x: Any, subject: Callable[[], str]) -> Sharding:

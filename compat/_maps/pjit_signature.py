@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .request import Slot, parameters, positions
+from .call import Slot, parameters, positions
 
 _LAST = ("keep_unused", "device", "backend", "inline", "abstracted_axes")
 _UNTIL_0_4_1 = ("static_argnums", "donate_argnums")

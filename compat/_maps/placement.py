@@ -12,25 +12,12 @@ from .. import _seam
 from .._resources import native_mesh
 
 
-def is_exactly_at(x: Any, sharding: Sharding | None) -> bool:
-    """Whether `jit` would treat `x` like one of its own results with that sharding."""
-    if sharding is None:
-        return True
-    if not _is_on_device(x):
-        return False
-    current = x.sharding
-    return current is sharding or (
-        getattr(current, "mesh", None) == getattr(sharding, "mesh", None)
-        and _is_equivalent(current, sharding, x.ndim)
-    )
-
-
 def place(x: Any, sharding: Sharding, donated: bool) -> Any:
     """`x` in a form that an executable accepts for that sharding."""
     if not _is_on_device(x):
         # The executable itself sends host data shard by shard.
         return x if sharding.is_fully_addressable else from_host(x, sharding)
-    if _is_equivalent(x.sharding, sharding, x.ndim):
+    if x.sharding is sharding or _is_equivalent(x.sharding, sharding, x.ndim):
         return x
     if not sharding.is_fully_addressable and x.is_fully_addressable:
         return from_host(x, sharding)

@@ -1,37 +1,34 @@
-"""What a map makes of one signature: a traceable function, and where its values belong."""
+"""What sets one map apart from another: its options, and the program it makes of a call."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jax
-from jax.sharding import Mesh, Sharding
-from jax.tree_util import PyTreeDef
-
+from .. import _seam
 from .._lowering.constants import Constants
-from .._lowering.named_map import NamedMap
-from .request import Arguments, Request, Slot
+from .._lowering.stage4_rewrite.named_map import NamedMap
+from .._settings import MESHES_EQUAL_FROM, settings
+from .call import Arguments, Call, Slot
+from .call_plan import CallPlan
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
     """Holds neither the user's function nor arguments, so that a cache of these frees both."""
 
-    #: From the lifted constants, the leaves, and whether a transform is applied, to result leaves.
-    run: Callable[[Sequence[Any], Sequence[Any], bool], list[Any]]
+    plan: CallPlan
     constants: Constants
-    mesh: Mesh | None
-    #: Global shapes. A sharding of None is the compiler's to choose.
-    in_avals: Sequence[jax.ShapeDtypeStruct]
-    in_shardings: Sequence[Sharding | None]
-    out_tree: PyTreeDef
-    out_avals: Sequence[jax.ShapeDtypeStruct]
-    out_shardings: Sequence[Sharding | None]
-    lifted_sharding: Sharding | None = None
-    named_map: NamedMap | None = None
-    #: The text of a VaryingResultWarning.
-    warning: str | None = None
-    keep_unused: bool = False
+
+    def run(self, lifted: Sequence[Any], leaves: Sequence[Any]) -> list[Any]:
+        """The leaves of the results, inside a `jit` that has the plan's shardings."""
+        raise NotImplementedError
+
+    def run_transformed(self, lifted: Sequence[Any], leaves: Sequence[Any]) -> list[Any]:
+        """The same, as part of something that may be batched or differentiated."""
+        raise NotImplementedError
+
+    def as_named_map(self) -> NamedMap:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -45,15 +42,30 @@ class Definition:
     def split(self, title: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         return Arguments.of(args, kwargs)
 
-    def spans_hosts(self, request: Request) -> bool:
-        return request.mesh is not None and request.mesh.is_multi_process
+    def spans_hosts(self, call: Call) -> bool:
+        return call.mesh is not None and call.mesh.is_multi_process
 
-    def key(self, request: Request) -> Hashable:
+    def key(self, call: Call) -> Hashable:
         """What the program depends on besides the types of the arguments."""
         return None
 
-    def build(self, request: Request) -> Program:
+    def build(self, call: Call) -> Program:
         raise NotImplementedError
+
+    # A body can read Python state, so when it is traced again decides numbers. These say when the
+    # old releases did.
+
+    def is_traced_at_every_call(self, call: Call) -> bool:
+        """While a jaxpr was being recorded, the body became part of it there and then."""
+        return _seam.STAGING in call.traces
+
+    def traced_once_for(self, call: Call) -> Hashable:
+        """Calls of one signature that agree in this shared a trace."""
+        return frozenset(type(x) for x in call.leaves if isinstance(x, _seam.Tracer))
+
+    def mesh_identity(self, call: Call) -> object:
+        """While meshes were compared by identity, a new object here meant a new trace."""
+        return call.env.physical_mesh if settings.is_before(MESHES_EQUAL_FROM) else None
 
 
 def require_callable(kind: str, fun: Any) -> None:

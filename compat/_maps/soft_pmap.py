@@ -8,15 +8,18 @@ from typing import Any
 import jax
 import numpy as np
 from jax.sharding import Mesh
+from packaging.version import Version
 
-from .._lowering.jaxprs import uses_primitive
-from .._lowering.plan import Layout
-from .._lowering.specs import AxisSpec
-from .._lowering.tracing import Scope
+from .._lowering.jaxprs import does_more_than_print
+from .._lowering.stage1_plan.layouts import Layout
+from .._lowering.stage1_plan.specs import AxisSpec
+from .._lowering.stage2_analyse.tracing import Scope
+from .._lowering.stage3_choose_blocks.choice import ChunkSize
+from .._settings import MESHES_EQUAL_FROM, settings
+from .call import Call, positions
 from .dispatch import Mapped, make_mapped
-from .named_program import ChunkSize, build_program, parse_chunk_size, trace_body
+from .named_program import NamedCall, build_program, parse_chunk_size, trace_rows
 from .program import Definition, Program, require_callable
-from .request import Request, positions
 from .trees import Prefix
 
 
@@ -86,24 +89,30 @@ class _SoftPmap(Definition):
 
     kind = "soft_pmap"
 
-    def spans_hosts(self, request: Request) -> bool:
+    def spans_hosts(self, call: Call) -> bool:
         return False
 
-    def build(self, request: Request) -> Program:
-        name = _Unnamed(len(request.scopes)) if self.axis_name is None else self.axis_name
-        avals = request.avals()
-        dims, size = self._measure(request, avals)
-        specs = [AxisSpec() if dim is None else AxisSpec(((dim, name),)) for dim in dims]
-        body = trace_body(request, Scope("soft_pmap", None, sizes=((name, size),)), avals, specs)
-        # A padding row cannot both stay away from a host callback and have its answer.
-        mesh = self._mesh(request, size, exact=uses_primitive(body.jaxpr, "io_callback"))
-        layout = Layout(name, size, mesh.axis_names, mesh.size) if mesh else Layout(name, size)
-        out_specs = [AxisSpec(((0, name),))] * body.out_tree.num_leaves
-        return build_program(request, body, out_specs, [layout], mesh, self.chunk_size)
+    def mesh_identity(self, call: Call) -> object:
+        """From 0.2.10 on, it made a mesh of its own at each call."""
+        makes_mesh = not settings.is_before(Version("0.2.10"))
+        return object() if makes_mesh and settings.is_before(MESHES_EQUAL_FROM) else None
 
-    def _measure(self, request: Request, avals: Sequence[Any]) -> tuple[list[int | None], int]:
+    def build(self, call: Call) -> Program:
+        name = _Unnamed(len(call.scopes)) if self.axis_name is None else self.axis_name
+        avals = call.avals()
+        dims, size = self._measure(call, avals)
+        specs = [AxisSpec() if dim is None else AxisSpec(((dim, name),)) for dim in dims]
+        traced = trace_rows(call, Scope("soft_pmap", None, sizes=((name, size),)), avals, specs)
+        # A padding row cannot both stay away from a host callback and have its answer.
+        mesh = self._mesh(call, size, exact=does_more_than_print(traced.jaxpr))
+        layout = Layout(name, size, mesh.axis_names, mesh.size) if mesh else Layout(name, size)
+        out_specs = [AxisSpec(((0, name),))] * traced.out_tree.num_leaves
+        named = NamedCall(call, traced, avals, specs, out_specs, [layout], mesh)
+        return build_program(named, self.donated, self.chunk_size)
+
+    def _measure(self, call: Call, avals: Sequence[Any]) -> tuple[list[int | None], int]:
         """The mapped dimension of each leaf, and their common size."""
-        positional = request.tree.children()[: request.arguments.positional_count]
+        positional = call.tree.children()[: call.arguments.positional_count]
         dims = self.in_axes.over(jax.tree_util.treedef_tuple(positional), "arguments")
         dims += [0] * (len(avals) - len(dims))
         first_of_size: dict[int, int] = {}
@@ -112,27 +121,27 @@ class _SoftPmap(Definition):
                 continue
             if not -aval.ndim <= dim < aval.ndim:
                 raise ValueError(
-                    f"{request.title} is to map dimension {dim} of {request.path(leaf)}, but that "
+                    f"{call.title} is to map dimension {dim} of {call.path(leaf)}, but that "
                     f"has shape {aval.shape}. To pass an argument whole, give None in in_axes."
                 )
             dims[leaf] = dim % aval.ndim
             first_of_size.setdefault(aval.shape[dim], leaf)
         if not first_of_size:
-            raise ValueError(f"{request.title} has nothing to map: in_axes maps no array.")
+            raise ValueError(f"{call.title} has nothing to map: in_axes maps no array.")
         if len(first_of_size) > 1:
-            found = ", ".join(f"{request.path(leaf)} has {n}" for n, leaf in first_of_size.items())
+            found = ", ".join(f"{call.path(leaf)} has {n}" for n, leaf in first_of_size.items())
             raise ValueError(
-                f"{request.title} needs the same number of rows in each mapped argument, but "
+                f"{call.title} needs the same number of rows in each mapped argument, but "
                 f"{found}. To pass an argument whole, give None in in_axes."
             )
         return dims, next(iter(first_of_size))
 
-    def _mesh(self, request: Request, size: int, exact: bool) -> Mesh | None:
-        if not size or any(scope.is_named for scope in request.scopes):
+    def _mesh(self, call: Call, size: int, exact: bool) -> Mesh | None:
+        if not size or call.is_in_named_map:
             return None
         # One program runs on one set of devices, so as part of a larger one we take its mesh.
-        around = next((scope.mesh for scope in request.scopes if scope.mesh), None)
-        around = around or (None if request.at_top_level else request.mesh)
+        around = next((scope.mesh for scope in call.scopes if scope.mesh), None)
+        around = around or (None if call.at_top_level else call.mesh)
         if around and not (exact and size % around.size):
             return around
         devices = jax.local_devices(backend=self.backend)

@@ -28,12 +28,13 @@ class Prefix:
             return [self.specs[0]] * tree.num_leaves
         value = _skeleton(tree)
         # Old releases read a list of specs as a tuple, some of them for results too.
-        if type(value) is tuple and (self.tree.node_data() or (None,))[0] is list:
+        root_type, _ = self.tree.node_data() or (None, None)
+        if type(value) is tuple and root_type is list:
             value = list(value)
         try:
             subtrees = self.tree.flatten_up_to(value)
         except ValueError as error:
-            hint = " Give a tuple with one entry per argument." * (subject == "arguments")
+            hint = " Give a tuple with one entry per argument." if subject == "arguments" else ""
             raise ValueError(
                 f"{self.title} must be a pytree prefix of the {subject}, but it has the structure "
                 f"{self.tree} and the {subject} have {tree}.{hint} ({str(error)[:200]})"

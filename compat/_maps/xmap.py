@@ -12,15 +12,16 @@ from jax.sharding import Mesh, Sharding
 
 from .._errors import JAXTypeError, KeywordError, SizeError, UnknownResourceError, listed
 from .._lowering.jaxprs import struct
-from .._lowering.plan import Layout, MeshAxis
-from .._lowering.specs import AxisSpec, parse_specs
-from .._lowering.tracing import Scope, mesh_axis_sizes
+from .._lowering.stage1_plan.layouts import Layout, MeshAxis
+from .._lowering.stage1_plan.specs import AxisSpec, parse_specs
+from .._lowering.stage2_analyse.tracing import Scope, mesh_axis_sizes
+from .._lowering.stage3_choose_blocks.choice import ChunkSize
 from .._resources import SerialLoop, describe_scope
 from . import hosts, placement
+from .call import Arguments, Call, positions
 from .dispatch import Mapped, make_mapped
-from .named_program import ChunkSize, build_program, parse_chunk_size, trace_body
+from .named_program import NamedCall, build_program, parse_chunk_size, trace_rows
 from .program import Definition, Program, require_callable
-from .request import Arguments, Request, positions
 from .trees import Prefix
 
 
@@ -98,7 +99,9 @@ def _parse_resources(given: Any) -> dict[Hashable, tuple[Hashable, ...]]:
                 f"xmap's axis_resources[{name!r}] is {entry!r}, but several resources are written "
                 f"as a tuple: {tuple(entry)!r}."
             )
-        resources = entry if isinstance(entry, tuple) else () if entry is None else (entry,)
+        resources = entry if isinstance(entry, tuple) else (entry,)
+        if entry is None:
+            resources = ()
         named = [resource for resource in resources if not isinstance(resource, SerialLoop)]
         if len(set(named)) < len(named):
             raise ValueError(
@@ -128,86 +131,87 @@ class _Xmap(Definition):
             )
         return Arguments(args)
 
-    def build(self, request: Request) -> Program:
-        request.require_same_mesh()
-        self._require_new_names(request)
-        self._require_resources(request)
-        specs = self.in_axes.over(request.tree, "arguments")
-        avals, sizes = self._measure(request, specs)
-        outer = [scope for scope in request.scopes if scope.is_named]
-        mesh = outer[-1].mesh if outer else request.mesh
+    def build(self, call: Call) -> Program:
+        call.require_same_mesh()
+        self._require_new_names(call)
+        self._require_resources(call)
+        specs = self.in_axes.over(call.tree, "arguments")
+        avals, sizes = self._measure(call, specs)
+        outer = [scope for scope in call.scopes if scope.is_named]
+        mesh = outer[-1].mesh if outer else call.mesh
         layouts = [
-            _lay_out(request, name, sizes[name], resources, mesh, nested=bool(outer))
+            _lay_out(call, name, sizes[name], resources, mesh, nested=bool(outer))
             for name, _, resources in self.names
         ]
         bound = {name: size for name, (size, _) in sizes.items()} | mesh_axis_sizes(mesh)
-        scope = Scope("xmap", mesh, request.mesh, tuple(bound.items()))
-        body = trace_body(request, scope, avals, specs)
-        out_specs = self.out_axes.over(body.out_tree, "results")
-        alone = None if request.mesh or outer else _first_device_of(self.backend)
-        return build_program(request, body, out_specs, layouts, mesh, self.chunk_size, alone)
+        scope = Scope("xmap", mesh, call.mesh, tuple(bound.items()))
+        traced = trace_rows(call, scope, avals, specs)
+        out_specs = self.out_axes.over(traced.out_tree, "results")
+        alone = None if call.mesh or outer else _first_device_of(self.backend)
+        named = NamedCall(call, traced, avals, specs, out_specs, layouts, mesh, alone)
+        return build_program(named, self.donated, self.chunk_size)
 
-    def _require_new_names(self, request: Request) -> None:
-        outer = {name for s in request.scopes if s.kind == "xmap" for name, _ in s.sizes}
+    def _require_new_names(self, call: Call) -> None:
+        outer = {name for s in call.scopes if s.kind == "xmap" for name, _ in s.sizes}
         if reused := [name for name, _, _ in self.names if name in outer]:
             raise JAXTypeError(
-                f"{request.title} defines the name {listed(reused)}, which an enclosing xmap has "
+                f"{call.title} defines the name {listed(reused)}, which an enclosing xmap has "
                 "defined already. Give the inner axis another name."
             )
 
-    def _require_resources(self, request: Request) -> None:
+    def _require_resources(self, call: Call) -> None:
         for name, _, resources in self.names:
             for resource in resources:
-                if not isinstance(resource, SerialLoop) and resource not in request.env.shape:
+                if not isinstance(resource, SerialLoop) and resource not in call.env.shape:
                     raise UnknownResourceError(
-                        f"{request.title} assigns {name!r} to the resource {resource!r}, but "
-                        + describe_scope(request.env)
+                        f"{call.title} assigns {name!r} to the resource {resource!r}, but "
+                        + describe_scope(call.env)
                     )
 
     def _measure(
-        self, request: Request, specs: Sequence[AxisSpec]
+        self, call: Call, specs: Sequence[AxisSpec]
     ) -> tuple[list[Any], dict[Hashable, tuple[int, int | None]]]:
         """The global shapes; and each name's size, with the leaf it is from, if from any."""
         sizes: dict[Hashable, tuple[int, int | None]] = {
             name: (size, None) for name, size, _ in self.names if size is not None
         }
         mesh_axes = {
-            name: tuple(r for r in resources if r in request.env.physical_resource_axes)
+            name: tuple(r for r in resources if r in call.env.physical_resource_axes)
             for name, _, resources in self.names
         }
         avals = []
-        for leaf, (aval, spec) in enumerate(zip(request.avals(), specs)):
+        for leaf, (aval, spec) in enumerate(zip(call.avals(), specs)):
             if reason := spec.misfit(aval.ndim):
                 raise ValueError(
-                    f"{request.title}: {request.path(leaf)} has shape {aval.shape}, but its "
+                    f"{call.title}: {call.path(leaf)} has shape {aval.shape}, but its "
                     f"in_axes {reason}."
                 )
             shape = list(aval.shape)
             for dim, name in spec.positions:
-                if request.host_local and request.host_local[leaf]:
-                    shape[dim] *= hosts.hosts_along(request.mesh, mesh_axes[name])
+                if call.host_local and call.host_local[leaf]:
+                    shape[dim] *= hosts.hosts_along(call.mesh, mesh_axes[name])
                 size, source = sizes.setdefault(name, (shape[dim], leaf))
                 if size != shape[dim]:
                     raise ValueError(
-                        f"{request.title}: the axis {name!r} has size {size} in "
-                        f"{_source(request, source)}, but {shape[dim]} in {request.path(leaf)}, "
+                        f"{call.title}: the axis {name!r} has size {size} in "
+                        f"{_source(call, source)}, but {shape[dim]} in {call.path(leaf)}, "
                         f"dimension {dim}. Make them agree, or use two names."
                     )
             avals.append(struct(aval, shape))
         if unknown := [name for name, _, _ in self.names if name not in sizes]:
             raise ValueError(
-                f"{request.title} cannot tell the size of {listed(unknown)}: no array among the "
+                f"{call.title} cannot tell the size of {listed(unknown)}: no array among the "
                 "arguments carries it. Give it in axis_sizes."
             )
         return avals, sizes
 
 
-def _source(request: Request, leaf: int | None) -> str:
-    return "axis_sizes" if leaf is None else request.path(leaf)
+def _source(call: Call, leaf: int | None) -> str:
+    return "axis_sizes" if leaf is None else call.path(leaf)
 
 
 def _lay_out(
-    request: Request,
+    call: Call,
     name: Hashable,
     measured: tuple[int, int | None],
     resources: tuple[Hashable, ...],
@@ -215,16 +219,16 @@ def _lay_out(
     nested: bool,
 ) -> Layout:
     size, source = measured
-    shape = request.env.shape
+    shape = call.env.shape
     lengths = {r: r.length if isinstance(r, SerialLoop) else shape[r] for r in resources}
     parts = math.prod(lengths[resource] for resource in resources)
     if size % parts:
         raise SizeError(
-            f"{request.title}: the axis {name!r} has size {size} in {_source(request, source)}, "
+            f"{call.title}: the axis {name!r} has size {size} in {_source(call, source)}, "
             f"which its resources {listed(resources)} cannot cut into {parts} equal parts. Pad it "
             f"to a multiple of {parts}, or use fewer devices or loop steps."
         )
-    on_mesh = [r for r in resources if r in request.env.physical_resource_axes]
+    on_mesh = [r for r in resources if r in call.env.physical_resource_axes]
     loops = [r for r in resources if r not in on_mesh]
     steps = math.prod(lengths[loop] for loop in loops)
     axes = on_mesh if mesh else []  # inside soft_pmap, the devices are taken

@@ -15,8 +15,8 @@ from jax.extend.core import JaxprEqn
 from .. import _seam
 from .._errors import listed
 from .._lowering.jaxprs import bind_retraced, close, replay
-from .._lowering.primitives import Kind, transfer
-from .._lowering.tracing import enclosing_names
+from .._lowering.stage2_analyse.tracing import enclosing_names
+from .._lowering.transfer import Transfer, transfer
 
 Function = Callable[..., Any]
 
@@ -66,7 +66,9 @@ def _reducing(fun: Function, reduce_axes: Sequence[Hashable]) -> Function:
     def meeting_point(x: Any) -> Any:
         return x
 
-    meeting_point.defvjp(lambda x: (x, x), lambda x, ct: (transfer(ct, Kind.REDUCE_TO, names, x),))
+    meeting_point.defvjp(
+        lambda x: (x, x), lambda x, ct: (transfer(ct, Transfer.REDUCE_TO, names, x),)
+    )
 
     def mark(x: Any) -> Any:
         traced = isinstance(x, _seam.Tracer)

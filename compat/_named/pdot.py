@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from .._lowering.primitives import Kind, transfer
+from .._lowering.transfer import Transfer, transfer
 
 Dimensions = tuple[Sequence[int], Sequence[int]]
 
@@ -29,4 +29,4 @@ def pdot(
     x, y = jnp.asarray(x, dtype), jnp.asarray(y, dtype)
     product = lax.dot_general(x, y, (pos_contract, pos_batch), precision=precision)
     # A map's interpreter fuses the two, so no product per index is ever built.
-    return transfer(product, Kind.SUM, names)
+    return transfer(product, Transfer.SUM, names)

@@ -37,10 +37,9 @@ class Mesh(_JaxMesh, metaclass=_AnyMesh):
             )
         if len(set(names)) < len(names):
             raise ValueError(f"The axes of a mesh need distinct names, but got {names}.")
-        # JAX interns its meshes and would never hand out a subclass.
         native = _JaxMesh(np.asarray(devices), names, *args, **kwargs)
-        self = object.__new__(cls)
-        vars(self).update(vars(native), native=native)
+        self = _seam.instance_of_mesh_subclass(cls, native)
+        vars(self)["native"] = native  # a mesh is frozen
         return self
 
     def __eq__(self, other: object) -> bool:

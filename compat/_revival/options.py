@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-from packaging.version import Version
 
-from .._seam import remove_config_option
+from .._seam import add_option, remove_option
 from .._settings import settings
 from . import usage
 from .lookup import by_owner, last_name, moves_of
@@ -20,12 +19,9 @@ _REMOTE_TPU_OPTIONS = ("jax_xla_backend", "jax_platforms", "jax_platform_name")
 
 @dataclass
 class _InertOption:
-    """An option that no longer decides anything. `value` and `_set` are what JAX asks of one."""
+    """An option that no longer decides anything."""
 
     value: Any
-
-    def _set(self, value: Any) -> None:
-        self.value = value
 
 
 class _OutputGda:
@@ -33,18 +29,18 @@ class _OutputGda:
     def value(self) -> bool:
         return settings.output_gda
 
-    def _set(self, value: bool) -> None:
+    @value.setter
+    def value(self, value: bool) -> None:
         settings.output_gda = bool(value)
 
 
 class _JaxArray:
     @property
     def value(self) -> bool:
-        if settings.jax_array is not None:
-            return settings.jax_array
-        return settings.old_version is None or settings.old_version >= Version("0.4.1")
+        return settings.uses_jax_array is not False
 
-    def _set(self, value: bool) -> None:
+    @value.setter
+    def value(self, value: bool) -> None:
         settings.jax_array = bool(value)
 
 
@@ -103,7 +99,7 @@ class Config:
     def update(self, name: str, val: Any) -> None:
         if name in _REMOVED:
             usage.record(name)
-            _REMOVED[name]._set(val)
+            _REMOVED[name].value = val
         elif name in _LOST:
             raise AttributeError(explain(_LOST[name]))
         elif _names_remote_tpu(name, val):
@@ -162,8 +158,8 @@ def _register(name: str, option: Any, patches: Patches) -> None:
         usage.record(name)
         return option.value
 
-    jax.config.add_option(name, option, type(option.value), ["removed from JAX"], {})
-    patches.callback(remove_config_option, name)
+    add_option(name, option)
+    patches.callback(remove_option, name)
     patches.set(type(jax.config), name, property(read))
 
 

@@ -13,7 +13,7 @@ from jax import lax
 from maps.support import I, assert_close, make_mesh, over, rand
 
 from compat import pdot, soft_pmap, xmap
-from compat._lowering.cost import Hardware
+from compat._lowering.stage3_choose_blocks.cost import Hardware
 
 
 @pytest.fixture(autouse=True)

@@ -1,3 +1,5 @@
+import linecache
+
 import jax
 import numpy as np
 from jax import lax
@@ -26,8 +28,12 @@ def test_xmap():
     with make_mesh(dp=2, mp=4) as mesh, no_compilation():
         explanation = mapped.explain({"w": struct(8, 5)}, struct(12, 5))
     assert explanation.arguments[0].sharding == NamedSharding(mesh, P("mp"))
+    made, called = explanation.plan.made_at, explanation.plan.called_at
+    assert "mapped = xmap(" in linecache.getline(*made)
+    assert "mapped.explain(" in linecache.getline(*called)
     assert str(explanation).splitlines() == [
         "xmap(step) on mesh {'dp': 2, 'mp': 4}",
+        f"made at {__file__}:{made.line}, called at {__file__}:{called.line}",
         "names:",
         "  'shard': 8 = 4 devices on 'mp' x 1 loop steps x block of 2",
         "  'batch': 12 = 2 devices on 'dp' x 3 loop steps x block of 2",

@@ -106,13 +106,8 @@ def test_a_rule_with_a_collective_in_a_branch_is_the_same_in_every_layout():
 
 
 def test_a_shared_value_whose_rule_would_run_once_for_each_block():
-    doubled = jax.custom_vjp(jnp.sin)
-    doubled.defvjp(lambda x: (jnp.sin(x), x), lambda x, g: (2 * jnp.cos(x) * g,))
-    looped = lambda body: over(("x", SerialLoop(2)), jax.jit(body), ({}, I))
-    linear = lambda w, x: doubled(w) * x
-    assert_close(gradients(looped(linear), 8), gradients(jax.vmap(linear, (None, 0)), 8))
-    with pytest.raises(RuntimeError, match="not linear needs the gradient from all of 'i'"):
-        gradients(looped(BODIES["unmapped"]), 8)
+    mapped = over(("x", SerialLoop(2)), jax.jit(BODIES["unmapped"]), ({}, I))
+    assert_close(gradients(mapped, 8), gradients(jax.vmap(BODIES["unmapped"], (None, 0)), 8))
 
 
 @pytest.mark.parametrize("name", ["unmapped", "mapped"])
@@ -170,6 +165,6 @@ def test_a_branch_in_an_inner_map_with_a_collective_over_the_outer_name(total, c
         return lax.cond(x > 0, lambda: total(x**2), lambda: 3 * total(x))
 
     inner = xmap(cell, ["j"], ["j"], chunk_size=chunk_size)
-    whole = lambda x: jnp.where(x > 0, (x**2).sum(0), 3 * x.sum(0))
+    whole = jax.vmap(jax.vmap(cell), axis_name="i")
     gradient = lambda f: jax.grad(lambda x: (f(x) * rand(8, 4, seed=1)).sum())(rand(8, 4))
     assert_close(gradient(over("x", inner)), gradient(whole))

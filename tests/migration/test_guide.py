@@ -58,7 +58,8 @@ def test_heading_is_the_error_of_the_old_code(title):
 def test_explain_prints_what_is_shown(capsys):
     (section,) = (text for text in SECTIONS.values() if "```text" in text)
     run(*snippets(section, "compat"))
-    assert f"```text\n{capsys.readouterr().out}```" in section
+    printed = capsys.readouterr().out.replace("<string>", "old.py")
+    assert f"```text\n{printed}```" in section
 
 
 GRADIENTS = re.findall(r"^\| `(.*?)` \| `([xw])` \| `(.*?)` \| ([\d.]+) \|", GUIDE, re.M)

@@ -1,0 +1,77 @@
+"""The one part that knows which JAX is installed, and the only one that touches its internals.
+
+Each private name is fetched through `private.lookup`, so a JAX that has lost one fails only the
+feature that needs it. tests/seam holds a test for each assumption made here.
+"""
+
+from . import release  # isort: skip  (first, to refuse an old JAX before another import fails)
+from .arrays import (
+    ArrayImpl,
+    DerivedSharding,
+    devices_in_order,
+    is_committed,
+    on_device,
+    reordered_sharding,
+    type_and_place,
+)
+from .equations import (
+    bind,
+    calls_jax_library,
+    draws_rbg_bits,
+    expand,
+    has_side_effect,
+    is_jax_primitive,
+    is_ordered_callback,
+    is_typed_by_mesh,
+    named_axes_in_effects,
+    params_of,
+    primitive_name,
+    register_axis_aware_batcher,
+    retyped_for,
+    scan_arity,
+    unwrap_constant,
+    user_traceback,
+    uses_axes,
+)
+from .errors import (
+    INVALID_VALUE_ERRORS,
+    is_none_against_a_leaf,
+    is_placement_error,
+    unbound_axis_name,
+)
+from .meshes import (
+    ambient_mesh,
+    call_with_auto_axes,
+    entered_mesh,
+    has_explicit_axes,
+    instance_of_mesh_subclass,
+    no_ambient_mesh,
+    partly_manual_shard_map,
+    replace_entered_mesh,
+    shard_map,
+)
+from .old_names import deprecated_names, private_object
+from .options import add_option, classic_scan, remove_option, x64_context
+from .private import MissingInternalError
+from .release import (
+    COMPILES_SMALL_LOOPS_WHOLE,
+    LAPACK_BATCHES_CAN_DEADLOCK,
+    LEAK_CHECKER_CAN_HANG,
+    SPECS_CANNOT_SEARCH_FOR_NONE,
+)
+from .tracing import (
+    STAGING,
+    ShapedArray,
+    TraceContext,
+    Tracer,
+    abstractify,
+    at_top_level,
+    axis_names_in_scope,
+    enclosing_traces,
+    native_constraint,
+    native_grad,
+    native_value_and_grad,
+    native_vjp,
+    no_axis_names,
+    trace_context,
+)

@@ -1,0 +1,108 @@
+"""Arrays on devices, and the protocol that a sharding class of our own must speak."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
+
+from .private import lookup
+
+ArrayImpl = lookup("array:ArrayImpl", "DeviceArray and the old attributes of arrays")
+_result_handlers = lookup("interpreters.pxla:_orig_out_sharding_handlers", "PositionalSharding")
+
+
+def type_and_place(leaves: Sequence[Any]) -> list[Any]:
+    """For each leaf, all that decides which compiled program can take it as it is.
+
+    Every repeated call compares this, so it reads an array's fields and not its properties.
+    """
+    return [
+        (x.aval, x._sharding, x._committed, x.is_deleted())
+        if type(x) is ArrayImpl
+        else _of_other_leaf(x)
+        for x in leaves
+    ]
+
+
+def _of_other_leaf(x: Any) -> Any:
+    if type(x) is np.ndarray:
+        return x.shape, x.dtype
+    fields = ("shape", "dtype", "weak_type", "sharding", "_committed")
+    is_deleted = hasattr(x, "is_deleted") and x.is_deleted()
+    return type(x), is_deleted, *(getattr(x, field, None) for field in fields)
+
+
+def on_device(device: Any) -> Any:
+    """The sharding of an array that is whole on one device."""
+    make = getattr(jax.sharding, "make_single_device_sharding", None)
+    return (make or jax.sharding.SingleDeviceSharding)(device)
+
+
+def is_committed(array: Any) -> bool:
+    return bool(array._committed)
+
+
+def devices_in_order(sharding: Any) -> tuple[Any, ...]:
+    return tuple(sharding._device_assignment)
+
+
+class DerivedSharding(Sharding):
+    """A sharding that answers JAX through an equivalent NamedSharding, chosen per array rank."""
+
+    def __init__(self, replicated: NamedSharding) -> None:
+        """`replicated` fixes the devices, their order and the memory kind."""
+        super().__init__()
+        self._replicated = replicated
+        # Without this, jit gives results a bare GSPMDSharding.
+        _result_handlers[type(self)] = _like_input
+
+    @property
+    def ndim(self) -> int:
+        raise NotImplementedError
+
+    def _as_named(self, ndim: int) -> NamedSharding:
+        raise NotImplementedError
+
+    def _with_tiles(self, tiles: np.ndarray) -> Sharding:
+        """The same devices, by position in `tiles`, whose last dimension lists the replicas."""
+        raise NotImplementedError
+
+    @property
+    def _internal_device_list(self) -> Any:
+        return self._replicated._internal_device_list
+
+    @property
+    def _device_assignment(self) -> Sequence[Any]:
+        return self._replicated._device_assignment
+
+    def _to_xla_hlo_sharding(self, num_dimensions: int) -> Any:
+        # vmap asks with the batch dimension counted, and then inserts that dimension itself.
+        ndim = min(num_dimensions, self.ndim)
+        return self._as_named(ndim)._to_xla_hlo_sharding(ndim)
+
+    def _to_sdy_sharding(self, num_dimensions: int, *args: Any, **kwargs: Any) -> Any:
+        return self._as_named(num_dimensions)._to_sdy_sharding(num_dimensions, *args, **kwargs)
+
+
+def reordered_sharding(
+    mesh: Mesh, spec: PartitionSpec, order: Sequence[int], memory_kind: str | None
+) -> NamedSharding:
+    """Shard as if the mesh's devices stood in `order`, yet stay usable beside `mesh` in one jit."""
+    return NamedSharding(mesh, spec, memory_kind=memory_kind, _logical_device_ids=tuple(order))
+
+
+def _like_input(result: Any, *others: Any) -> Sharding:
+    """What stands between the compiler's sharding and the input's differs between releases."""
+    source = next(other for other in others if isinstance(other, DerivedSharding))
+    return source._with_tiles(_tiles(result._hlo_sharding, source.num_devices))
+
+
+def _tiles(hlo_sharding: Any, count: int) -> np.ndarray:
+    if hlo_sharding.is_replicated():
+        return np.arange(count).reshape(1, count)
+    tiles = np.reshape(
+        hlo_sharding.tile_assignment_devices(), hlo_sharding.tile_assignment_dimensions()
+    )
+    return tiles if hlo_sharding.replicate_on_last_tile_dim() else tiles[..., None]

@@ -1,0 +1,42 @@
+"""Finds what was once public and now lives on, deprecated or private."""
+
+import importlib
+import pkgutil
+from types import ModuleType
+from typing import Any
+
+#: Where the things that JAX made private have gone, if not to the same path under `jax._src`.
+_PRIVATE_PATHS = {
+    "jax.extend.ffi": ["jax.ffi"],
+    "jax.lib.xla_client": ["jax._src.lib.xla_client"],
+    "jax.interpreters.xla.xc": ["jax._src.lib.xla_client"],
+    "jax.interpreters.xla.xe": ["jax._src.lib.xla_client._xla"],
+    "jax.interpreters.xla.pytype_aval_mappings": ["jax._src.core.pytype_aval_mappings"],
+    "jax.lax.standard_primitive": ["jax._src.lax.utils.standard_primitive"],
+    "jax.lib.xla_bridge.get_compile_options": ["jax._src.compiler.get_compile_options"],
+    "jax.lib.xla_client._xla": ["jax._src.lib.xla_client._xla"],
+    "jax.lib.xla_extension": ["jax._src.lib.xla_client._xla"],
+    "jax.sharding.GSPMDSharding": ["jax._src.sharding_impls.GSPMDSharding"],
+    "jax.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
+    "jax._src.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
+}
+
+
+def private_object(old_path: str) -> Any:
+    """What was once public at this path. Raises LookupError if JAX has dropped it altogether."""
+    if old_path.startswith("jax.test_util."):
+        importlib.import_module("absl")  # JAX's test helpers need it, but JAX does not install it
+    for path in _PRIVATE_PATHS.get(old_path, [old_path.replace("jax.", "jax._src.", 1)]):
+        try:
+            return pkgutil.resolve_name(path)
+        except (ImportError, AttributeError):
+            continue
+    raise LookupError(old_path)
+
+
+def deprecated_names(module: ModuleType) -> dict[str, Any]:
+    """What a module of JAX still serves, but only with a warning."""
+    entries = vars(module).get("_deprecations")
+    if not isinstance(entries, dict):
+        return {}
+    return {name: value for name, (_, value) in entries.items() if value is not None}

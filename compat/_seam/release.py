@@ -1,0 +1,34 @@
+"""Which JAX is installed, and the faults of particular releases that we steer around."""
+
+import warnings
+
+import jax
+from packaging.version import Version
+
+JAX = Version(jax.__version__).release
+#: The last series in the test matrix.
+NEWEST_TESTED = (0, 12)
+
+if JAX < (0, 4, 38):
+    raise ImportError(
+        f"jax-compat needs JAX 0.4.38 or newer, but JAX {jax.__version__} is installed. "
+        "Run: pip install --upgrade jax jaxlib"
+    )
+if JAX[:2] > NEWEST_TESTED:
+    _series = ".".join(map(str, NEWEST_TESTED))
+    warnings.warn(
+        f"This jax-compat was tested up to JAX {_series}, but JAX {jax.__version__} is installed. "
+        f"If something fails, upgrade jax-compat or run: pip install 'jax=={_series}.*'",
+        stacklevel=1,
+    )
+
+#: These spread a large batch of LAPACK calls over a thread pool, and wait for it from within.
+#: When each of its threads is running a device, they wait for ever.
+LAPACK_BATCHES_CAN_DEADLOCK = (0, 10) <= JAX < (0, 11, 2)
+#: Linearising a shard_map that holds a collective leaves JAX's own tracers in a cycle. Under
+#: `jax.checking_leaks`, the search for what holds them can then go round it for ever.
+LEAK_CHECKER_CAN_HANG = JAX >= (0, 7)
+#: Before, the CPU runtime launched each kernel of each iteration by itself.
+COMPILES_SMALL_LOOPS_WHOLE = JAX >= (0, 5, 3)
+#: Their PartitionSpec's `count` and `index` raise on None.
+SPECS_CANNOT_SEARCH_FOR_NONE = (0, 6) <= JAX < (0, 10, 2)
