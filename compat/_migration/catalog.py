@@ -7,7 +7,7 @@ from functools import lru_cache
 from .._moves import MOVES, Move
 from .rules import Rule
 
-LIBRARIES = frozenset(move.library for move in MOVES)
+LIBRARIES = frozenset(move.library for move in MOVES if move.removed)
 OPTIONS = {move.old: move for move in MOVES if move.kind == "option"}
 ATTRIBUTES = {move.old: move for move in MOVES if move.kind == "attribute"}
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, pairwise
 
+from .catalog import ONCE_IMPLIED_MODULES
 from .scopes import Import, Meaning, Names, Variable
 from .text import Block, Edit, last_line
 
@@ -19,6 +20,8 @@ _LOADED_WITH_JAX = {
 def _module_to_import(path: str, is_module: bool) -> str:
     package, *below = path.split(".")
     module = path if is_module else path.rpartition(".")[0] or path
+    if module in ONCE_IMPLIED_MODULES:
+        return module
     loaded = package != "jax" or not below or below[0] in _LOADED_WITH_JAX
     return package if loaded else module
 

@@ -1,6 +1,6 @@
 """The rows of the table of moves, gathered by topic."""
 
-from . import arrays, calls, configuration, internals, libraries, parallel, utilities
+from . import arrays, calls, configuration, implied, internals, libraries, parallel, utilities
 from .move import Move
 
 TOPICS: dict[str, list[Move]] = {
@@ -11,6 +11,7 @@ TOPICS: dict[str, list[Move]] = {
     "Configuration": configuration.ROWS,
     "JAX's core and interpreters": internals.ROWS,
     "Optax, Chex and NumPy": libraries.ROWS,
+    "Modules that other imports used to load": implied.ROWS,
 }
 
 MOVES: tuple[Move, ...] = tuple(move for topic in TOPICS.values() for move in topic)

@@ -25,6 +25,8 @@ NOT_OLD = [
     "from t5x.partitioning import pjit\npjit(f, in_axis_resources=None)",
     "import jax\njax.config.update('jax_enable_x64', True)\nmine.update('jax_array', True)",
     "from jax import config\nfrom jax.experimental import multihost_utils",
+    "import multiprocessing.pool\nmultiprocessing.pool.ThreadPool(), multiprocessing.Pool()",
+    "import unittest\nfrom unittest import mock\nunittest.mock.patch('mine.f'), mock.ANY",
     "from optax import OptState\ndef f(state: OptState): ...",
     "import jax, torch\ntorch.device(), x.device, x.split(), text.tile",
     "import jax\njax.numpy.unique_all(x).indices",

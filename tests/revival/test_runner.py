@@ -5,6 +5,8 @@ import zipfile
 
 import pytest
 
+from compat._moves import implied
+
 SELF_PORTRAIT = """
     import atexit, sys
     atexit.register(lambda: print("at exit", vars(sys.modules["__main__"]) is globals(), sys.argv))
@@ -168,3 +170,24 @@ def test_pytest_runs_and_no_backend_starts_unasked(run, write):
     )
     result = run("-m", "pytest", "-q", "test_old.py", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     assert result.returncode == 0 and "1 passed" in result.stdout, result.stdout
+
+
+def test_thread_pool_needs_no_import_of_its_module(run, python, write):
+    script = write(
+        "script.py",
+        """
+        import multiprocessing
+        with multiprocessing.pool.ThreadPool(2) as pool:
+            print(pool.map(abs, [-1, -2]), hasattr(multiprocessing, "lake"))
+        """,
+    )
+    assert "has no attribute 'pool'" in python(script).stderr
+    assert run(script).stdout == "[1, 2] False\n"
+
+
+def test_modules_that_old_libraries_loaded_are_loaded_on_first_use(run, write):
+    names = [move.old for move in implied.ROWS]
+    lines = ["import sys", "assert 'xml.dom' not in sys.modules"]
+    lines += [f"import {name.partition('.')[0]}; print({name}.__name__)" for name in names]
+    result = run(write("script.py", "\n".join(lines)))
+    assert result.stdout.split() == names, result.stderr

@@ -1,4 +1,4 @@
-"""Living modules that old code reaches without importing them, as `maps` did that for it."""
+"""Living modules that old code reaches without importing them, as other imports did that for it."""
 
 from .. import catalog
 from ..context import Context
