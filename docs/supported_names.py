@@ -22,6 +22,7 @@ def row(move):
     notes = [
         f"`{replacement}`" if replacement else "",
         "*not revived*" * (not move.revived),
+        f"revived only with `--as` below {move.restored_below}" if move.restored_below else "",
         move.advice.replace("|", "\\|"),
     ]
     kind = f" ({move.kind})" * (move.kind in ("module", "option"))

@@ -21,9 +21,11 @@ class Releases:
 
     @classmethod
     def fitting(cls, moves: Iterable[Move]) -> "Releases":
+        moves = list(moves)
         of_jax = [move for move in moves if move.library == "jax"]
         first = max((Version(move.added) for move in of_jax if move.added), default=None)
-        gone = min((Version(move.removed) for move in of_jax if move.removed), default=None)
+        ends = [move.removed for move in of_jax] + [move.restored_below for move in moves]
+        gone = min((Version(end) for end in ends if end), default=None)
         return cls(first, gone and _release_before(gone))
 
     @property

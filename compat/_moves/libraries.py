@@ -1,4 +1,4 @@
-"""The aliases that the libraries around JAX have dropped."""
+"""What the libraries around JAX have dropped."""
 
 from .move import Move, rows
 
@@ -12,7 +12,17 @@ def _renamed(library: str, removed: str, new_names: dict[str, str]) -> list[Move
 
 
 # fmt: off
+#: `chain`, and the optimizers that Optax 0.0.9 made with it. Later ones never had a list.
+CHAINED_OPTIMIZERS = [
+    "chain", "adabelief", "adafactor", "adagrad", "adam", "adamw", "dpsgd", "fromage", "lamb",
+    "lars", "noisy_sgd", "radam", "rmsprop", "sgd", "sm3", "yogi",
+]
+
 ROWS = [
+    # JAX 0.2.26 is the first release that is younger than Optax 0.0.91.
+    *rows("optax.{}(state as a list)", " ".join(CHAINED_OPTIMIZERS), kind="argument",
+          removed="0.0.91", restored_below="0.2.26", stand_in="compat.legacy.optax.{}",
+          advice="build a new tuple instead of assigning into the state"),
     Move("optax.OptState", stand_in="compat.legacy.OptState", replaces=True,
          advice="subclass typing.NamedTuple"),
     Move("optax.ScaleByFromageState", removed="0.1.5",

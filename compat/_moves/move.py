@@ -36,6 +36,9 @@ class Move:
     internal: bool = False
     #: For a form of argument, the parameters that it concerns, written as in a `def`.
     signature: str = ""
+    #: For a behaviour that newer code would trip over: `install` restores it only for versions of
+    #: JAX below this one.
+    restored_below: str | None = None
 
     @property
     def path(self) -> str:

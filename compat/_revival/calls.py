@@ -13,6 +13,7 @@ from typing import Any
 from packaging.version import Version
 
 from .._moves import Move
+from .._settings import settings
 from . import usage
 from .forms import form_of
 from .lookup import by_owner, last_name, moves_of, replacement
@@ -41,7 +42,7 @@ def revive_calls(module: ModuleType, patches: Patches) -> None:
 
 
 def _as_installed(module: ModuleType, name: str) -> Any:
-    if module.__name__.startswith("jax") and name not in vars(module):
+    if module.__name__.startswith(("jax", "optax")) and name not in vars(module):
         from .._seam import deprecated_names
 
         return deprecated_names(module).get(name)
@@ -54,7 +55,7 @@ def _accepting(moves: list[Move], function: Callable) -> Callable:
     @functools.wraps(function, updated=())
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         for move, form in forms:
-            if form.matches(args, kwargs) and not _is_modern_call(move):
+            if form.matches(args, kwargs) and _suits_version(move) and not _is_modern_call(move):
                 if form.adapt_result:
                     return form.adapt_result(function(*args, **kwargs), move, (args, kwargs))
                 usage.record(move.old)
@@ -64,6 +65,12 @@ def _accepting(moves: list[Move], function: Callable) -> Callable:
         return function(*args, **kwargs)
 
     return wrapper
+
+
+def _suits_version(move: Move) -> bool:
+    if move.restored_below is None:
+        return True
+    return settings.old_version is not None and settings.old_version < Version(move.restored_below)
 
 
 def _is_modern_call(move: Move) -> bool:

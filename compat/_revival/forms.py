@@ -156,6 +156,13 @@ def _moving_inputs(mapped: Callable, move: Move, made_with: Call) -> Callable:
     return call
 
 
+def _keeping_a_list(chained: Any, move: Move, made_with: Call) -> Any:
+    from ..legacy._optax import with_list_state
+
+    usage.record(move.old)
+    return with_list_state(chained)
+
+
 _FROM_SIGNATURE = {"by position": _by_position, "by keyword": _by_keyword, "lists": _lists}
 _FIXED = {
     "braces": Form(_has_braces),
@@ -163,6 +170,7 @@ _FIXED = {
     "NamedShape": Form(_has_named_shape),
     "NamedShape for its result": Form(lambda *call: True, adapt_result=_taking_named_shapes),
     "inputs placed elsewhere": Form(lambda *call: True, adapt_result=_moving_inputs),
+    "state as a list": Form(lambda *call: True, adapt_result=_keeping_a_list),
     "named axis": Form(_has_named_axis),
     "no vmap_method": Form(lambda _, kwargs: "vmap_method" not in kwargs),
     "None against a leaf": Form(_has_none_against_a_leaf),

@@ -6,7 +6,7 @@ They work without `install`. `jax-compat fix` rewrites old names to these.
 from .._named import as_named_shape
 from .._revival.options import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
 from .._seam import ArrayImpl as DeviceArray
-from . import host_callback, numpy, sharding_specs, xla_bridge
+from . import host_callback, numpy, optax, sharding_specs, xla_bridge
 from ._compilation import (
     disable_x64,
     enable_x64,
@@ -77,6 +77,7 @@ __all__ = [
     "not_mapped",
     "numpy",
     "omnistaging_enabled",
+    "optax",
     "pure_callback",
     "raise_to_shaped",
     "rbg_key",

@@ -1,4 +1,4 @@
-"""The types that Optax has dropped or changed. Needs no Optax."""
+"""What Optax has dropped or changed. Needs no Optax."""
 
 from typing import Annotated, Any, NamedTuple
 
@@ -9,3 +9,16 @@ OptState.__mro_entries__ = lambda bases: NamedTuple.__mro_entries__((NamedTuple,
 
 class ScaleByFromageState(NamedTuple):
     count: Any
+
+
+def with_list_state(chained: Any) -> Any:
+    """The same chain of transformations, with a list for the tuple of their states."""
+
+    def init(params: Any) -> list:
+        return list(chained.init(params))
+
+    def update(updates: Any, state: Any, params: Any = None, **extra: Any) -> tuple[Any, list]:
+        updates, state = chained.update(updates, state, params, **extra)
+        return updates, list(state)
+
+    return chained._replace(init=init, update=update)

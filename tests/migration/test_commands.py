@@ -46,6 +46,7 @@ def test_scan_json(cli):
         ("jax.sharding.PositionalSharding", ["0.3.24", "0.6.2", "0.3.25"]),
         ("jax.soft_pmap, jax.sharding.PositionalSharding", ["0.3.24", "0.3.17", "0.3.17"]),
         ("optax.additive_weight_decay", [None, None, None]),
+        ("jax.soft_pmap, optax.adam(1); opt_state[0] = fresh", [None, "0.2.25", "0.2.25"]),
     ],
 )
 def test_range_of_releases(cli, source, releases):

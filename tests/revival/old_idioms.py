@@ -51,6 +51,15 @@ def printed(value, **labels):
     callback.id_print(value, output_stream=stream, **labels)
     callback.barrier_wait()
     return stream.getvalue()
+def state_types(optimizer, gradient=x):
+    states = [optimizer.init(x), optimizer.update(gradient, optimizer.init(x), x)[1]]
+    return [(type(state).__name__, len(state)) for state in states]
+def restarted(optax):
+    chain = optax.chain(optax.scale_by_schedule(lambda step: step + 2.0), optax.adam(0.1))
+    fresh = chain.init(x)
+    _, state = jax.jit(chain.update)(x**2, fresh)
+    state[0], state[1][1] = fresh[0], fresh[1][1]
+    return chain.update(x, state)[0]
 def inside(context, function):
     with context:
         return function()
@@ -228,6 +237,16 @@ IDIOMS = {
     "jax.numpy.percentile(lists)": "jnp.percentile(x, [25, 50])",
     "jax.numpy.broadcast_to(lists)": "jnp.broadcast_to(row, (2, 3))",
     "jax.numpy.roll(lists)": "jnp.roll(row, 1)",
+    **each(
+        "optax.@(state as a list)",
+        "state_types(module('optax').@(0.1))",
+        "adabelief adagrad adam adamw fromage lamb lars noisy_sgd radam rmsprop sgd sm3 yogi",
+    ),
+    "optax.adafactor(state as a list)": (
+        "state_types(module('optax').adafactor(0.1, multiply_by_parameter_scale=False))"
+    ),
+    "optax.dpsgd(state as a list)": "state_types(module('optax').dpsgd(0.1, 1, 0, 7), x[None])",
+    "optax.chain(state as a list)": "restarted(module('optax'))",
     **each("numpy.@", "np.@(np.array(rows) - 2)", "msort trapz product cumproduct asfarray"),
     "numpy.in1d": "np.in1d(rows, row)",
     "numpy.asscalar": "np.asscalar(np.ones((1, 1)))",

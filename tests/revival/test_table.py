@@ -118,7 +118,11 @@ def test_every_changed_call_and_attribute_has_an_idiom():
 
 @pytest.mark.parametrize("name", old_idioms.IDIOMS)
 def test_idiom_gives_what_a_real_old_release_gave(name):
-    found, structure = jax.tree.flatten(old_idioms.evaluate(old_idioms.IDIOMS[name]))
+    is_optax = name.startswith("optax.")
+    if is_optax:
+        pytest.importorskip("optax")
+    with compat.install(RECORDED[name]["release"] if is_optax else None):
+        found, structure = jax.tree.flatten(old_idioms.evaluate(old_idioms.IDIOMS[name]))
     expected, expected_structure = jax.tree.flatten(RECORDED[name]["value"])
     assert structure == expected_structure
     for value, old_value in zip(found, expected):

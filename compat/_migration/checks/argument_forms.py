@@ -1,6 +1,7 @@
 """Recognises the table's forms of argument, as far as the source shows them."""
 
 import ast
+from dataclasses import dataclass
 
 from ..._moves import Move
 
@@ -14,8 +15,16 @@ class Signature:
         self.named = after.replace(",", " ").split()
 
 
+@dataclass(frozen=True)
+class Clues:
+    """What the rest of a file says about its calls."""
+
+    has_named_shapes: bool
+    assigns_into_optimizer_state: bool
+
+
 def has_form(
-    move: Move, arguments: list[ast.expr], keywords: list[ast.keyword], has_named_shapes: bool
+    move: Move, arguments: list[ast.expr], keywords: list[ast.keyword], clues: Clues
 ) -> bool:
     """A form that depends on values at run time is never recognised."""
     values = [*arguments, *(keyword.value for keyword in keywords)]
@@ -40,9 +49,11 @@ def has_form(
         # A shape may come from anywhere in the file, and the stand-ins take plain ones too.
         case "NamedShape":
             is_plain = len(values) < 2 or any(isinstance(v, ast.Tuple | ast.List) for v in values)
-            return has_named_shapes and not is_plain
+            return clues.has_named_shapes and not is_plain
         case "NamedShape for its result":
-            return has_named_shapes
+            return clues.has_named_shapes
+        case "state as a list":
+            return clues.assigns_into_optimizer_state
     return False
 
 

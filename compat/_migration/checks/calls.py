@@ -7,13 +7,17 @@ from .. import call_edits, catalog
 from ..context import Context
 from ..rules import Rule
 from ..text import Edit
-from .argument_forms import Signature, has_form
+from . import optimizer_state
+from .argument_forms import Clues, Signature, has_form
 
 _NAMED_SHAPES = (".NamedShape", ".as_named_shape")
 
 
 def check(context: Context) -> None:
-    has_named_shapes = any(move.old.endswith(_NAMED_SHAPES) for move in context.moves)
+    clues = Clues(
+        has_named_shapes=any(move.old.endswith(_NAMED_SHAPES) for move in context.moves),
+        assigns_into_optimizer_state=optimizer_state.is_assigned_into(context.names),
+    )
     for call in context.names.all(ast.Call):
         function, arguments = context.names.callee(call)
         for path in context.names.paths(function):
@@ -22,7 +26,7 @@ def check(context: Context) -> None:
                     for keyword in call.keywords:
                         if keyword.arg == move.parameter:
                             _check_keyword(context, function, keyword, move)
-                elif has_form(move, arguments, call.keywords, has_named_shapes):
+                elif has_form(move, arguments, call.keywords, clues):
                     _check_form(context, call, function, move)
 
 
