@@ -23,6 +23,11 @@ OLD = {
     "0.3.17": ("python=3.10 jaxlib=0.3.15 numpy<1.24 scipy<1.11", "jax==0.3.17 numpy<1.24"),
     "0.4.30": ("python=3.11", "jax==0.4.30 jaxlib==0.4.30 numpy<2 scipy<1.14"),
 }
+#: What GPT-J's scripts import beside those, in releases that go with the NumPy of JAX 0.2.12.
+GPTJ_ON_0_2_12 = (
+    "numpy<1.22 tensorflow-cpu==2.11.1 ray[default]==1.4.1 transformers==4.39.3 smart_open[gcs] "
+    "einops==0.3.2 wandb ftfy lm_dataformat"
+)
 #: conda-forge's nearest jaxlib has dropped the function by which JAX 0.2.12 finds its backend.
 BACKEND_FOR_0_2_12 = """
 from jaxlib import xla_client
@@ -60,9 +65,9 @@ def install(session, *packages, jax=NEWEST):
     session.install("-e", ".", f"jax=={jax}", f"jaxlib=={jax}", *packages)
 
 
-def old_python(session, release):
+def old_python(session, release, suffix=""):
     """The interpreter of an environment with a real old JAX, which is made on first use."""
-    prefix = Path(".nox", f"jax-{release}").resolve()
+    prefix = Path(".nox", f"jax-{release}{suffix}").resolve()
     python, finished = prefix / "bin/python", prefix / "finished"
     if not finished.exists():
         if not shutil.which("micromamba"):
@@ -110,6 +115,16 @@ def record(session):
         session.run(python, "tests/revival/old_idioms.py")
 
 
+@nox.session(python=False)
+def record_gptj(session):
+    """Store anew what GPT-J's scripts log under JAX 0.2.12. Takes mesh-transformer-jax."""
+    if len(session.posargs) != 1:
+        session.error("Give the path of a checkout of mesh-transformer-jax after `--`.")
+    python = old_python(session, "0.2.12", suffix="-gptj")
+    session.run(python, "-m", "pip", "install", "-q", *GPTJ_ON_0_2_12.split())
+    session.run(python, "downstream/drivers/record_gptj.py", *given_paths(session))
+
+
 @nox.session(python=python_for(NEWEST))
 def conformance(session):
     """Run JAX's own old tests. Takes a checkout of JAX at tag jax-v0.3.17."""
@@ -121,6 +136,9 @@ def conformance(session):
 def downstream(session):
     """Run other people's unedited code. Takes a folder of checkouts."""
     install(session, "-r", "downstream/requirements.txt")
+    names = session.posargs[1:]
+    if not names or "mesh-transformer-jax" in names:  # gigabytes, which the others do not need
+        install(session, "-r", "downstream/drivers/gptj/requirements.txt")
     session.run("python", "downstream/run.py", *given_paths(session))
 
 

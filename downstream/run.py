@@ -3,7 +3,8 @@
     python downstream/run.py FOLDER [NAME ...]
 
 FOLDER holds checkouts, each named like its repository; docs/codebases.md lists the commits.
-The packages in downstream/requirements.txt must be installed.
+The packages in downstream/requirements.txt must be installed, and for mesh-transformer-jax those
+in downstream/drivers/gptj/requirements.txt.
 """
 
 import argparse
