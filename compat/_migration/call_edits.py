@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 
 from .text import Block, Edit
 
@@ -33,7 +34,9 @@ def delete(block: Block, keyword: ast.keyword) -> list[Edit] | None:
     return [Edit(start, end, "")]
 
 
-def name_arguments(block: Block, call: ast.Call, first: int, names: list[str]) -> list[Edit] | None:
+def name_arguments(
+    block: Block, call: ast.Call, first: int, names: Sequence[str]
+) -> list[Edit] | None:
     """Pass the positional arguments from index `first` on by these names."""
     if len(call.args) > first + len(names):
         return None
@@ -46,10 +49,11 @@ def name_arguments(block: Block, call: ast.Call, first: int, names: list[str]) -
     return edits
 
 
-def unname_arguments(block: Block, call: ast.Call, names: list[str]) -> list[Edit] | None:
+def unname_arguments(block: Block, call: ast.Call, names: Sequence[str]) -> list[Edit] | None:
     """Pass these parameters by position, which they must already stand in."""
     given = [keyword for keyword in call.keywords if keyword.arg in names]
-    in_place = names[len(call.args) :][: len(given)]
+    first = len(call.args)
+    in_place = list(names[first : first + len(given)])
     if [keyword.arg for keyword in call.keywords[: len(given)]] != in_place or not in_place:
         return None
     found = [_NAME_AND_EQUALS.match(block.data, block.start(keyword)) for keyword in given]

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .._moves import MOVES, Move
+from .._moves import MOVES, Move, moves_of
 from .rules import Rule
 
 LIBRARIES = frozenset(move.library for move in MOVES if move.removed)
-OPTIONS = {move.old: move for move in MOVES if move.kind == "option"}
-ATTRIBUTES = {move.old: move for move in MOVES if move.kind == "attribute"}
+OPTIONS = {move.old: move for move in moves_of("option")}
+ATTRIBUTES = {move.old: move for move in moves_of("attribute")}
 
 #: Gone as a module to import, but still there as an attribute.
 CONFIG = "jax.config"
@@ -17,15 +17,14 @@ CONFIG = "jax.config"
 BASE_CLASS_ONLY = "optax.OptState"
 PJIT = "jax.experimental.pjit.pjit"
 
-_NAMED = [move for move in MOVES if move.kind in ("module", "name")]
+_NAMED = moves_of("module", "name")
 _NAMES = {move.old: move for move in _NAMED if move.removed or move.replaces}
 ONCE_IMPLIED_MODULES = [m.old for m in _NAMED if m.kind == "module" and m.old not in _NAMES]
 _DEEPEST = max(path.count(".") for path in _NAMES) + 1
 _MODULE_BEHIND = {m.stand_in: m.old for m in reversed(MOVES) if m.kind == "module" and m.stand_in}
 _CALL_FORMS: dict[str, list[Move]] = defaultdict(list)
-for _move in MOVES:
-    if _move.kind in ("keyword", "argument"):
-        _CALL_FORMS[_move.path].append(_move)
+for _move in moves_of("keyword", "argument"):
+    _CALL_FORMS[_move.path].append(_move)
 
 
 @dataclass(frozen=True)

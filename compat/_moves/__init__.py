@@ -1,6 +1,6 @@
 """The table of moves: every removed name, and what became of it. Imports no JAX."""
 
-from .move import Kind, Move
-from .table import MOVES, TOPICS
+from .move import Form, Kind, Move
+from .table import MOVES, TOPICS, moves_of
 
-__all__ = ["MOVES", "TOPICS", "Kind", "Move"]
+__all__ = ["MOVES", "TOPICS", "Form", "Kind", "Move", "moves_of"]

@@ -1,6 +1,6 @@
 """What the libraries around JAX have dropped."""
 
-from .move import Move, rows
+from .move import Form, Move, form_rows, keyword_rows, rows
 
 
 def _renamed(library: str, removed: str, new_names: dict[str, str]) -> list[Move]:
@@ -20,9 +20,9 @@ CHAINED_OPTIMIZERS = [
 
 ROWS = [
     # JAX 0.2.26 is the first release that is younger than Optax 0.0.91.
-    *rows("optax.{}(state as a list)", " ".join(CHAINED_OPTIMIZERS), kind="argument",
-          removed="0.0.91", restored_below="0.2.26", stand_in="compat.legacy.optax.{}",
-          advice="build a new tuple instead of assigning into the state"),
+    *form_rows("optax", " ".join(CHAINED_OPTIMIZERS), Form.LIST_STATE,
+               removed="0.0.91", restored_below="0.2.26", stand_in="compat.legacy.optax.{}",
+               advice="build a new tuple instead of assigning into the state"),
     Move("optax.OptState", stand_in="compat.legacy.OptState", replaces=True,
          advice="subclass typing.NamedTuple"),
     Move("optax.ScaleByFromageState", removed="0.1.5",
@@ -41,8 +41,10 @@ ROWS = [
         for test in ("close", "equal_comparator", "equal_shapes", "equal_structs")
     }),
     *rows("chex.{}", "CpuDevice GpuDevice TpuDevice", removed="0.1.3", native="jax.Device"),
-    *rows("chex.assert_trees_all_{}(ignore_nones=)", "close equal equal_shapes equal_dtypes",
-          kind="keyword", removed="0.1.90", advice="delete it"),
+    *keyword_rows("chex",
+                  "assert_trees_all_close assert_trees_all_equal "
+                  "assert_trees_all_equal_shapes assert_trees_all_equal_dtypes",
+                  "ignore_nones", removed="0.1.90", deletable=True, advice="delete it"),
     Move("flax.optim", "module", removed="0.6.0", revived=False, advice="use optax"),
     Move("flax.nn", "module", removed="0.4.0", revived=False, advice="use flax.linen"),
 

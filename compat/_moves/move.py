@@ -1,22 +1,42 @@
 """One row of the table of moves."""
 
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, Literal
 
 Kind = Literal["module", "name", "keyword", "argument", "attribute", "option"]
 
 
-@dataclass(frozen=True)
-class Move:
-    """A removed name.
+class Form(Enum):
+    """A form of argument that a living function no longer takes. The value is only a label.
 
-    `old` is spelled by kind: a dotted path for a module or name, `jax.numpy.clip(a_min=)` for a
-    keyword, `jax.numpy.einsum(braces)` for a form of argument that a living function no longer
-    takes, `jax.Array.device_buffer` for an attribute of instances, and the bare flag for a
-    config option.
+    `_revival/forms.py` adapts each in a running call, and `_migration/checks/argument_forms.py`
+    recognises those that show in source.
     """
 
-    old: str
+    BRACES = "braces"
+    BY_KEYWORD = "by keyword"
+    BY_POSITION = "by position"
+    INPUTS_ELSEWHERE = "inputs placed elsewhere"
+    LISTS = "lists"
+    LIST_STATE = "state as a list"
+    NAMED_AXIS = "named axis"
+    NAMED_SHAPE = "NamedShape"
+    NAMED_SHAPE_FOR_RESULT = "NamedShape for its result"
+    NESTED_LISTS = "nested lists"
+    NONE_AGAINST_LEAF = "None against a leaf"
+    NO_VMAP_METHOD = "no vmap_method"
+    NUMERIC_MASK = "mask of numbers"
+    OPTIONS_BY_POSITION = "options by position"
+
+
+@dataclass(frozen=True)
+class Move:
+    """A removed name, or an old way to call a function."""
+
+    #: The dotted path of the module, name or function; `jax.Array.device_buffer` for an attribute
+    #: of instances; the bare flag for a config option.
+    path: str
     kind: Kind = "name"
     #: The first release of its library that had it; None if all releases of interest did.
     added: str | None = None
@@ -34,35 +54,71 @@ class Move:
     replaces: bool = False
     #: Whether the object lives on in JAX's private modules, which is where `install` finds it.
     internal: bool = False
-    #: For a form of argument, the parameters that it concerns, written as in a `def`.
-    signature: str = ""
     #: For a behaviour that newer code would trip over: `install` restores it only for versions of
     #: JAX below this one.
     restored_below: str | None = None
 
-    @property
-    def path(self) -> str:
-        """`old` without the parenthesis of a keyword or an argument."""
-        return self.old.partition("(")[0]
+    #: For the kind "keyword": which one, and whether `fix` may delete it and do nothing more.
+    keyword: str = ""
+    deletable: bool = False
+
+    #: For the kind "argument": which form.
+    form: Form | None = None
+    #: For BY_KEYWORD and BY_POSITION: what today's function takes by position, and only by keyword.
+    positional: tuple[str, ...] = ()
+    keyword_only: tuple[str, ...] = ()
+    #: For LISTS: how many leading arguments are arrays; None if all are.
+    array_count: int | None = None
 
     @property
-    def parameter(self) -> str:
-        """The keyword, or the form of argument, in that parenthesis."""
-        return self.old.partition("(")[2].rstrip("=)")
+    def old(self) -> str:
+        """The row's name in messages and docs, such as `jax.numpy.clip(a_min=)`."""
+        if self.keyword:
+            return f"{self.path}({self.keyword}=)"
+        return f"{self.path}({self.form.value})" if self.form else self.path
+
+    @property
+    def owner(self) -> str:
+        """The path of the module or class that held the name."""
+        return self.path.rpartition(".")[0]
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
 
     @property
     def library(self) -> str:
         """The top-level package whose releases `added` and `removed` count."""
-        return "jax" if self.kind == "option" else self.old.partition(".")[0]
+        return "jax" if self.kind == "option" else self.path.partition(".")[0]
+
+    @property
+    def refusal(self) -> str:
+        """The message for code that asks for it when it cannot be had."""
+        library = "JAX" if self.library == "jax" else self.library
+        advice = self.advice or "it is no longer even among the private names"
+        return (
+            f"{self.old} was removed in {library} {self.removed}, and jax-compat cannot bring it "
+            f"back: {advice}."
+        )
 
 
-def rows(old: str, names: str, **fields: Any) -> list[Move]:
-    """One row for each of the space-separated names, which fill `{}` in `old` and the fields."""
+def rows(path: str, names: str, **fields: Any) -> list[Move]:
+    """One row for each of the space-separated names, which fill `{}` in `path` and the fields."""
 
     def fill(value: Any, name: str) -> Any:
         return value.replace("{}", name) if isinstance(value, str) else value
 
     return [
-        Move(fill(old, name), **{field: fill(value, name) for field, value in fields.items()})
+        Move(fill(path, name), **{field: fill(value, name) for field, value in fields.items()})
         for name in names.split()
     ]
+
+
+def keyword_rows(module: str, functions: str, keyword: str, **fields: Any) -> list[Move]:
+    """A keyword that these functions of a module have lost."""
+    return rows(module + ".{}", functions, kind="keyword", keyword=keyword, **fields)
+
+
+def form_rows(module: str, functions: str, form: Form, **fields: Any) -> list[Move]:
+    """A form of argument that these functions of a module have lost."""
+    return rows(module + ".{}", functions, kind="argument", form=form, **fields)

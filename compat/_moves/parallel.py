@@ -1,6 +1,6 @@
 """Maps, meshes, named axes and the array types that went with them."""
 
-from .move import Move, rows
+from .move import Move, keyword_rows, rows
 
 # fmt: off
 _MAPS = "jax.experimental.maps"
@@ -47,8 +47,10 @@ ROWS = [
     # Importing `maps` used to import these, so old code reaches them as attributes.
     *rows("{}", f"{_PJIT} {_HOSTS}", kind="module"),
     Move(f"{_PJIT}.pjit", added="0.2.10", stand_in="compat.pjit", replaces=True),
-    *rows(_PJIT + ".pjit({}=)", "in_axis_resources out_axis_resources",
-          kind="keyword", added="0.2.10", removed="0.4.14", stand_in="compat.pjit"),
+    *keyword_rows(_PJIT, "pjit", "in_axis_resources",
+                  added="0.2.10", removed="0.4.14", stand_in="compat.pjit"),
+    *keyword_rows(_PJIT, "pjit", "out_axis_resources",
+                  added="0.2.10", removed="0.4.14", stand_in="compat.pjit"),
     Move(f"{_PJIT}.with_sharding_constraint", added="0.2.10", removed="0.4.24",
          stand_in="compat.with_sharding_constraint"),
     Move(f"{_PJIT}.FROM_GDA", added="0.2.26", removed="0.4.11", stand_in="compat.FROM_GDA"),

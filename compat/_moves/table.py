@@ -1,7 +1,7 @@
 """The rows of the table of moves, gathered by topic."""
 
 from . import arrays, calls, configuration, implied, internals, libraries, parallel, utilities
-from .move import Move
+from .move import Kind, Move
 
 TOPICS: dict[str, list[Move]] = {
     "Maps, meshes and shardings": parallel.ROWS,
@@ -15,3 +15,7 @@ TOPICS: dict[str, list[Move]] = {
 }
 
 MOVES: tuple[Move, ...] = tuple(move for topic in TOPICS.values() for move in topic)
+
+
+def moves_of(*kinds: Kind) -> list[Move]:
+    return [move for move in MOVES if move.kind in kinds]

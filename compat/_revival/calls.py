@@ -12,11 +12,11 @@ from typing import Any
 
 from packaging.version import Version
 
-from .._moves import Move
+from .._moves import Move, moves_of
 from .._settings import settings
 from . import usage
-from .forms import form_of
-from .lookup import by_owner, last_name, moves_of, replacement
+from .forms import adapter_for
+from .lookup import by_owner, replacement
 from .patches import Patches
 
 _REPLACED = {move.old for move in moves_of("name") if move.replaces}
@@ -29,7 +29,7 @@ def revive_calls(module: ModuleType, patches: Patches) -> None:
     for move in _CALLS.get(module.__name__, ()):
         installed = Version(sys.modules[move.library].__version__)
         if move.replaces or installed >= Version(move.removed or "0"):
-            lost[last_name(move)].append(move)
+            lost[move.name].append(move)
     for name, moves in lost.items():
         original = _as_installed(module, name)
         if isinstance(original, type):
@@ -50,18 +50,18 @@ def _as_installed(module: ModuleType, name: str) -> Any:
 
 
 def _accepting(moves: list[Move], function: Callable) -> Callable:
-    forms = [(move, form_of(move)) for move in moves]
+    adapters = [(move, adapter_for(move)) for move in moves]
 
     @functools.wraps(function, updated=())
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        for move, form in forms:
-            if form.matches(args, kwargs) and _suits_version(move) and not _is_modern_call(move):
-                if form.adapt_result:
-                    return form.adapt_result(function(*args, **kwargs), move, (args, kwargs))
+        for move, adapter in adapters:
+            if adapter.matches(args, kwargs) and _suits_version(move) and not _is_modern_call(move):
+                if adapter.adapt_result:
+                    return adapter.adapt_result(function(*args, **kwargs), move, (args, kwargs))
                 usage.record(move.old)
                 if move.stand_in:
                     return replacement(move)(*args, **kwargs)
-                args, kwargs = form.restate(args, kwargs)
+                args, kwargs = adapter.restate(args, kwargs)
         return function(*args, **kwargs)
 
     return wrapper
@@ -77,4 +77,4 @@ def _is_modern_call(move: Move) -> bool:
     """A transform that calls a function without naming it, as `jit(partial(f, ...))` does, only
     passes on the user's arguments."""
     frame = usage.caller()
-    return usage.is_modern(frame) and last_name(move) in frame.f_code.co_names
+    return usage.is_modern(frame) and move.name in frame.f_code.co_names

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._moves import Move
+from .._moves import Form, Move
 from . import usage
 from .lookup import replacement
 
@@ -14,7 +14,7 @@ Call = tuple[tuple, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Form:
+class Adapter:
     matches: Callable[[tuple, dict], bool]
     #: Not needed where the row has a stand-in, which takes the call as it is.
     restate: Callable[[tuple, dict], Call] = lambda args, kwargs: (args, kwargs)
@@ -22,43 +22,51 @@ class Form:
     adapt_result: Callable[[Callable, Move, Call], Callable] | None = None
 
 
-def form_of(move: Move) -> Form:
-    if move.kind == "keyword":
-        return _keyword(move.parameter, move.native)
-    if move.signature:
-        return _FROM_SIGNATURE[move.parameter](move.signature.split(", "))
-    return _FIXED[move.parameter]
+def adapter_for(move: Move) -> Adapter:
+    match move.form:
+        case None:
+            return _keyword(move.keyword, move.native)
+        case Form.BY_POSITION:
+            return _by_position(len(move.positional), move.keyword_only)
+        case Form.BY_KEYWORD:
+            return _by_keyword(move.positional)
+        case Form.LISTS:
+            return _lists(move.array_count)
+    return _SAME_FOR_EVERY_FUNCTION[move.form]
 
 
-def _keyword(old: str, new: str | None) -> Form:
+def _keyword(old: str, new: str | None) -> Adapter:
     def restate(args: tuple, kwargs: dict) -> Call:
         others = {name: value for name, value in kwargs.items() if name != old}
-        return args, dict(**others, **({new: kwargs[old]} if new else {}))
+        renamed = {new: kwargs[old]} if new else {}
+        return args, dict(**others, **renamed)  # raises if both names were given
 
-    return Form(lambda args, kwargs: old in kwargs, restate)
-
-
-def _by_position(parameters: list[str]) -> Form:
-    """What follows `*` could be passed by position."""
-    count = parameters.index("*")
-    keywords = parameters[count + 1 :]
-    return Form(
-        lambda args, kwargs: count < len(args) <= count + len(keywords),
-        lambda args, kwargs: (args[:count], dict(**dict(zip(keywords, args[count:])), **kwargs)),
-    )
+    return Adapter(lambda args, kwargs: old in kwargs, restate)
 
 
-def _by_keyword(parameters: list[str]) -> Form:
-    """What precedes `/` could be passed by keyword."""
-    names = parameters[: parameters.index("/")]
+def _by_position(count: int, keyword_only: tuple[str, ...]) -> Adapter:
+    """These keywords could follow the first `count` arguments by position."""
 
     def restate(args: tuple, kwargs: dict) -> Call:
-        args, kwargs = tuple(args), dict(kwargs)
-        while len(args) < len(names) and names[len(args)] in kwargs:
-            args += (kwargs.pop(names[len(args)]),)
+        named = dict(zip(keyword_only, args[count:]))
+        return args[:count], dict(**named, **kwargs)
+
+    return Adapter(lambda args, kwargs: count < len(args) <= count + len(keyword_only), restate)
+
+
+def _by_keyword(positional: tuple[str, ...]) -> Adapter:
+    """These parameters could be passed by keyword."""
+
+    def names_the_next(args: tuple, kwargs: dict) -> bool:
+        return len(args) < len(positional) and positional[len(args)] in kwargs
+
+    def restate(args: tuple, kwargs: dict) -> Call:
+        kwargs = dict(kwargs)
+        while names_the_next(args, kwargs):
+            args += (kwargs.pop(positional[len(args)]),)
         return args, kwargs
 
-    return Form(lambda args, kwargs: len(args) < len(names) and names[len(args)] in kwargs, restate)
+    return Adapter(names_the_next, restate)
 
 
 def _is_list(value: object) -> bool:
@@ -71,13 +79,23 @@ def _as_array(value: Any) -> Any:
     return jnp.asarray(value) if _is_list(value) else value
 
 
-def _lists(parameters: list[str]) -> Form:
-    """These leading parameters took lists for arrays."""
-    count = None if parameters[0].startswith("*") else len(parameters)
-    return Form(
-        lambda args, kwargs: any(map(_is_list, args[:count])),
-        lambda args, kwargs: ((*map(_as_array, args[:count]), *args[count or len(args) :]), kwargs),
-    )
+def _lists(count: int | None) -> Adapter:
+    """This many leading parameters, or all, took lists for arrays."""
+
+    def restate(args: tuple, kwargs: dict) -> Call:
+        arrays = tuple(map(_as_array, args[:count]))
+        return arrays + args[len(arrays) :], kwargs
+
+    return Adapter(lambda args, kwargs: any(map(_is_list, args[:count])), restate)
+
+
+def _has_nested_lists(args: tuple, kwargs: dict) -> bool:
+    return bool(args) and _is_list(args[0]) and any(map(_is_list, args[0]))
+
+
+def _with_list_of_arrays(args: tuple, kwargs: dict) -> Call:
+    items, *others = args
+    return (list(map(_as_array, items)), *others), kwargs
 
 
 def _has_braces(args: tuple, kwargs: dict) -> bool:
@@ -103,6 +121,10 @@ def _has_mask_of_numbers(args: tuple, kwargs: dict) -> bool:
     return getattr(kwargs.get("where"), "dtype", bool) != bool  # noqa: E721
 
 
+def _with_boolean_mask(args: tuple, kwargs: dict) -> Call:
+    return args, {**kwargs, "where": kwargs["where"] != 0}
+
+
 def _has_none_against_a_leaf(args: tuple, kwargs: dict) -> bool:
     from jax.tree_util import tree_structure
 
@@ -113,7 +135,9 @@ def _has_none_against_a_leaf(args: tuple, kwargs: dict) -> bool:
         for other in args[2:]:
             structure.flatten_up_to(other)
     except ValueError as error:
-        return "None" in str(error)
+        from .._seam import is_none_against_a_leaf
+
+        return is_none_against_a_leaf(error)
     return False
 
 
@@ -123,7 +147,9 @@ def _taking_named_shapes(initializer: Callable, move: Move, made_with: Call) -> 
         if not _has_named_shape(args, kwargs):
             return initializer(*args, **kwargs)
         usage.record(move.old)
-        return replacement(move)(*made_with[0], **made_with[1])(*args, **kwargs)
+        maker_args, maker_kwargs = made_with
+        named_initializer = replacement(move)(*maker_args, **maker_kwargs)
+        return named_initializer(*args, **kwargs)
 
     return initialize
 
@@ -163,22 +189,20 @@ def _keeping_a_list(chained: Any, move: Move, made_with: Call) -> Any:
     return with_list_state(chained)
 
 
-_FROM_SIGNATURE = {"by position": _by_position, "by keyword": _by_keyword, "lists": _lists}
-_FIXED = {
-    "braces": Form(_has_braces),
-    "options by position": Form(lambda args, _: len(args) > 1),
-    "NamedShape": Form(_has_named_shape),
-    "NamedShape for its result": Form(lambda *call: True, adapt_result=_taking_named_shapes),
-    "inputs placed elsewhere": Form(lambda *call: True, adapt_result=_moving_inputs),
-    "state as a list": Form(lambda *call: True, adapt_result=_keeping_a_list),
-    "named axis": Form(_has_named_axis),
-    "no vmap_method": Form(lambda _, kwargs: "vmap_method" not in kwargs),
-    "None against a leaf": Form(_has_none_against_a_leaf),
-    "mask of numbers": Form(
-        _has_mask_of_numbers, lambda args, kwargs: (args, {**kwargs, "where": kwargs["where"] != 0})
-    ),
-    "nested lists": Form(
-        lambda args, _: bool(args) and _is_list(args[0]) and any(map(_is_list, args[0])),
-        lambda args, kwargs: (([*map(_as_array, args[0])], *args[1:]), kwargs),
-    ),
+def _always(args: tuple, kwargs: dict) -> bool:
+    return True
+
+
+_SAME_FOR_EVERY_FUNCTION = {
+    Form.BRACES: Adapter(_has_braces),
+    Form.INPUTS_ELSEWHERE: Adapter(_always, adapt_result=_moving_inputs),
+    Form.LIST_STATE: Adapter(_always, adapt_result=_keeping_a_list),
+    Form.NAMED_AXIS: Adapter(_has_named_axis),
+    Form.NAMED_SHAPE: Adapter(_has_named_shape),
+    Form.NAMED_SHAPE_FOR_RESULT: Adapter(_always, adapt_result=_taking_named_shapes),
+    Form.NESTED_LISTS: Adapter(_has_nested_lists, _with_list_of_arrays),
+    Form.NONE_AGAINST_LEAF: Adapter(_has_none_against_a_leaf),
+    Form.NO_VMAP_METHOD: Adapter(lambda args, kwargs: "vmap_method" not in kwargs),
+    Form.NUMERIC_MASK: Adapter(_has_mask_of_numbers, _with_boolean_mask),
+    Form.OPTIONS_BY_POSITION: Adapter(lambda args, kwargs: len(args) > 1),
 }

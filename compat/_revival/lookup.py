@@ -6,24 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from .._moves import MOVES, Kind, Move
+from .._moves import Move
 from .usage import PACKAGE
-
-
-def moves_of(*kinds: Kind) -> list[Move]:
-    return [move for move in MOVES if move.kind in kinds]
 
 
 def by_owner(moves: Iterable[Move]) -> dict[str, list[Move]]:
     """The rows, grouped by the dotted path of the module or class that held the name."""
     groups = defaultdict(list)
     for move in moves:
-        groups[move.path.rpartition(".")[0]].append(move)
+        groups[move.owner].append(move)
     return dict(groups)
-
-
-def last_name(move: Move) -> str:
-    return move.path.rpartition(".")[2]
 
 
 @functools.cache

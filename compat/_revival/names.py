@@ -9,9 +9,9 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .._moves import Move
+from .._moves import Move, moves_of
 from . import usage
-from .lookup import by_owner, last_name, moves_of, replacement
+from .lookup import by_owner, replacement
 from .patches import Patches
 from .refusal import refuse
 
@@ -22,7 +22,7 @@ OWNERS = frozenset({*_MEMBERS, *MODULES})
 
 
 def revive_names(module: ModuleType, patches: Patches) -> None:
-    moves = {last_name(move): move for move in _MEMBERS.get(module.__name__, ())}
+    moves = {move.name: move for move in _MEMBERS.get(module.__name__, ())}
     moved_as_a_whole = module.__name__ in MODULES and MODULES[module.__name__].revived
     previous = vars(module).get("__getattr__")
     hidden = {
@@ -59,9 +59,9 @@ def _serve(module: ModuleType, move: Move) -> Any:
     if move.library == "jax" and not move.replaces:
         from .._seam import deprecated_names
 
-        if last_name(move) in (still_served := deprecated_names(module)):
+        if move.name in (still_served := deprecated_names(module)):
             usage.record(move.old)
-            return still_served[last_name(move)]
+            return still_served[move.name]
     if move.kind == "module" and (move.revived or _can_import(move.old)):
         if move.removed:
             usage.record(move.old)
@@ -84,7 +84,7 @@ def _serve_from_successor(module: ModuleType, name: str) -> Any:
     try:
         successor = replacement(move)
         if name == "__all__":
-            own = [last_name(row) for row in _MEMBERS.get(move.old, ()) if row.revived]
+            own = [row.name for row in _MEMBERS.get(move.old, ()) if row.revived]
             return [n for n in {*own, *dir(successor)} if not n.startswith("_")]
         value = getattr(successor, name)
     except (LookupError, AttributeError):

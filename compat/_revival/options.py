@@ -7,12 +7,12 @@ from typing import Any
 
 import jax
 
+from .._moves import moves_of
 from .._seam import add_option, remove_option
 from .._settings import settings
 from . import usage
-from .lookup import by_owner, last_name, moves_of
+from .lookup import by_owner
 from .patches import Patches
-from .refusal import explain
 
 _REMOTE_TPU_OPTIONS = ("jax_xla_backend", "jax_platforms", "jax_platform_name")
 
@@ -101,7 +101,7 @@ class Config:
             usage.record(name)
             _REMOVED[name].value = val
         elif name in _LOST:
-            raise AttributeError(explain(_LOST[name]))
+            raise AttributeError(_LOST[name].refusal)
         elif _names_remote_tpu(name, val):
             setup_tpu()
         else:
@@ -139,7 +139,7 @@ def revive_options(patches: Patches) -> None:
     for name, option in _REMOVED.items():
         _register(name, option, patches)
     for move in by_owner(moves_of("name"))["jax.config"]:
-        patches.set(type(jax.config), last_name(move), _member(last_name(move)))
+        patches.set(type(jax.config), move.name, _member(move.name))
     for name in _REMOTE_TPU_OPTIONS:  # as read from the environment
         if _names_remote_tpu(name, jax.config.values.get(name)):
             setup_tpu()

@@ -12,15 +12,6 @@ from .._moves import Move
 _IMPORT_OPCODES = {dis.opmap["IMPORT_NAME"], dis.opmap["IMPORT_FROM"]}
 
 
-def explain(move: Move) -> str:
-    library = "JAX" if move.library == "jax" else move.library
-    advice = move.advice or "it is no longer even among the private names"
-    return (
-        f"{move.old} was removed in {library} {move.removed}, and jax-compat cannot bring it "
-        f"back: {advice}."
-    )
-
-
 def refuse(move: Move, frame: FrameType, *, importing: bool = False) -> "Unusable":
     """Raise the error that the asking statement expects, or put it off until the name is used.
 
@@ -29,16 +20,16 @@ def refuse(move: Move, frame: FrameType, *, importing: bool = False) -> "Unusabl
     """
     if not _only_binds_a_name(frame):
         if importing or frame.f_code.co_code[frame.f_lasti] in _IMPORT_OPCODES:
-            raise (ModuleNotFoundError if move.kind == "module" else ImportError)(explain(move))
-        raise AttributeError(explain(move))
+            raise (ModuleNotFoundError if move.kind == "module" else ImportError)(move.refusal)
+        raise AttributeError(move.refusal)
     warnings.warn_explicit(
-        f"{explain(move)} Any use of it will fail.",
+        f"{move.refusal} Any use of it will fail.",
         UserWarning,
         frame.f_code.co_filename,
         frame.f_lineno,
         registry=frame.f_globals.setdefault("__warningregistry__", {}),
     )
-    return Unusable(explain(move))
+    return Unusable(move.refusal)
 
 
 def _only_binds_a_name(frame: FrameType) -> bool:

@@ -11,7 +11,7 @@ from packaging.version import Version
 from revival import old_idioms
 
 import compat
-from compat._moves import MOVES
+from compat._moves import MOVES, Form
 from compat._revival.lookup import resolve
 
 RECORDED = json.loads(old_idioms.RECORDED.read_text())
@@ -47,6 +47,10 @@ def is_gone(move):
 
 def test_no_name_has_two_rows():
     assert len({move.old for move in MOVES}) == len(MOVES)
+
+
+def test_every_form_of_argument_has_a_row():
+    assert {move.form for move in MOVES if move.kind == "argument"} == set(Form)
 
 
 @over(lambda move: move.added and move.removed)

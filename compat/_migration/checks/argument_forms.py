@@ -3,16 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from ..._moves import Move
-
-
-class Signature:
-    """A row's `signature`: the parameters before and after its `*` or `/`."""
-
-    def __init__(self, move: Move) -> None:
-        before, _, after = move.signature.replace("/", "*,").partition("*,")
-        self.positional = before.replace(",", " ").split()
-        self.named = after.replace(",", " ").split()
+from ..._moves import Form, Move
 
 
 @dataclass(frozen=True)
@@ -28,31 +19,30 @@ def has_form(
 ) -> bool:
     """A form that depends on values at run time is never recognised."""
     values = [*arguments, *(keyword.value for keyword in keywords)]
-    positional = Signature(move).positional
-    match move.parameter:
-        case "by position":
-            return sum(not isinstance(a, ast.Starred) for a in arguments) > len(positional)
-        case "options by position":
-            return sum(not isinstance(a, ast.Starred) for a in arguments) > 1
-        case "by keyword":
-            return any(keyword.arg in positional for keyword in keywords)
-        case "lists":
-            arrays = arguments if positional == ["*arrays"] else arguments[: len(positional)]
-            return any(map(_is_list, arrays))
-        case "nested lists":
+    unstarred = [argument for argument in arguments if not isinstance(argument, ast.Starred)]
+    match move.form:
+        case Form.BY_POSITION:
+            return len(unstarred) > len(move.positional)
+        case Form.OPTIONS_BY_POSITION:
+            return len(unstarred) > 1
+        case Form.BY_KEYWORD:
+            return any(keyword.arg in move.positional for keyword in keywords)
+        case Form.LISTS:
+            return any(map(_is_list, arguments[: move.array_count]))
+        case Form.NESTED_LISTS:
             return bool(arguments) and any(map(_is_list, _items(arguments[0])))
-        case "braces":
+        case Form.BRACES:
             return bool(arguments) and any("{" in text for text in _strings(arguments[0]))
-        case "named axis":
+        case Form.NAMED_AXIS:
             axes = [*arguments[1:], *(k.value for k in keywords if k.arg == "axis")]
             return any(_strings(item) for axis in axes for item in [axis, *_items(axis)])
         # A shape may come from anywhere in the file, and the stand-ins take plain ones too.
-        case "NamedShape":
+        case Form.NAMED_SHAPE:
             is_plain = len(values) < 2 or any(isinstance(v, ast.Tuple | ast.List) for v in values)
             return clues.has_named_shapes and not is_plain
-        case "NamedShape for its result":
+        case Form.NAMED_SHAPE_FOR_RESULT:
             return clues.has_named_shapes
-        case "state as a list":
+        case Form.LIST_STATE:
             return clues.assigns_into_optimizer_state
     return False
 

@@ -9,7 +9,7 @@ from ..context import Context
 from ..rules import Rule
 
 _SPEC = "jax.sharding.PartitionSpec"
-_BY_NAME = {old.rpartition(".")[2]: move for old, move in catalog.ATTRIBUTES.items()}
+_BY_NAME = {move.name: move for move in catalog.ATTRIBUTES.values()}
 _MAKES_ARRAYS = re.compile(r"jax\.numpy\.(?!unique_)\w+")
 #: Names that hardly anything but a JAX array has.
 _TELLTALE = {"device_buffer", "device_buffers", "block_host_until_ready", "named_shape"}

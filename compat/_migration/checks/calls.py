@@ -2,20 +2,20 @@
 
 import ast
 
-from ..._moves import Move
+from ..._moves import Form, Move
 from .. import call_edits, catalog
 from ..context import Context
 from ..rules import Rule
 from ..text import Edit
 from . import optimizer_state
-from .argument_forms import Clues, Signature, has_form
+from .argument_forms import Clues, has_form
 
-_NAMED_SHAPES = (".NamedShape", ".as_named_shape")
+_NAMED_SHAPES = ("NamedShape", "as_named_shape")
 
 
 def check(context: Context) -> None:
     clues = Clues(
-        has_named_shapes=any(move.old.endswith(_NAMED_SHAPES) for move in context.moves),
+        has_named_shapes=any(move.name in _NAMED_SHAPES for move in context.moves),
         assigns_into_optimizer_state=optimizer_state.is_assigned_into(context.names),
     )
     for call in context.names.all(ast.Call):
@@ -24,7 +24,7 @@ def check(context: Context) -> None:
             for move in catalog.call_forms(path):
                 if move.kind == "keyword":
                     for keyword in call.keywords:
-                        if keyword.arg == move.parameter:
+                        if keyword.arg == move.keyword:
                             _check_keyword(context, function, keyword, move)
                 elif has_form(move, arguments, call.keywords, clues):
                     _check_form(context, call, function, move)
@@ -37,17 +37,16 @@ def _check_keyword(context: Context, function: ast.expr, keyword: ast.keyword, m
         fixed = fixed and _edit(context, function, call_edits.rename(block, keyword, move.native))
     elif move.stand_in:
         fixed = fixed and _use_stand_in(context, Rule.KEYWORD, function, move)
+    elif move.deletable:
+        fixed = fixed and _edit(context, function, call_edits.delete(block, keyword))
     else:
-        only_delete = move.advice.partition(":")[0] == "delete it"
-        fixed = (
-            fixed and only_delete and _edit(context, function, call_edits.delete(block, keyword))
-        )
+        fixed = False
     replacement = f"{move.native}=" if move.native else move.stand_in
     context.report(Rule.KEYWORD, keyword, move.old, move, replacement, fixed=fixed)
 
 
 def _check_form(context: Context, call: ast.Call, function: ast.expr, move: Move) -> None:
-    block, signature = context.names.blocks[call], Signature(move)
+    block = context.names.blocks[call]
     # Through `partial` or after a `*`, an argument's position is not the one that it seems.
     positions_known = (
         function is call.func
@@ -55,12 +54,12 @@ def _check_form(context: Context, call: ast.Call, function: ast.expr, move: Move
         and not any(isinstance(argument, ast.Starred) for argument in call.args)
     )
     edits, replacement = None, move.stand_in
-    if move.parameter == "by position":
-        replacement = f"keywords after {signature.positional[-1]}"
-        edits = call_edits.name_arguments(block, call, len(signature.positional), signature.named)
-    elif move.parameter == "by keyword":
-        replacement = f"positions for {', '.join(signature.positional)}"
-        edits = call_edits.unname_arguments(block, call, signature.positional)
+    if move.form is Form.BY_POSITION:
+        replacement = f"keywords after {move.positional[-1]}"
+        edits = call_edits.name_arguments(block, call, len(move.positional), move.keyword_only)
+    elif move.form is Form.BY_KEYWORD:
+        replacement = f"positions for {', '.join(move.positional)}"
+        edits = call_edits.unname_arguments(block, call, move.positional)
     can_edit = positions_known and context.can_edit(Rule.ARGUMENT, function)
     fixed = can_edit and context.is_plain(function) and _edit(context, function, edits)
     fixed = fixed or _use_stand_in(context, Rule.ARGUMENT, function, move)
