@@ -10,6 +10,9 @@ DEFAULT_VERSION = "0.3.25"
 MESHES_EQUAL_FROM = Version("0.2.13")
 #: `jax.Array` became the default, and with it global shapes across processes.
 JAX_ARRAY_FROM = Version("0.4.1")
+#: This option became the default, and with it other random numbers for the same seed.
+RANDOM_STREAM_OPTION = "jax_threefry_partitionable"
+NEW_RANDOM_STREAM_FROM = Version("0.5.0")
 
 
 @dataclass

@@ -5,7 +5,8 @@ import functools
 from typing import Any
 
 from .._revival import bootstrap
-from .._revival.installation import DEFAULT_VERSION, parse_version
+from .._revival.installation import parse_version
+from .._settings import DEFAULT_VERSION
 
 
 def add_parser(subparsers: Any) -> None:

@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from packaging.version import Version
+
+from .._settings import JAX_ARRAY_FROM, NEW_RANDOM_STREAM_FROM
 from .analysis import Analysis
 from .findings import Finding, Location, Mend
 from .releases import Releases
@@ -32,9 +35,11 @@ def _is_affected(rule: Rule, analyses: list[Analysis]) -> bool:
     releases = releases_of(analyses)
     if rule is Rule.RANDOM_STREAM:
         # What 0.6.0 removed had been deprecated since before 0.5.0 changed the stream.
-        return releases.end_before("0.6.0") and releases.start_before("0.5.0")
+        return releases.end_before(Version("0.6.0")) and releases.start_before(
+            NEW_RANDOM_STREAM_FROM
+        )
     uses_maps = any(move.stand_in in _MAPS for analysis in analyses for move in analysis.moves)
-    return uses_maps and releases.start_before("0.4.1")
+    return uses_maps and releases.start_before(JAX_ARRAY_FROM)
 
 
 def warn_of_shadowing(analyses: list[Analysis]) -> None:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from .._moves import Move
+from .._settings import DEFAULT_VERSION
 
-_DEFAULT = Version("0.3.25")
+_DEFAULT = Version(DEFAULT_VERSION)
+_WITHDRAWN = Version("0.4.0")
 #: For each series 0.n, the last micro version.
 _LAST_OF_SERIES = {1: 77, 2: 28, 3: 25, 4: 38, 5: 3, 6: 2, 7: 2, 8: 3, 9: 2, 10: 2, 11: 2}
 
@@ -39,17 +41,16 @@ class Releases:
             return None
         return min(self.last, max(_DEFAULT, self.first or _DEFAULT))
 
-    def end_before(self, release: str) -> bool:
-        return self.last is not None and self.last < Version(release)
+    def end_before(self, release: Version) -> bool:
+        return self.last is not None and self.last < release
 
-    def start_before(self, release: str) -> bool:
-        return self.suggestion is not None and self.suggestion < Version(release)
+    def start_before(self, release: Version) -> bool:
+        return self.suggestion is not None and self.suggestion < release
 
 
 def _release_before(release: Version) -> Version:
-    if release == Version("0.4.1"):  # 0.4.0 was withdrawn
-        return _DEFAULT
     if release.micro:
-        return Version(f"{release.major}.{release.minor}.{release.micro - 1}")
+        before = Version(f"{release.major}.{release.minor}.{release.micro - 1}")
+        return _release_before(before) if before == _WITHDRAWN else before
     series = release.minor - 1
     return Version(f"0.{series}.{_LAST_OF_SERIES.get(series, 0)}")

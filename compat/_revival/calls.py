@@ -68,9 +68,7 @@ def _accepting(moves: list[Move], function: Callable) -> Callable:
 
 
 def _suits_version(move: Move) -> bool:
-    if move.restored_below is None:
-        return True
-    return settings.old_version is not None and settings.old_version < Version(move.restored_below)
+    return move.restored_below is None or settings.is_before(Version(move.restored_below))
 
 
 def _is_modern_call(move: Move) -> bool:

@@ -6,14 +6,10 @@ from types import ModuleType
 
 from packaging.version import InvalidVersion, Version
 
-from .._settings import settings
+from .._settings import DEFAULT_VERSION, NEW_RANDOM_STREAM_FROM, RANDOM_STREAM_OPTION, settings
 from . import calls, names
 from .importer import RemovedModules, Watcher
 from .patches import Patches
-
-DEFAULT_VERSION = "0.3.25"
-_NEW_RANDOM_STREAM = Version("0.5.0")
-_STREAM_OPTION = "jax_threefry_partitionable"
 
 
 def parse_version(text: str) -> Version:
@@ -42,8 +38,10 @@ class _Revival:
         self._watcher.announce_loaded()
 
     def choose_random_stream(self) -> None:
-        if self._jax and settings.old_version and _STREAM_OPTION.upper() not in os.environ:
-            self._jax.config.update(_STREAM_OPTION, settings.old_version >= _NEW_RANDOM_STREAM)
+        if self._jax is None or RANDOM_STREAM_OPTION.upper() in os.environ:
+            return
+        wants_old_stream = settings.is_before(NEW_RANDOM_STREAM_FROM)
+        self._jax.config.update(RANDOM_STREAM_OPTION, not wants_old_stream)
 
     def _patch(self, module: ModuleType) -> None:
         if module.__name__ == "jax":
@@ -56,7 +54,8 @@ class _Revival:
         from .options import revive_options
 
         self._jax = jax
-        self.patches.callback(jax.config.update, _STREAM_OPTION, jax.config.values[_STREAM_OPTION])
+        stream = jax.config.values[RANDOM_STREAM_OPTION]
+        self.patches.callback(jax.config.update, RANDOM_STREAM_OPTION, stream)
         self.choose_random_stream()
         revive_attributes(self.patches)
         revive_options(self.patches)
@@ -91,13 +90,13 @@ def install(version: str | None = None) -> Installation:
 
     `version` is the release that the code was written for. It chooses the random stream, and
     host-local or global shapes across processes. The default is the version that is installed
-    already, or else 0.3.25.
+    already, or else that of `jax-compat run`. The result works as a `with` block.
     """
     global _revival
     previous = settings.old_version
-    settings.old_version = parse_version(
-        str(previous or DEFAULT_VERSION) if version is None else version
-    )
+    if version is None:
+        version = str(previous or DEFAULT_VERSION)
+    settings.old_version = parse_version(version)
     if _revival is None:
         _revival = _Revival()
         _revival.start()

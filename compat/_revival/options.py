@@ -37,7 +37,7 @@ class _OutputGda:
 class _JaxArray:
     @property
     def value(self) -> bool:
-        return settings.uses_jax_array is not False
+        return settings.uses_jax_array is not False  # it is on unless something says otherwise
 
     @value.setter
     def value(self, value: bool) -> None:

@@ -3,6 +3,7 @@
 import ast
 from dataclasses import dataclass, field
 
+from ..._settings import JAX_ARRAY_FROM, NEW_RANDOM_STREAM_FROM, RANDOM_STREAM_OPTION
 from .. import catalog
 from ..context import Context
 from ..findings import Finding, Mend
@@ -14,19 +15,18 @@ _SEVERAL_HOSTS = {
     *("jax.host_count", "jax.host_id"),
 }
 _SPEC_KEYWORDS = {"in_axis_resources", "out_axis_resources", "in_shardings", "out_shardings"}
-_STREAM_FLAG = "jax_threefry_partitionable"
 
 _RANDOM_STREAM = (
-    "this seed gives other numbers since JAX 0.5.0; set JAX_THREEFRY_PARTITIONABLE=0 for the "
-    "old ones"
+    f"this seed gives other numbers since JAX {NEW_RANDOM_STREAM_FROM}; "
+    f"set {RANDOM_STREAM_OPTION.upper()}=0 for the old ones"
 )
 _PJIT_NONE = (
     "under a mesh, pjit's None means replicated, while jit's leaves the choice to the compiler; "
     "compat.pjit keeps the old meaning"
 )
 _HOST_LOCAL = (
-    "across processes, xmap and pjit took each host's slice until JAX 0.4.1 and take global "
-    "arrays since; compat's maps still take slices, jit does not"
+    f"across processes, xmap and pjit took each host's slice until JAX {JAX_ARRAY_FROM} and take "
+    "global arrays since; compat's maps still take slices, jit does not"
 )
 
 
@@ -56,7 +56,7 @@ def check(context: Context) -> Suspicions:
     strings = (node.value for node in names.all(ast.Constant) if isinstance(node.value, str))
     return Suspicions(
         [min(found, key=Finding.place) for found in suspects.values() if found],
-        any(_STREAM_FLAG in text.lower() for text in strings),
+        any(RANDOM_STREAM_OPTION in text.lower() for text in strings),
     )
 
 
