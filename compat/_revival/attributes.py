@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
+from .. import _usage
 from .._seam import SPECS_CANNOT_SEARCH_FOR_NONE, ArrayImpl, axis_names_in_scope
-from . import usage
 from .patches import Patches
 
 
@@ -74,7 +74,7 @@ def revive_attributes(patches: Patches) -> None:
 def _recorded(old_name: str, function: Callable) -> Callable:
     def method(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
-        usage.record(old_name)
+        _usage.record(old_name)
         return result
 
     return method
@@ -100,7 +100,7 @@ def _is_calling_device(frame: FrameType) -> bool:
         loads_method = dis.opname[opcode] == "LOAD_ATTR" and argument & 1
     else:
         loads_method = dis.opname[opcode] == "LOAD_METHOD"
-    if loads_method or usage.is_modern(frame):
+    if loads_method or _usage.is_modern(frame):
         return bool(loads_method)
     # pytest's rewritten asserts, among others, load the attribute first and call it later.
     line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
@@ -134,8 +134,8 @@ def _make_specs_equal_tuples(patches: Patches) -> None:
     modern_equals = PartitionSpec.__eq__
 
     def equals(spec: PartitionSpec, other: object) -> bool:
-        if isinstance(other, tuple) and not usage.is_modern(usage.caller()):
-            usage.record("jax.sharding.PartitionSpec.__eq__")
+        if isinstance(other, tuple) and not _usage.is_modern(_usage.caller()):
+            _usage.record("jax.sharding.PartitionSpec.__eq__")
             return tuple(spec) == other
         return modern_equals(spec, other)
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from packaging.version import Version
 
+from .. import _usage
 from .._moves import Move, moves_of
 from .._settings import settings
-from . import usage
 from .forms import adapter_for
 from .lookup import by_owner, replacement
 from .patches import Patches
@@ -58,7 +58,7 @@ def _accepting(moves: list[Move], function: Callable) -> Callable:
             if adapter.matches(args, kwargs) and _suits_version(move) and not _is_modern_call(move):
                 if adapter.adapt_result:
                     return adapter.adapt_result(function(*args, **kwargs), move, (args, kwargs))
-                usage.record(move.old)
+                _usage.record(move.old)
                 if move.stand_in:
                     return replacement(move)(*args, **kwargs)
                 args, kwargs = adapter.restate(args, kwargs)
@@ -74,5 +74,5 @@ def _suits_version(move: Move) -> bool:
 def _is_modern_call(move: Move) -> bool:
     """A transform that calls a function without naming it, as `jit(partial(f, ...))` does, only
     passes on the user's arguments."""
-    frame = usage.caller()
-    return usage.is_modern(frame) and move.name in frame.f_code.co_names
+    frame = _usage.caller()
+    return _usage.is_modern(frame) and move.name in frame.f_code.co_names

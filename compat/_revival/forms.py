@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from .. import _usage
 from .._moves import Form, Move
-from . import usage
 from .lookup import replacement
 
 Call = tuple[tuple, dict[str, Any]]
@@ -146,7 +146,7 @@ def _taking_named_shapes(initializer: Callable, move: Move, made_with: Call) -> 
     def initialize(*args: Any, **kwargs: Any) -> Any:
         if not _has_named_shape(args, kwargs):
             return initializer(*args, **kwargs)
-        usage.record(move.old)
+        _usage.record(move.old)
         maker_args, maker_kwargs = made_with
         named_initializer = replacement(move)(*maker_args, **maker_kwargs)
         return named_initializer(*args, **kwargs)
@@ -174,7 +174,7 @@ def _moving_inputs(mapped: Callable, move: Move, made_with: Call) -> Callable:
             except ValueError as error:
                 if not is_placement_error(error):
                     raise
-            usage.record(move.old)
+            _usage.record(move.old)
             moving = functools.partial(release, everything=everything)
             args, kwargs = jax.tree.map(moving, (args, kwargs))
         return mapped(*args, **kwargs)
@@ -185,7 +185,7 @@ def _moving_inputs(mapped: Callable, move: Move, made_with: Call) -> Callable:
 def _keeping_a_list(chained: Any, move: Move, made_with: Call) -> Any:
     from ..legacy._optax import with_list_state
 
-    usage.record(move.old)
+    _usage.record(move.old)
     return with_list_state(chained)
 
 

@@ -7,7 +7,7 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from . import usage
+from .. import _usage
 from .names import MODULES
 from .patches import Patches
 from .refusal import refuse
@@ -50,7 +50,7 @@ class Watcher(MetaPathFinder):
 
 
 def _is_ours(name: str) -> bool:
-    return name.startswith(usage.PACKAGE + ".")
+    return name.startswith(_usage.PACKAGE + ".")
 
 
 class _WatchedLoader(Loader):
@@ -82,16 +82,16 @@ class RemovedModules(MetaPathFinder, Loader):
         self._patches = patches
 
     def find_spec(self, name: str, path: Path, target: object = None) -> ModuleSpec | None:
-        if name not in MODULES or usage.is_modern(usage.caller()) or find_after(self, name, path):
+        if name not in MODULES or _usage.is_modern(_usage.caller()) or find_after(self, name, path):
             return None
         return ModuleSpec(name, self, is_package=True)
 
     def exec_module(self, module: ModuleType) -> None:
         move = MODULES[module.__name__]
         if move.revived:
-            usage.record(move.old)
+            _usage.record(move.old)
         else:
-            unusable = refuse(move, usage.caller(), importing=True)
+            unusable = refuse(move, _usage.caller(), importing=True)
             vars(module)["__getattr__"] = lambda name: getattr(unusable, name)
         self._patches.callback(_forget, module)
 

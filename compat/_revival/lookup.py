@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._moves import Move
-from .usage import PACKAGE
+from .._usage import PACKAGE
 
 
 def by_owner(moves: Iterable[Move]) -> dict[str, list[Move]]:

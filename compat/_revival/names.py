@@ -9,8 +9,8 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from .. import _usage
 from .._moves import Move, moves_of
-from . import usage
 from .lookup import by_owner, replacement
 from .patches import Patches
 from .refusal import refuse
@@ -39,7 +39,7 @@ def revive_names(module: ModuleType, patches: Patches) -> None:
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
 
     def module_getattr(name: str) -> Any:
-        if usage.is_modern(usage.caller()):
+        if _usage.is_modern(_usage.caller()):
             return as_installed(name)
         if name in moves:
             return _serve(module, moves[name])
@@ -60,17 +60,17 @@ def _serve(module: ModuleType, move: Move) -> Any:
         from .._seam import deprecated_names
 
         if move.name in (still_served := deprecated_names(module)):
-            usage.record(move.old)
+            _usage.record(move.old)
             return still_served[move.name]
     if move.kind == "module" and (move.revived or _can_import(move.old)):
         if move.removed:
-            usage.record(move.old)
+            _usage.record(move.old)
         return importlib.import_module(move.old)
     with contextlib.suppress(LookupError):
         value = replacement(move)
-        usage.record(move.old)
+        _usage.record(move.old)
         return value
-    return refuse(move, usage.caller())
+    return refuse(move, _usage.caller())
 
 
 def _can_import(name: str) -> bool:
@@ -89,5 +89,5 @@ def _serve_from_successor(module: ModuleType, name: str) -> Any:
         value = getattr(successor, name)
     except (LookupError, AttributeError):
         raise AttributeError(f"module {move.old!r} has no attribute {name!r}") from None
-    usage.record(f"{move.old}.{name}")
+    _usage.record(f"{move.old}.{name}")
     return value

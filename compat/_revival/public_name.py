@@ -7,8 +7,8 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+from .._usage import PACKAGE
 from .importer import Path, find_after
-from .usage import PACKAGE
 
 _PUBLIC_NAME = "compat"
 

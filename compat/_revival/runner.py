@@ -12,7 +12,8 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 from typing import Any
 
-from . import bootstrap, usage
+from .. import _usage
+from . import bootstrap
 from .devices import request_cpu_devices
 from .installation import install
 from .public_name import release_public_name
@@ -66,7 +67,7 @@ def run(command: list[str], *, is_module: bool, report: bool) -> None:
 
 
 def _print_report() -> None:
-    print(usage.report(), file=sys.stderr)
+    print(_usage.report(), file=sys.stderr)
 
 
 def _put_first_on_path(folder: str) -> None:
@@ -124,7 +125,7 @@ def _hide_runner_from_traceback() -> None:
         while traceback:
             if traceback.tb_frame.f_code is run.__code__:
                 entries.clear()
-            elif not usage.is_plumbing(traceback.tb_frame):
+            elif not _usage.is_plumbing(traceback.tb_frame):
                 entries.append(traceback)
             traceback = traceback.tb_next
         for entry in reversed(entries):

@@ -51,7 +51,7 @@ from .meshes import (
     shard_map,
 )
 from .old_names import deprecated_names, private_object
-from .options import add_option, classic_scan, remove_option, x64_context
+from .options import add_option, classic_scan, remove_option, update_option, x64_context
 from .private import MissingInternalError
 from .release import (
     COMPILES_SMALL_LOOPS_WHOLE,

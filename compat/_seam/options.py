@@ -31,6 +31,11 @@ def classic_scan() -> contextlib.AbstractContextManager[None]:
     return contextlib.nullcontext() if _scan3 is None else locally(_scan3, False)
 
 
+def update_option(name: str, value: Any) -> None:
+    """JAX's own `config.update`, even while `install` has put another on the instance."""
+    type(jax.config).update(jax.config, name, value)
+
+
 class _Holder:
     """What `jax.config` asks of an option: `value`, and `_set`."""
 

@@ -3,8 +3,8 @@
 They work without `install`. `jax-compat fix` rewrites old names to these.
 """
 
+from .._config import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
 from .._named import as_named_shape
-from .._revival.options import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
 from .._seam import ArrayImpl as DeviceArray
 from . import host_callback, numpy, optax, sharding_specs, xla_bridge
 from ._compilation import (

@@ -116,6 +116,7 @@ def test_report_traceback_and_devices(run, write):
         from compat import xmap
         import dependency, jax
         jax.config.update("jax_platforms", "cpu")
+        jax.config.FLAGS.jax_array = False
         jax.distributed.initialize
         print(jax.device_count(), xmap is jax.experimental.maps.xmap)
         jax.mask(print)
@@ -128,6 +129,7 @@ def test_report_traceback_and_devices(run, write):
     report = [line.split() for line in result.stderr.partition("by whom\n")[2].splitlines()]
     assert ["jax.tree_multimap", "dependency", "(package)"] in report
     assert ["jax.experimental.maps.xmap", "script.py"] in report
+    assert ["jax_array", "script.py"] in report
 
 
 def test_spawned_child_is_revived_beside_the_projects_own_compat(run, write):

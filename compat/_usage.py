@@ -9,7 +9,13 @@ from types import FrameType
 
 #: The name under which this package was loaded; the runner does not use `compat`.
 PACKAGE = __name__.partition(".")[0]
-_PLUMBING = (f"{PACKAGE}._revival.", "importlib", "_frozen_importlib")
+_PLUMBING = (
+    __name__,
+    f"{PACKAGE}._revival.",
+    f"{PACKAGE}._config",
+    "importlib",
+    "_frozen_importlib",
+)
 _MODERN_PACKAGES = frozenset({"jax", "jaxlib", "numpy", PACKAGE})
 
 _users: defaultdict[str, set[str]] = defaultdict(set)
