@@ -92,7 +92,8 @@ def given_paths(session):
 @nox.parametrize("python,jax", [nox.param(python_for(jax), jax, id=jax) for jax in MATRIX])
 def tests(session, jax):
     """Run the test suite on one JAX release."""
-    install(session, *GROUPS["test"], *GROUPS["libraries"] * (jax == NEWEST), jax=jax)
+    libraries = GROUPS["libraries"] if jax == NEWEST else []
+    install(session, *GROUPS["test"], *libraries, jax=jax)
     session.run("pytest", "-q", "-n", "auto", "--maxprocesses", "8", *session.posargs)
 
 

@@ -21,11 +21,11 @@ def row(move):
     replacement = move.native or move.stand_in
     notes = [
         f"`{replacement}`" if replacement else "",
-        "*not revived*" * (not move.revived),
+        "" if move.revived else "*not revived*",
         f"revived only with `--as` below {move.restored_below}" if move.restored_below else "",
         move.advice.replace("|", "\\|"),
     ]
-    kind = f" ({move.kind})" * (move.kind in ("module", "option"))
+    kind = f" ({move.kind})" if move.kind in ("module", "option") else ""
     return f"| `{move.old}`{kind} | {move.removed or ''} | {'; '.join(filter(None, notes))} |"
 
 

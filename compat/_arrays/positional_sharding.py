@@ -54,7 +54,8 @@ class PositionalSharding(DerivedSharding):
     ) -> "PositionalSharding":
         """Stop splitting along `axis` (by default all): the devices along it hold copies."""
         shape = np.shape(np.any(self._blocks, axis, keepdims=keepdims))  # type: ignore[call-overload]
-        merged = np.arange(self.ndim)[slice(None) if axis is None else np.ravel(axis).astype(int)]
+        chosen = slice(None) if axis is None else np.ravel(axis).astype(int)
+        merged = np.arange(self.ndim)[chosen]
         tiles = np.moveaxis(self._tiles, merged.tolist(), list(range(-len(merged), 0)))
         return self._with_tiles(tiles.reshape(*shape, -1))
 

@@ -75,11 +75,15 @@ def as_named_sharding(shape: Shape, mesh: Mesh, mesh_axes: MeshAxes) -> NamedSha
     return NamedSharding(mesh, PartitionSpec(*entries))
 
 
+def axes_in(entry: Any) -> tuple[Hashable, ...]:
+    """The mesh axes that one entry of a spec names: None, one axis, or several."""
+    if entry is None:
+        return ()
+    return tuple(entry) if isinstance(entry, tuple | list) else (entry,)
+
+
 def _axes_by_dimension(shape: Shape, mesh: Mesh, mesh_axes: MeshAxes) -> list[tuple[Hashable, ...]]:
-    splits = [
-        () if axes is None else tuple(axes) if isinstance(axes, tuple | list) else (axes,)
-        for axes in mesh_axes
-    ]
+    splits = list(map(axes_in, mesh_axes))
     if any(splits[len(shape) :]):
         raise ValueError(
             f"mesh_axes {mesh_axes} describes {len(splits)} dimensions, but shape "

@@ -26,7 +26,8 @@ def named_sharding(
     in_mesh_order = sorted(in_tile_order, reverse=True)
     names = {factor: f"grid{number}" for number, factor in enumerate(in_mesh_order)}
     sizes = [size for _, size in in_mesh_order]
-    if len(names) == len(sizes) and math.prod(sizes) == tiles.size > 1:
+    factors_are_distinct = len(names) == len(sizes)
+    if factors_are_distinct and tiles.size > 1 and math.prod(sizes) == tiles.size:
         positions = np.arange(tiles.size).reshape(sizes)
         arranged = positions.transpose([in_mesh_order.index(factor) for factor in in_tile_order])
         if np.array_equal(arranged.ravel(), tiles.ravel()):

@@ -15,6 +15,12 @@ from .rules import Rule, Selection
 from .text import SourceError
 
 
+def _exit_code(errors: Errors, *, has_work_left: bool) -> int:
+    if errors:
+        return 2
+    return 1 if has_work_left else 0
+
+
 def scan(paths: list[str], selection: Selection, *, as_json: bool) -> int:
     analyses, errors = _process(paths, selection, rewrite=False, write=False)
     listed, releases = _listed(analyses), project.releases_of(analyses)
@@ -25,7 +31,7 @@ def scan(paths: list[str], selection: Selection, *, as_json: bool) -> int:
         for line in output.scan_summary(listed, len(analyses), releases):
             say(line)
     output.print_errors(errors)
-    return 2 if errors else int(bool(listed))
+    return _exit_code(errors, has_work_left=bool(listed))
 
 
 def fix(paths: list[str], selection: Selection, *, as_json: bool, diff: bool, check: bool) -> int:
@@ -59,14 +65,15 @@ def fix(paths: list[str], selection: Selection, *, as_json: bool, diff: bool, ch
             else:
                 say(f"{verb} {analysis.path}", stream)
         output.print_findings(left, stream)
-        mended = sum(f.mend is Mend.FIX and not f.rule.is_silent_change for _, f in listed)
+        mended = [f for _, f in listed if f.mend is Mend.FIX and not f.rule.is_silent_change]
         where = f"{len(changed)} of {counted(len(analyses), 'file')}"
         rest = f"{len(left)} left for the runner or a person"
-        say(f"{verb} {counted(mended, 'use')} in {where}; {rest}.", stream)
+        say(f"{verb} {counted(len(mended), 'use')} in {where}; {rest}.", stream)
     output.print_errors(errors)
 
     unmended = any(not finding.rule.is_silent_change for _, finding in left)
-    return 2 if errors else int(unmended or bool(changed and not write))
+    unwritten = bool(changed) and not write
+    return _exit_code(errors, has_work_left=unmended or unwritten)
 
 
 def _process(

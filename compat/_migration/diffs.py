@@ -20,17 +20,23 @@ def unified_diff(label: str, block: Block, edits: list[Edit]) -> str:
     old, new = split_lines(block.text), split_lines(block.apply(edits))
     lines = [f"--- {label}\n", f"+++ {label}\n"]
     for hunk in _KnownChanges(list(_opcodes(block, edits, old, new))).get_grouped_opcodes():
-        old_range, new_range = _range(hunk[0][1], hunk[-1][2]), _range(hunk[0][3], hunk[-1][4])
-        lines.append(f"@@ -{old_range} +{new_range} @@\n")
+        _, old_from, _, new_from, _ = hunk[0]
+        _, _, old_to, _, new_to = hunk[-1]
+        lines.append(f"@@ -{_range(old_from, old_to)} +{_range(new_from, new_to)} @@\n")
         for tag, old_start, old_end, new_start, new_end in hunk:
-            lines += [(" " if tag == "equal" else "-") + line for line in old[old_start:old_end]]
-            lines += ["+" + line for line in new[new_start:new_end] if tag != "equal"]
+            if tag == "equal":
+                lines += [" " + line for line in old[old_start:old_end]]
+            else:
+                lines += ["-" + line for line in old[old_start:old_end]]
+                lines += ["+" + line for line in new[new_start:new_end]]
     unended = "\n\\ No newline at end of file\n"
     return "".join(line if line.endswith(("\n", "\r")) else line + unended for line in lines)
 
 
 def _range(start: int, end: int) -> str:
-    return f"{start + (end > start)},{end - start}"
+    # Lines count from 1, and an empty range names the line before it.
+    first = start + 1 if end > start else start
+    return f"{first},{end - start}"
 
 
 def _opcodes(block: Block, edits: list[Edit], old: list[str], new: list[str]) -> Iterator[Any]:

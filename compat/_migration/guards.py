@@ -129,8 +129,9 @@ class _Guards:
 
     def _check_short_circuit(self, chain: ast.BoolOp) -> None:
         """`hasattr(jax, "pxla") and isinstance(x, jax.pxla.ShardedDeviceArray)`."""
+        ends_the_chain = isinstance(chain.op, ast.Or)  # True ends an `or`, and False an `and`
         for index, operand in enumerate(chain.values):
-            if self._today(operand) is isinstance(chain.op, ast.Or):
+            if self._today(operand) is ends_the_chain:
                 if any(catalog.is_gone(path) for _, path in self._paths(chain.values[index + 1 :])):
                     self._guard(chain.values[index:])
                 return
@@ -164,12 +165,14 @@ class _Guards:
                 ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as order],
                 comparators=[right],
             ) if self._mentions_version(left) != self._mentions_version(right):
-                value = isinstance(order, ast.Gt | ast.GtE) == self._mentions_version(left)
+                # Today's version is greater than any that old code names.
+                greater_side = left if isinstance(order, ast.Gt | ast.GtE) else right
+                value = self._mentions_version(greater_side)
             case ast.Call(func=ast.Name(id="hasattr")) if paths := probed_paths(test, self._names):
                 # In a removed module, the answer depends on what stands in for it.
                 if not catalog.is_gone(paths[0].rpartition(".")[0]):
                     value = not catalog.is_gone(paths[0])
-        return None if value is None else value != negated
+        return not value if negated and value is not None else value
 
     def _mentions_version(self, node: ast.expr) -> bool:
         return any(path.startswith(_VERSION_PATHS) for _, path in self._paths([node]))

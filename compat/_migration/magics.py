@@ -76,5 +76,7 @@ class _LineState:
                 return
             elif token[0] in "'\"":
                 self._quote = token
-            else:
-                self._depth += (token in "([{") - (token in ")]}")
+            elif token in "([{":
+                self._depth += 1
+            elif token in ")]}":
+                self._depth -= 1

@@ -50,7 +50,8 @@ class NewImports:
         module = _module_to_import(path, is_module)
         if package == "builtins" and rest not in self._names.bound:
             return rest
-        if f"{path}.".startswith(f"{meaning.path}.") and meaning.path.startswith(module):
+        is_below_the_used_name = f"{path}.".startswith(f"{meaning.path}.")
+        if is_below_the_used_name and meaning.path.startswith(module):
             return use.id + path.removeprefix(meaning.path)
 
         name_is_free = self._names.bound.get(package, set()) <= {package}
@@ -59,7 +60,8 @@ class NewImports:
         # In a function, an import would turn a global of that name into a local.
         variable = meaning.variable
         is_local = variable is not None and variable.scope is not self._names.module
-        if name_is_free and not (is_local and package in self._taken and use.id != package):
+        would_hide_a_global = is_local and package in self._taken and use.id != package
+        if name_is_free and not would_hide_a_global:
             statement, spelled = f"import {module}", path
         else:
             alias = self._unused_name(module)

@@ -59,11 +59,12 @@ class Notebook:
             spelled.get(line) or json.dumps(line, ensure_ascii=escaped)
             for line in split_lines(text)
         ]
-        first, last = old[0][1], old[-1][2]
-        separator = (
-            self._json[old[0][2] : old[1][1]] if old[1:] else "," + self._json[start + 1 : first]
-        )
-        return Edit(first, last, separator.join(new))
+        _, starts, ends = zip(*old)
+        if len(old) > 1:
+            separator = self._json[ends[0] : starts[1]]
+        else:  # indent further lines like the only one
+            separator = "," + self._json[start + 1 : starts[0]]
+        return Edit(starts[0], ends[-1], separator.join(new))
 
     def _values(self, opening: int) -> Iterator[tuple[Any, int, int]]:
         """Each item of the array at `opening`, or key and value of the object, with its span."""
@@ -82,7 +83,6 @@ class Notebook:
 
 
 def _is_python(metadata: dict[str, Any]) -> bool:
-    language = metadata.get("language_info", {}).get("name") or metadata.get("kernelspec", {}).get(
-        "language", "python"
-    )
+    declared = metadata.get("language_info", {}).get("name")
+    language = declared or metadata.get("kernelspec", {}).get("language", "python")
     return "python" in language.lower()

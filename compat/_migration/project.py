@@ -23,11 +23,12 @@ def releases_of(analyses: list[Analysis]) -> Releases:
 def confirm_suspicions(analyses: list[Analysis]) -> None:
     """Report a silent change in each file that is old enough, or else once for the project."""
     stream_is_chosen = any(analysis.suspicions.sets_random_stream for analysis in analyses)
-    for rule in (Rule.HOST_LOCAL,) if stream_is_chosen else (Rule.HOST_LOCAL, Rule.RANDOM_STREAM):
+    rules = [Rule.HOST_LOCAL] if stream_is_chosen else [Rule.HOST_LOCAL, Rule.RANDOM_STREAM]
+    for rule in rules:
         if _is_affected(rule, analyses):
             suspects = [(a, f) for a in analyses for f in a.suspicions.findings if f.rule is rule]
-            plain = [suspect for suspect in suspects if _is_affected(rule, [suspect[0]])]
-            for analysis, finding in plain or suspects[:1]:
+            in_old_files = [(a, f) for a, f in suspects if _is_affected(rule, [a])]
+            for analysis, finding in in_old_files or suspects[:1]:
                 analysis.findings.append(finding)
 
 

@@ -20,6 +20,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 #: What these names mean where nothing binds them, as after `from common import *` or `%run`.
 _CUSTOMARY = {"jax": "jax", "jnp": "jax.numpy", "optax": "optax", "chex": "chex"}
+_PARTIALS = {"functools.partial", "jax.tree_util.Partial", "jax.partial"}
 # Bounds on what is followed, which keep the walk linear.
 _LONGEST_PATH = 12
 _MOST_MEANINGS = 12
@@ -150,9 +151,7 @@ class Names:
 
     def callee(self, call: ast.Call) -> tuple[ast.expr, list[ast.expr]]:
         """The function called, seen through `partial`, and its positional arguments."""
-        if call.args and {"functools.partial", "jax.tree_util.Partial", "jax.partial"}.intersection(
-            self.paths(call.func)
-        ):
+        if call.args and _PARTIALS.intersection(self.paths(call.func)):
             return call.args[0], call.args[1:]
         return call.func, call.args
 
@@ -259,7 +258,7 @@ class _Walk:
         for meaning in self._names.meanings(value):
             if meaning.how == "call" or meaning.path.count(".") > _LONGEST_PATH:
                 return None
-            path = meaning.path + "()" * (how == "call")
+            path = f"{meaning.path}()" if how == "call" else meaning.path
             kept: Any = "partial" if (meaning.how, how) == ("partial", "assignment") else how
             found[path] = replace(meaning, path=path, how=kept)
         return found if found and self._names.is_certain(value) else found | {None: None}

@@ -50,19 +50,22 @@ class Block:
     def _parse(self) -> ast.Module:
         cell = "" if self.cell is None else f"cell {self.cell}, "
         # IPython lets a cell start with an indented line.
-        opener = "if 1:\n" if self.cell and re.match(r"(\s*\n)?[ \t]+[^\s#]", self.python) else ""
+        starts_indented = self.cell and re.match(r"(\s*\n)?[ \t]+[^\s#]", self.python)
+        opener = "if 1:\n" if starts_indented else ""
+        added_lines = opener.count("\n")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # Python's remarks on the user's escape sequences
                 tree = ast.parse(opener + self.python)
         except SyntaxError as error:
-            line = f"line {error.lineno - bool(opener)}: " if error.lineno else ""
+            line = f"line {error.lineno - added_lines}: " if error.lineno else ""
             raise SourceError(f"does not parse: {cell}{line}{error.msg}") from None
         except ValueError as error:
             raise SourceError(f"does not parse: {cell}{error}") from None
         except (RecursionError, MemoryError):
             raise SourceError(f"{cell}nested too deeply for Python's parser") from None
-        if opener and isinstance(wrapper := ast.increment_lineno(tree, -1).body[0], ast.If):
+        if opener and isinstance(wrapper := tree.body[0], ast.If):
+            ast.increment_lineno(tree, -added_lines)
             tree.body[:1] = wrapper.body
         return tree
 
@@ -94,10 +97,10 @@ class Block:
     def indent(self, statement: ast.stmt) -> str | None:
         """The statement's indentation, or None if it shares a line with other code."""
         before = self.lines[statement.lineno - 1][: statement.col_offset]
-        continued = statement.lineno > 1 and self.lines[statement.lineno - 2].rstrip().endswith(
-            b"\\"
-        )
-        if before.strip() or continued or self.trailer(statement)[:1] not in (b"", b"#"):
+        line_above = self.lines[statement.lineno - 2] if statement.lineno > 1 else b""
+        continues_line_above = line_above.rstrip().endswith(b"\\")
+        code_follows = self.trailer(statement)[:1] not in (b"", b"#")
+        if before.strip() or continues_line_above or code_follows:
             return None
         return before.decode()
 

@@ -75,7 +75,8 @@ def _reducing(fun: Function, reduce_axes: Sequence[Hashable]) -> Function:
         return meeting_point(x) if traced and jnp.issubdtype(x.dtype, jnp.inexact) else x
 
     def apply(eqn: JaxprEqn, operands: list[Any]) -> list[Any]:
-        if sum(isinstance(x, _seam.Tracer) for x in operands) > 1 or eqn.effects:
+        traced = [x for x in operands if isinstance(x, _seam.Tracer)]
+        if len(traced) > 1 or eqn.effects:
             operands = list(map(mark, operands))
         if _seam.primitive_name(eqn) in _DIFFERENTIATED_THROUGH:
             return bind_retraced(eqn, operands, run)

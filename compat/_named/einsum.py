@@ -28,7 +28,8 @@ class _Term(NamedTuple):
 
 def einsum(*operands: Any, _use_xeinsum: bool = False, **options: Any) -> jax.Array:
     """`jax.numpy.einsum`, which also takes named axes in braces: see `xeinsum`."""
-    if not (_use_xeinsum or (operands and isinstance(operands[0], str) and "{" in operands[0])):
+    has_braces = operands and isinstance(operands[0], str) and "{" in operands[0]
+    if not (_use_xeinsum or has_braces):
         return _positional_einsum(*operands, **options)
     options.pop("optimize", None)
     if options.pop("out", None) is not None:

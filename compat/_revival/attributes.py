@@ -104,7 +104,8 @@ def _is_calling_device(frame: FrameType) -> bool:
         return bool(loads_method)
     # pytest's rewritten asserts, among others, load the attribute first and call it later.
     line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
-    return set(re.findall(r"\.device\b(\(\))?", line)) == {"()"}
+    after_each_use = re.findall(r"\.device\b(\(\))?", line)
+    return set(after_each_use) == {"()"}
 
 
 def _only_device(x: jax.Array) -> jax.Device:

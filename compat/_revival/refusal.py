@@ -19,8 +19,10 @@ def refuse(move: Move, frame: FrameType, *, importing: bool = False) -> "Unusabl
     `try` or `with` they may be probing for the name, and get their error at once.
     """
     if not _only_binds_a_name(frame):
-        if importing or frame.f_code.co_code[frame.f_lasti] in _IMPORT_OPCODES:
-            raise (ModuleNotFoundError if move.kind == "module" else ImportError)(move.refusal)
+        in_import_statement = frame.f_code.co_code[frame.f_lasti] in _IMPORT_OPCODES
+        if importing or in_import_statement:
+            error = ModuleNotFoundError if move.kind == "module" else ImportError
+            raise error(move.refusal)
         raise AttributeError(move.refusal)
     warnings.warn_explicit(
         f"{move.refusal} Any use of it will fail.",

@@ -56,4 +56,6 @@ def unsafe_rbg_key(seed: Any) -> jax.Array:
 
 def solve(a: Any, b: Any, *, sym_pos: bool = False, **options: Any) -> jax.Array:
     """`jax.scipy.linalg.solve`, with the keyword that `assume_a` replaced."""
-    return linalg.solve(a, b, **{**options, **({"assume_a": "pos"} if sym_pos else {})})
+    if sym_pos:
+        options["assume_a"] = "pos"
+    return linalg.solve(a, b, **options)

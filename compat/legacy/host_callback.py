@@ -62,7 +62,9 @@ def id_print(
     """`id_tap` with a function that prints the labels and then the value."""
 
     def show(value: Any, transforms: tuple, **device: Any) -> None:
-        heading = {**labels, **device, **({"transforms": transforms} if transforms else {})}
+        heading = {**labels, **device}
+        if transforms:
+            heading["transforms"] = transforms
         if heading:
             print(*(f"{key}: {heading[key]}" for key in sorted(heading)), file=output_stream)
         with np.printoptions(threshold=threshold):
@@ -85,7 +87,8 @@ def stop_outfeed_receiver() -> None:
 
 def _as_text(value: Any) -> str:
     if isinstance(value, dict):
-        return f"{{ {' '.join(f'{key}={_as_text(value[key])}' for key in sorted(value))} }}"
+        items = " ".join(f"{key}={_as_text(value[key])}" for key in sorted(value))
+        return f"{{ {items} }}"
     if isinstance(value, tuple | list):
         items = " ".join(map(_as_text, value))
         return f"( {items} )" if isinstance(value, tuple) else f"[ {items} ]"

@@ -16,6 +16,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from .._arrays import device_put_sharded
+from .._arrays.shards import axes_in
 
 __all__ = [
     "Chunked",
@@ -188,10 +189,7 @@ class ParsedPartitionSpec(tuple):
     ) -> "ParsedPartitionSpec":
         if entry is not None and not isinstance(entry, PartitionSpec):
             raise TypeError(f"{arg_name} must be a PartitionSpec or None, but is {entry!r}.")
-        parsed = cls(
-            () if axes is None else tuple(axes) if isinstance(axes, list | tuple) else (axes,)
-            for axes in entry or ()
-        )
+        parsed = cls(map(axes_in, entry or ()))
         parsed.user_spec = entry
         return parsed
 

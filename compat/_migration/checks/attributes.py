@@ -58,10 +58,13 @@ def _is_value(context: Context, node: ast.Attribute) -> bool:
 
 def _maker(context: Context, node: ast.expr) -> str:
     """Today's path of the function that certainly returned this value, or ""."""
-    source, suffix = (node.func, "()") if isinstance(node, ast.Call) else (node, "")
-    paths = context.names.paths(source)
-    if not (context.names.is_certain(source) and paths and (paths[0] + suffix).endswith("()")):
+    if isinstance(node, ast.Call):
+        source, makers = node.func, context.names.paths(node.func)
+    else:  # a variable that was assigned a call's result
+        paths = context.names.paths(node)
+        source, makers = node, [path.removesuffix("()") for path in paths if path.endswith("()")]
+    if not (makers and context.names.is_certain(source)):
         return ""
-    path = (paths[0] + suffix).removesuffix("()")
+    path = makers[0]
     match = catalog.find(path)
     return (match and match.move.native) or path
