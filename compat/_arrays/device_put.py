@@ -6,9 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core.primitives import convert_element_type_p
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from .._seam import weakly_typed
 from .shards import Device
 
 
@@ -40,9 +40,7 @@ def device_put_sharded(shards: Sequence[Any], devices: Sequence[Device]) -> Any:
         stacked = jax.make_array_from_single_device_arrays(shape, sharding, rows)
         if all(getattr(row, "weak_type", False) for row in rows):
             # A stacked Python scalar must still give way to the dtype of what it meets.
-            return convert_element_type_p.bind(
-                stacked, new_dtype=stacked.dtype, weak_type=True, sharding=None
-            )
+            return weakly_typed(stacked)
         return stacked
 
     return jax.tree_util.tree_map_with_path(stack, *shards)

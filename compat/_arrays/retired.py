@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 import jax
 from jax.sharding import NamedSharding
 
+from .._seam import is_pmap_sharding
 from .device_put import device_put_sharded
 
 #: NamedSharding's first name.
@@ -22,7 +23,7 @@ class _ResultOfAParallelMap(type):
         # relies on the test to decide whether to drop the device dimension.
         if isinstance(sharding, NamedSharding):
             return bool(sharding.mesh.axis_names)
-        return hasattr(sharding, "sharding_spec")
+        return is_pmap_sharding(sharding)
 
 
 class ShardedDeviceArray(metaclass=_ResultOfAParallelMap):

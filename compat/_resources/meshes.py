@@ -38,9 +38,7 @@ class Mesh(_JaxMesh, metaclass=_AnyMesh):
         if len(set(names)) < len(names):
             raise ValueError(f"The axes of a mesh need distinct names, but got {names}.")
         native = _JaxMesh(np.asarray(devices), names, *args, **kwargs)
-        self = _seam.instance_of_mesh_subclass(cls, native)
-        vars(self)["native"] = native  # a mesh is frozen
-        return self
+        return _seam.instance_of_mesh_subclass(cls, native, native=native)
 
     def __eq__(self, other: object) -> bool:
         return self.native == getattr(other, "native", other)

@@ -15,7 +15,7 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from .. import _usage
-from .._seam import SPECS_CANNOT_SEARCH_FOR_NONE, ArrayImpl, axis_names_in_scope
+from .._seam import SPECS_CANNOT_SEARCH_FOR_NONE, ArrayImpl, axis_names_in_scope, skipped_if_missing
 from .patches import Patches
 
 
@@ -50,25 +50,30 @@ _OPERATIONS: dict[str, Callable] = {
 
 
 def revive_attributes(patches: Patches) -> None:
-    for name, getter in _ARRAY_PROPERTIES.items():
-        patches.set(ArrayImpl, name, property(_recorded(f"jax.Array.{name}", getter)))
-    for name, method in {**_ARRAY_METHODS, **_OPERATIONS}.items():
-        patches.set(ArrayImpl, name, _recorded(f"jax.Array.{name}", method))
-    for name in _OPERATIONS:
-        patches.set(jax.core.Tracer, name, vars(ArrayImpl)[name])
-    for name in ("__float__", "__int__"):
-        patches.set(ArrayImpl, name, _taking_one_element(name))
+    with skipped_if_missing():
+        _revive_array_attributes(patches)
+    for name, operation in _OPERATIONS.items():
+        patches.set(jax.core.Tracer, name, _recorded(f"jax.Array.{name}", operation))
     for name, owner in (
         ("core.ShapedArray", jax.core.ShapedArray),
         ("ShapeDtypeStruct", jax.ShapeDtypeStruct),
     ):
         patches.set(owner, "named_shape", property(_recorded(f"jax.{name}.named_shape", _no_names)))
-    patches.set(ArrayImpl, "device", _method_or_property(ArrayImpl.device))
     if PartitionSpec("x") != ("x",):
         _make_specs_equal_tuples(patches)
     if SPECS_CANNOT_SEARCH_FOR_NONE:
         patches.set(PartitionSpec, "count", lambda spec, entry: tuple(spec).count(entry))
         patches.set(PartitionSpec, "index", lambda spec, *args: tuple(spec).index(*args))
+
+
+def _revive_array_attributes(patches: Patches) -> None:
+    patches.set(ArrayImpl, "device", _method_or_property(ArrayImpl.device))
+    for name, getter in _ARRAY_PROPERTIES.items():
+        patches.set(ArrayImpl, name, property(_recorded(f"jax.Array.{name}", getter)))
+    for name, method in {**_ARRAY_METHODS, **_OPERATIONS}.items():
+        patches.set(ArrayImpl, name, _recorded(f"jax.Array.{name}", method))
+    for name in ("__float__", "__int__"):
+        patches.set(ArrayImpl, name, _taking_one_element(name))
 
 
 def _recorded(old_name: str, function: Callable) -> Callable:

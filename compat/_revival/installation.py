@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from types import ModuleType
 
 from packaging.version import InvalidVersion, Version
@@ -41,7 +42,15 @@ class _Revival:
         if self._jax is None or RANDOM_STREAM_OPTION.upper() in os.environ:
             return
         wants_old_stream = settings.is_before(NEW_RANDOM_STREAM_FROM)
-        self._jax.config.update(RANDOM_STREAM_OPTION, not wants_old_stream)
+        if RANDOM_STREAM_OPTION in self._jax.config.values:
+            self._jax.config.update(RANDOM_STREAM_OPTION, not wants_old_stream)
+        elif wants_old_stream:
+            warnings.warn(
+                f"JAX {self._jax.__version__} has no option {RANDOM_STREAM_OPTION}, so seeds give "
+                f"other numbers than under JAX {settings.old_version}. For those, install an "
+                "older JAX.",
+                stacklevel=1,
+            )
 
     def _patch(self, module: ModuleType) -> None:
         if module.__name__ == "jax":
@@ -54,8 +63,8 @@ class _Revival:
         from .options import revive_options
 
         self._jax = jax
-        stream = jax.config.values[RANDOM_STREAM_OPTION]
-        self.patches.callback(jax.config.update, RANDOM_STREAM_OPTION, stream)
+        if (stream := jax.config.values.get(RANDOM_STREAM_OPTION)) is not None:
+            self.patches.callback(jax.config.update, RANDOM_STREAM_OPTION, stream)
         self.choose_random_stream()
         revive_attributes(self.patches)
         revive_options(self.patches)

@@ -16,7 +16,7 @@ from .._config import (
     setup_tpu,
 )
 from .._moves import moves_of
-from .._seam import add_option, remove_option
+from .._seam import add_option, remove_option, skipped_if_missing
 from .._settings import settings
 from .lookup import by_owner
 from .patches import Patches
@@ -25,7 +25,11 @@ from .patches import Patches
 def revive_options(patches: Patches) -> None:
     patches.set(jax.config, "update", config.update)
     for name, option in REMOVED_OPTIONS.items():
-        _register(name, option, patches)
+        patches.set(type(jax.config), name, _reading(name, option))
+    with skipped_if_missing():
+        for name, option in REMOVED_OPTIONS.items():
+            add_option(name, option)
+            patches.callback(remove_option, name)
     for move in by_owner(moves_of("name"))["jax.config"]:
         patches.set(type(jax.config), move.name, _member(move.name))
     for name in REMOTE_TPU_OPTIONS:  # as read from the environment
@@ -39,16 +43,12 @@ def revive_options(patches: Patches) -> None:
             config.update(name, os.environ[name.upper()].lower() in ("1", "true", "yes", "on"))
 
 
-def _register(name: str, option: Any, patches: Patches) -> None:
-    """As a real option, it is also in `config.values` and among the absl flags."""
-
+def _reading(name: str, option: Any) -> property:
     def read(_: object) -> Any:
         _usage.record(name)
         return option.value
 
-    add_option(name, option)
-    patches.callback(remove_option, name)
-    patches.set(type(jax.config), name, property(read))
+    return property(read)
 
 
 def _member(name: str) -> property:

@@ -10,9 +10,11 @@ from .arrays import (
     DerivedSharding,
     devices_in_order,
     is_committed,
+    is_pmap_sharding,
     on_device,
     reordered_sharding,
     type_and_place,
+    weakly_typed,
 )
 from .equations import (
     bind,
@@ -52,7 +54,7 @@ from .meshes import (
 )
 from .old_names import deprecated_names, private_object
 from .options import add_option, classic_scan, remove_option, update_option, x64_context
-from .private import MissingInternalError
+from .private import MissingInternalError, skipped_if_missing
 from .release import (
     COMPILES_SMALL_LOOPS_WHOLE,
     LAPACK_BATCHES_CAN_DEADLOCK,

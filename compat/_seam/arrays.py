@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.core.primitives import convert_element_type_p
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .private import lookup
@@ -46,6 +47,16 @@ def is_committed(array: Any) -> bool:
 
 def devices_in_order(sharding: Any) -> tuple[Any, ...]:
     return tuple(sharding._device_assignment)
+
+
+def weakly_typed(array: Any) -> Any:
+    """The same values and sharding, giving way to the dtype of what they meet."""
+    return convert_element_type_p.bind(array, new_dtype=array.dtype, weak_type=True, sharding=None)
+
+
+def is_pmap_sharding(sharding: Any) -> bool:
+    """Whether it is the kind that pmap once gave its results, which has a `sharding_spec`."""
+    return hasattr(sharding, "sharding_spec")
 
 
 class DerivedSharding(Sharding):

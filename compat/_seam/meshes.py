@@ -20,7 +20,7 @@ _no_concrete_mesh = find("mesh:empty_concrete_mesh")
 
 # These go when `with mesh:` does.
 _resources = find("mesh:thread_resources")
-_entered_meshes = _resources and lookup("config:mesh_context_manager", "entering a mesh")
+_entered_meshes = find("config:mesh_context_manager")
 
 if JAX >= (0, 5):
     _no_abstract_mesh = lookup("mesh:empty_abstract_mesh", "the maps")
@@ -50,10 +50,10 @@ def _experimental_shard_map() -> Any:
     return pkgutil.resolve_name("jax.experimental.shard_map:shard_map")
 
 
-def instance_of_mesh_subclass(subclass: type, mesh: Mesh) -> Any:
-    """A copy of `mesh`. JAX interns its meshes, and would never hand out a subclass."""
+def instance_of_mesh_subclass(subclass: type, mesh: Mesh, **fields: Any) -> Any:
+    """A copy of `mesh` with more fields. JAX interns and freezes the meshes that it makes."""
     copy: Any = object.__new__(subclass)
-    vars(copy).update(vars(mesh))
+    vars(copy).update(vars(mesh), **fields)
     return copy
 
 
@@ -67,7 +67,7 @@ def entered_mesh() -> Mesh | None:
 
 def replace_entered_mesh(mesh: Mesh) -> None:
     """Act as if inside `with mesh:`, so that JAX's own functions and caches see our mesh."""
-    if _resources is None:
+    if _resources is None or _entered_meshes is None:
         return
     _resources.env = _resources.stack[-1] = _resources.env._replace(physical_mesh=mesh)
     meshes = (env.physical_mesh for env in _resources.stack)

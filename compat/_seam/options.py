@@ -10,7 +10,9 @@ from .private import find, lookup
 
 x64_context = lookup("config:enable_x64", "enable_x64")
 _scan3 = find("config:scan3")
-_holders = lookup("config:config._value_holders", "removed configuration options")
+_holders = lookup(
+    "config:config._value_holders", "removed options as absl flags and in config.values"
+)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,9 @@
 """Fetches JAX's private names, so that a missing one fails only where it is used."""
 
+import contextlib
 import pkgutil
+import warnings
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import jax
@@ -48,3 +51,12 @@ def lookup(path: str, feature: str) -> Any:
         f"{jax.__version__} does not have it. Upgrade jax-compat, or install an older JAX."
     )
     return Missing("Missing", (), {"message": message})
+
+
+@contextlib.contextmanager
+def skipped_if_missing() -> Iterator[None]:
+    """For a step that `install` can do without: a missing name ends it with a warning."""
+    try:
+        yield
+    except MissingInternalError as error:
+        warnings.warn(f"{error} The rest is installed.", stacklevel=1)

@@ -12,7 +12,8 @@ from .release import JAX
 Tracer: Any = jax.core.Tracer
 ShapedArray: Any = jax.core.ShapedArray
 abstractify = lookup(
-    "core:shaped_abstractify" if JAX >= (0, 5) else "api_util:shaped_abstractify", "the maps"
+    "core:shaped_abstractify" if JAX >= (0, 5) else "api_util:shaped_abstractify",
+    "the maps and get_aval",
 )
 
 # `install` may put ours at the public paths of these.

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.api_util import shaped_abstractify
+
+from .._seam import abstractify
 
 #: The batch dimension of a value that has none.
 not_mapped = None
@@ -22,7 +23,7 @@ def axis_frame(axis_name: Hashable) -> _AxisFrame:
 
 
 def get_aval(x: Any) -> Any:
-    return shaped_abstractify(x)
+    return abstractify(x)
 
 
 def raise_to_shaped(aval: Any, weak_type: bool | None = None) -> Any:

@@ -1,0 +1,77 @@
+"""What `_seam/options.py` and `_seam/old_names.py` assume of JAX."""
+
+import pkgutil
+import threading
+import warnings
+from types import SimpleNamespace
+
+import jax
+import jax.numpy as jnp
+import pytest
+
+from compat import _seam
+from compat._moves import MOVES
+from compat._seam.meshes import abstract_mesh_option
+from compat._seam.options import locally
+from compat._settings import RANDOM_STREAM_OPTION
+
+
+def test_an_option_is_set_for_one_thread_and_then_restored():
+    ours, before, seen = object(), abstract_mesh_option.value, []
+    look = lambda: seen.append(abstract_mesh_option.value)
+    with locally(abstract_mesh_option, ours):
+        look()
+        other = threading.Thread(target=look)
+        other.start()
+        other.join()
+    look()
+    assert seen == [ours, before, before]
+
+
+def test_a_classic_scan_is_the_scan_primitive():
+    with _seam.classic_scan():
+        jaxpr = jax.make_jaxpr(lambda xs: jax.lax.scan(lambda c, x: (c, x), 0, xs))(jnp.ones(3))
+    assert _seam.primitive_name(jaxpr.eqns[-1]) == "scan"
+
+
+def test_an_object_can_become_an_option_and_stop_being_one():
+    option, before = SimpleNamespace(value=1), jax.config.values
+    _seam.add_option("compat_example", option)
+    try:
+        _seam.update_option("compat_example", 2)
+        assert option.value == jax.config.values["compat_example"] == 2
+        assert jax.config.meta["compat_example"][0] is int  # from which absl's flag is made
+    finally:
+        _seam.remove_option("compat_example")
+    assert jax.config.values == before and "compat_example" not in jax.config.meta
+
+
+def test_the_old_random_stream_is_still_an_option():
+    assert isinstance(jax.config.values[RANDOM_STREAM_OPTION], bool)
+
+
+def test_deprecated_names_are_what_a_module_serves_with_a_warning():
+    modules = [jax, jax.core, jax.numpy, jax.lax, jax.sharding, jax.interpreters.xla]
+    modules += [jax.interpreters.pxla, jax.interpreters.batching]
+    served = [(m, *entry) for m in modules for entry in _seam.deprecated_names(m).items()]
+    assert served
+    for module, name, value in served:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            assert getattr(module, name) is value
+
+
+@pytest.mark.parametrize("path", [move.path for move in MOVES if move.internal])
+def test_what_was_made_private_is_still_there_or_still_public(path):
+    try:
+        found = _seam.private_object(path)
+    except LookupError:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            found = pkgutil.resolve_name(path)
+    assert found is not None
+
+
+def test_what_is_gone_altogether_is_a_lookup_error():
+    with pytest.raises(LookupError):
+        _seam.private_object("jax.core.MainTrace")
