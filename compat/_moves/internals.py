@@ -38,6 +38,9 @@ ROWS = [
             ("symbolic_equal_shape", "0.4.14"),
         ]
     ),
+    # Its last releases took no `weak_type`.
+    Move("jax._src.core.raise_to_shaped", added="0.4.2", removed="0.6.0",
+         stand_in="compat.legacy.raise_to_shaped", replaces=True),
     *_private("jax.core", {
         "0.4.24": "safe_map safe_zip",
         "0.4.31": "canonicalize_shape definitely_equal dimension_as_value",

@@ -84,6 +84,8 @@ ROWS = [
     Move("jax.core.NamedShape", added="0.2.10", removed="0.4.31", stand_in="compat.NamedShape"),
     Move("jax.core.as_named_shape", added="0.2.10", removed="0.4.31",
          stand_in="compat.legacy.as_named_shape"),
+    *rows("jax._src.core.{}", "NamedShape as_named_shape",
+          added="0.4.2", removed="0.4.31", stand_in="compat.{}"),
 
     Move(_GDA, "module", "0.2.26", "0.4.7", stand_in="compat.global_device_array"),
     Move(f"{_GDA}.GlobalDeviceArray", added="0.2.26", removed="0.4.7",
@@ -120,6 +122,9 @@ ROWS = [
     Move("jax.sharding.PositionalSharding", added="0.3.24", removed="0.7.0",
          stand_in="compat.PositionalSharding", replaces=True),
     Move("jax._src.sharding.PositionalSharding", added="0.3.24", removed="0.4.7",
+         stand_in="compat.PositionalSharding"),
+    # Not `replaces`: while that module has the class, its other code needs it.
+    Move("jax._src.sharding_impls.PositionalSharding", added="0.4.7", removed="0.7.0",
          stand_in="compat.PositionalSharding"),
     Move("jax.sharding.MeshPspecSharding", added="0.3.19", removed="0.4.12",
          stand_in="compat.MeshPspecSharding"),

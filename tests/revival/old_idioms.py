@@ -121,6 +121,16 @@ IDIOMS = {
     "jax.numpy.issubsctype": "jnp.issubsctype(x, jnp.floating), jnp.issubsctype(int, jnp.floating)",
     **each("jax.scipy.linalg.@", "jax.scipy.linalg.@(m, 0)", "tril triu"),
     "jax.nn.normalize": "jax.nn.normalize(x)",
+    "jax._src.core.NamedShape": "module('jax._src.core').NamedShape(2, 3, i=4).total",
+    "jax._src.core.as_named_shape": "module('jax._src.core').as_named_shape((5, 2)).total",
+    "jax._src.core.raise_to_shaped": (
+        "[(a.shape, a.weak_type) for weak in (None, True)"
+        " for a in [module('jax._src.core').raise_to_shaped(aval, weak)]]"
+    ),
+    "jax._src.sharding_impls.PositionalSharding": (
+        "[shard.data for shard in jax.device_put(x, module('jax._src.sharding_impls')"
+        ".PositionalSharding(grid).replicate(1, keepdims=False)).addressable_shards]"
+    ),
     "jax.lax.tie_in": "lax.tie_in(m, x)",
     "jax.lax.prod": "lax.prod((2, 3))",
     "jax.lax.zeros_like_array": "lax.zeros_like_array(mask)",
