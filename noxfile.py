@@ -65,6 +65,10 @@ def install(session, *packages, jax=NEWEST):
     session.install("-e", ".", f"jax=={jax}", f"jaxlib=={jax}", *packages)
 
 
+def run_tests(session):
+    session.run("pytest", "-q", "-n", "auto", "--maxprocesses", "8", *session.posargs)
+
+
 def old_python(session, release, suffix=""):
     """The interpreter of an environment with a real old JAX, which is made on first use."""
     prefix = Path(".nox", f"jax-{release}{suffix}").resolve()
@@ -94,7 +98,21 @@ def tests(session, jax):
     """Run the test suite on one JAX release."""
     libraries = GROUPS["libraries"] if jax == NEWEST else []
     install(session, *GROUPS["test"], *libraries, jax=jax)
-    session.run("pytest", "-q", "-n", "auto", "--maxprocesses", "8", *session.posargs)
+    run_tests(session)
+
+
+@nox.session(python=python_for(NEWEST))
+def latest(session):
+    """Run the tests on the latest JAX, and list the names that it has lost and the table lacks."""
+    tool, names = "tools/vanished_names.py", Path(session.create_tmp(), "names.json")
+    install(session)
+    session.run("python", tool, "record", names)
+    session.install("--upgrade", "jax", "jaxlib", *GROUPS["test"], *GROUPS["libraries"])
+    session.run("python", "-c", "import jax; print('JAX', jax.__version__)")
+    try:
+        run_tests(session)
+    finally:  # the list helps most when the tests fail
+        session.run("python", tool, "compare", names)
 
 
 @nox.session(python=python_for(NEWEST))
@@ -104,6 +122,21 @@ def lint(session):
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
+
+
+@nox.session(python=python_for(NEWEST), reuse_venv=False)
+def build(session):
+    """Build the sdist and the wheel into dist/, and check them as PyPI and a user would."""
+    session.install("build", "twine")
+    shutil.rmtree("dist", ignore_errors=True)
+    session.run("python", "-m", "build", "--quiet")
+    session.run("twine", "check", "--strict", *Path("dist").iterdir())
+    (wheel,) = Path("dist").resolve().glob("*.whl")
+    session.install(f"{wheel}[all]")
+    session.run("jax-compat", "--version")
+    example = "legacy_examples/soft_pmap_shared_weights.py"
+    session.run("jax-compat", "run", "--devices", "8", example)
+    session.run("jax-compat", "scan", example, success_codes=[1])
 
 
 @nox.session(python=False)
