@@ -55,6 +55,8 @@ if TYPE_CHECKING:
         unload_ipython_extension,
     )
 
+__version__ = "0.2.0"
+
 _HOMES = {
     "._arrays": "GlobalDeviceArray MeshPspecSharding PositionalSharding ShardedDeviceArray "
     "device_put_replicated device_put_sharded sharded_jit",
@@ -70,8 +72,10 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split
 _SUBMODULES = ("global_device_array", "legacy", "maps", "nn", "random")
 
 __all__ = [
+    #: In place of a spec of pjit's: leaves the sharding to the compiler.
     "AUTO",
     "EMPTY_ENV",
+    #: In place of an input spec of pjit's: takes the sharding that the argument has.
     "FROM_GDA",
     "GlobalDeviceArray",
     "JAXTypeError",

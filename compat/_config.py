@@ -81,7 +81,9 @@ class _Flags:
         config.update(name, value)
 
 
+#: JAX's options, the removed ones too, as attributes that can be assigned.
 FLAGS = _Flags()
+#: Always true.
 omnistaging_enabled = True
 
 
@@ -114,6 +116,7 @@ class Config:
         return REMOVED_OPTIONS[name].value if name in REMOVED_OPTIONS else getattr(jax.config, name)
 
 
+#: `jax.config`, with the options and members that it has lost.
 config = Config()
 _told_of_remote_tpu = False
 

@@ -34,8 +34,11 @@ __all__ = [
     "xmap",
 ]
 
+#: For annotations: the name of a logical axis.
 AxisName = Hashable
+#: For annotations: the name of a mesh axis or a loop.
 ResourceAxisName = Hashable
+#: For annotations: a value of `axis_resources`.
 ResourceSet = ResourceAxisName | SerialLoop | tuple[ResourceAxisName | SerialLoop, ...]
 
 #: What JAX 0.2.14 called `serial_loop`.

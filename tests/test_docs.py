@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import compat
+from compat._cli import main
+
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path: path.read_text(encoding="utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -27,6 +30,19 @@ def test_examples_run_and_their_assertions_hold(page):
 def test_the_page_of_supported_names_follows_the_table():
     generator = runpy.run_path(str(ROOT / "docs/supported_names.py"))
     assert generator["page"]() == PAGES[ROOT / "docs/supported-names.md"]
+
+
+def test_the_api_reference_follows_the_docstrings():
+    generator = runpy.run_path(str(ROOT / "docs/api_reference.py"))
+    assert [head for _, head, text in generator["entries"]() if not text] == []
+    assert generator["page"]() == PAGES[ROOT / "docs/api.md"]
+
+
+def test_the_command_the_package_and_the_changelog_name_one_version(capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(["--version"])
+    assert (stop.value.code, capsys.readouterr().out) == (0, f"jax-compat {compat.__version__}\n")
+    assert re.search(r"^## (.*)", PAGES[ROOT / "CHANGELOG.md"], re.M)[1] == compat.__version__
 
 
 def anchors(text):

@@ -9,8 +9,11 @@ from typing import Any
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+#: For annotations: a `jax.Device`.
 Device = Any
+#: For annotations: the shape of an array.
 Shape = tuple[int, ...]
+#: For annotations: the slices that pick one block of an array.
 Index = tuple[slice, ...]
 #: Per dimension: None, a mesh axis, or several. The first releases took any sequence.
 MeshAxes = PartitionSpec | Sequence[Any]

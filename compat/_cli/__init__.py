@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from .. import __version__
 from . import migrate, run
 
 
@@ -19,6 +20,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
     parser = _Parser(prog="jax-compat", description="Run or migrate old parallel JAX code.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(required=True, title="commands")
     run.add_parser(subparsers)
     migrate.add_parsers(subparsers)

@@ -84,6 +84,7 @@ class ResourceEnv(NamedTuple):
         return OrderedDict([*self.physical_mesh.local_mesh.shape.items(), *self.loops])
 
 
+#: The environment with no mesh and no loops.
 EMPTY_ENV = ResourceEnv(Mesh(np.empty((), dtype=object), ()))
 
 
@@ -122,6 +123,7 @@ class _ThreadResources(threading.local):
         _seam.replace_entered_mesh(entered or EMPTY_ENV.physical_mesh)
 
 
+#: Its `env` is this thread's ResourceEnv, which can be read and assigned.
 thread_resources = _ThreadResources()
 
 

@@ -50,6 +50,7 @@ __all__ = [
     "NINF",
     "NZERO",
     "PZERO",
+    #: For `isinstance`: the class of concrete arrays, which tracers are not.
     "DeviceArray",
     "OptState",
     "ScaleByFromageState",

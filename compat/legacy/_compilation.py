@@ -85,10 +85,12 @@ def is_initialized() -> bool:
 
 
 def enable_x64(new_val: bool = True) -> Any:
+    """A context in which 64-bit types are allowed, or with False are not."""
     return x64_context(new_val)
 
 
 def disable_x64() -> Any:
+    """A context in which 64-bit types are narrowed to 32 bits."""
     return x64_context(False)
 
 

@@ -22,8 +22,13 @@ def _scatter(name: str, method: str) -> Callable[..., jax.Array]:
     return scatter
 
 
+#: `(x, idx, y)` gives `x.at[idx].set(y)`, in the dtype of `x`.
 index_update = _scatter("index_update", "set")
+#: Like `index_update`, for `add`.
 index_add = _scatter("index_add", "add")
+#: Like `index_update`, for `multiply`.
 index_mul = _scatter("index_mul", "multiply")
+#: Like `index_update`, for `min`.
 index_min = _scatter("index_min", "min")
+#: Like `index_update`, for `max`.
 index_max = _scatter("index_max", "max")

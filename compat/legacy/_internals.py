@@ -23,6 +23,7 @@ def axis_frame(axis_name: Hashable) -> _AxisFrame:
 
 
 def get_aval(x: Any) -> Any:
+    """The abstract value of `x`: its shape, dtype and weak type."""
     return abstractify(x)
 
 
@@ -37,8 +38,10 @@ def canonicalize_dtype(x: Any) -> Any:
 
 
 def symbolic_equal_dim(d1: Any, d2: Any) -> bool:
+    """Whether two dimensions are equal."""
     return bool(d1 == d2)
 
 
 def symbolic_equal_shape(s1: Sequence, s2: Sequence) -> bool:
+    """Whether two shapes are equal."""
     return tuple(s1) == tuple(s2)

@@ -2,12 +2,14 @@
 
 from typing import Annotated, Any, NamedTuple
 
-# It was NamedTuple itself, and is now a type for annotations. This serves as both.
+#: Optax's was NamedTuple itself, and is now a type for annotations. This serves as both.
 OptState: Any = Annotated[Any, "the state of an optimizer"]
 OptState.__mro_entries__ = lambda bases: NamedTuple.__mro_entries__((NamedTuple,))  # type: ignore[attr-defined]
 
 
 class ScaleByFromageState(NamedTuple):
+    """The state of Optax's removed Fromage transformation: a count of steps."""
+
     count: Any
 
 

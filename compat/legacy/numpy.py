@@ -10,18 +10,22 @@ __all__ = ["NINF", "NZERO", "PZERO", "asfarray", "asscalar", "in1d", "issctype",
 
 
 def in1d(ar1: Any, ar2: Any, *args: Any, **kwargs: Any) -> np.ndarray:
+    """`numpy.isin` of the flattened `ar1`."""
     return np.isin(np.ravel(ar1), ar2, *args, **kwargs)
 
 
 def msort(a: Any) -> np.ndarray:
+    """`a` as a NumPy array, sorted along its first axis."""
     return np.sort(a, axis=0)
 
 
 def asscalar(a: Any) -> Any:
+    """The Python scalar in an array of one element."""
     return a.item()
 
 
 def asfarray(a: Any, dtype: Any = float) -> np.ndarray:
+    """`a` as an array of `dtype` if that is inexact, or else of float."""
     return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else float)
 
 
@@ -32,4 +36,5 @@ def issctype(rep: Any) -> bool:
     return isinstance(rep, type | np.dtype) and np.dtype(rep) != np.object_
 
 
+#: `numpy.trapezoid`, by whichever name this NumPy has for it.
 trapz = np.trapezoid if hasattr(np, "trapezoid") else vars(np)["trapz"]

@@ -75,6 +75,8 @@ class Replicated:
 
 @dataclass(unsafe_hash=True)
 class ShardingSpec:
+    """How each dimension of an array is cut, and what each dimension of the device grid does."""
+
     sharding: Sequence[NoSharding | Chunked | Unstacked]
     mesh_mapping: Sequence[ShardedAxis | Replicated]
 
@@ -131,6 +133,7 @@ class ShardingSpec:
 
 
 def spec_to_indices(shape: Sequence[int], spec: ShardingSpec) -> tuple:
+    """The index of each device's block, in the order of the device grid."""
     return tuple(spec.indices(shape).flat)
 
 
@@ -199,6 +202,7 @@ class ParsedPartitionSpec(tuple):
 
 
 def get_array_mapping(axis_resources: ParsedPartitionSpec) -> dict[Hashable, int]:
+    """For each mesh axis in a spec, the dimension that it splits."""
     return {name: dimension for dimension, names in enumerate(axis_resources) for name in names}
 
 
@@ -217,12 +221,14 @@ def to_op_sharding_sharding(sharding: Any, ndim: int) -> Any:
 def local_to_global(
     positional_semantics: Sequence, avals: Sequence, shardings: Sequence, mesh: Mesh
 ) -> list:
+    """The abstract values of the whole arrays, given those of this process's parts."""
     return _rescale(positional_semantics, avals, shardings, mesh.local_mesh, mesh)
 
 
 def global_to_local(
     positional_semantics: Sequence, avals: Sequence, shardings: Sequence, mesh: Mesh
 ) -> list:
+    """The abstract values of this process's parts, given those of the whole arrays."""
     return _rescale(positional_semantics, avals, shardings, mesh, mesh.local_mesh)
 
 

@@ -95,13 +95,19 @@ def variance_scaling(
     return _initializer(plain, dtype, sample)
 
 
+#: `variance_scaling` with scale 1, `fan_avg` and a truncated normal distribution.
 glorot_normal = xavier_normal = functools.partial(
     variance_scaling, 1.0, "fan_avg", "truncated_normal"
 )
+#: `variance_scaling` with scale 1, `fan_avg` and a uniform distribution.
 glorot_uniform = xavier_uniform = functools.partial(variance_scaling, 1.0, "fan_avg", "uniform")
+#: `variance_scaling` with scale 2, `fan_in` and a truncated normal distribution.
 he_normal = kaiming_normal = functools.partial(variance_scaling, 2.0, "fan_in", "truncated_normal")
+#: `variance_scaling` with scale 2, `fan_in` and a uniform distribution.
 he_uniform = kaiming_uniform = functools.partial(variance_scaling, 2.0, "fan_in", "uniform")
+#: `variance_scaling` with scale 1, `fan_in` and a truncated normal distribution.
 lecun_normal = functools.partial(variance_scaling, 1.0, "fan_in", "truncated_normal")
+#: `variance_scaling` with scale 1, `fan_in` and a uniform distribution.
 lecun_uniform = functools.partial(variance_scaling, 1.0, "fan_in", "uniform")
 
 
