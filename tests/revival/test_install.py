@@ -20,10 +20,11 @@ def first_key():
 
 
 def state_of_jax():
+    array_type = type(jnp.ones(1))  # first, because some releases import modules to make it
     owners = [
         sys.modules[name] for name in sorted(names.OWNERS | calls.OWNERS) if name in sys.modules
     ]
-    owners += [jax.config, type(jax.config), type(jnp.ones(1)), jax.Device, jax.ShapeDtypeStruct]
+    owners += [jax.config, type(jax.config), array_type, jax.Device, jax.ShapeDtypeStruct]
     owners += [jax.sharding.PartitionSpec, jax.core.Tracer, jax.core.ShapedArray]
     return (
         {id(owner): dict(vars(owner)) for owner in owners},
