@@ -49,6 +49,8 @@ RULES: dict[str, Rule] = {
     "custom_vjp_call":  Rule(variation.call, custom_rules.custom_vjp, traits=Trait.CUSTOM_VJP),
     "custom_vmap_call": Rule(variation.custom_vmap, custom_rules.custom_vmap,
                              traits=Trait.HIDDEN_RULES),
+    "custom_root":      Rule(variation.call, custom_rules.custom_root,
+                             traits=Trait.CUSTOM_JVP | Trait.HIDDEN_RULES),
     "custom_lin": _LINEARISED,
     "call_hi_primitive_linearized": _LINEARISED,
 

@@ -16,7 +16,7 @@ from .._lowering.primitives import rule_for
 from .._lowering.stage1_plan.layouts import Labels, Layout, Plan, make_plan, mesh_axes
 from .._lowering.stage1_plan.specs import AxisSpec
 from .._lowering.stage2_analyse.analysis import Analysis
-from .._lowering.stage2_analyse.annotated import AnnotatedJaxpr, Trait
+from .._lowering.stage2_analyse.annotated import CUSTOM_RULES, AnnotatedJaxpr, Trait
 from .._lowering.stage2_analyse.tracing import Scope
 from .._lowering.stage3_choose_blocks.choice import ChunkSize, choose_blocks, with_chunk_size
 from .._lowering.stage3_choose_blocks.cost import Hardware
@@ -121,9 +121,16 @@ def _first_device(mesh: Mesh | None, without_mesh: Sharding | None) -> Any:
 
 
 def _could_mistake_mesh_axis(plan: Plan, body: AnnotatedJaxpr) -> bool:
-    """Whether code that we cannot rewrite might ask for a name that a mesh axis also has."""
-    names = {*plan.layouts, *_seam.axis_names_in_scope()}
-    return not names.isdisjoint(plan.mesh_shape) or bool(body.traits & Trait.HIDDEN_RULES)
+    """Whether code that we do not rewrite might ask for a name that a mesh axis also has.
+
+    Hiding the axes is not for every map, as JAX allows no callback in a program with two meshes.
+    """
+    in_doubt: set[Hashable] = set()
+    if body.traits & Trait.HIDDEN_RULES:
+        in_doubt.update(plan.layouts)
+    if body.traits & (Trait.HIDDEN_RULES | Trait.NAMES | CUSTOM_RULES):
+        in_doubt.update(_seam.axis_names_in_scope())
+    return not in_doubt.isdisjoint(plan.mesh_shape)
 
 
 def _analyse(named: NamedCall, analysis: Analysis) -> AnnotatedJaxpr:

@@ -8,6 +8,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from traceback import walk_tb
 from types import TracebackType
 from typing import Any
 
@@ -23,8 +24,9 @@ from .release import JAX
 from .tracing import ShapedArray, Tracer
 
 _AxisEffect = lookup("core:NamedAxisEffect", "the maps")
-_without_jax_frames = lookup("traceback_util:filter_traceback", "jax_debug_nans")
 _axis_aware_batchers = lookup("interpreters.batching:fancy_primitive_batchers", "collectives")
+
+_JAX_SOURCE = os.path.join("jax", "_src", "")
 
 #: The name under which the lowering knows a primitive, or the class of an expanding object.
 _RENAMED = {
@@ -35,6 +37,7 @@ _RENAMED = {
     "mutable_array": "new_ref",
     "CustomJVPTraced": "custom_jvp_call",
     "CustomVJPTraced": "custom_vjp_call",
+    "CustomRoot": "custom_root",
     "OptRemat": "remat_opt",
     "RematTraced": "remat2",
 }
@@ -159,15 +162,19 @@ def is_ordered_callback(eqn: JaxprEqn) -> bool:
 
 def user_traceback(eqn: JaxprEqn) -> TracebackType | None:
     """The frames that were running when an equation was traced, without JAX's own."""
-    recorded = eqn.source_info.traceback
-    return _without_jax_frames(recorded.as_python_traceback()) if recorded else None
+    recorded, kept = eqn.source_info.traceback, None
+    frames = list(walk_tb(recorded.as_python_traceback())) if recorded else []
+    for frame, line in reversed(frames):
+        if _JAX_SOURCE not in frame.f_code.co_filename:
+            kept = TracebackType(kept, frame, 0, line)
+    return kept
 
 
 def calls_jax_library(eqn: JaxprEqn) -> bool:
     """Whether it is a jitted function of JAX's, whose cached equations cite its first caller."""
     jaxpr = getattr(eqn.params.get("jaxpr"), "jaxpr", None)
     source = getattr(getattr(jaxpr, "debug_info", None), "func_src_info", None) or ""
-    return primitive_name(eqn) == "jit" and os.path.join("jax", "_src", "") in source
+    return primitive_name(eqn) == "jit" and _JAX_SOURCE in source
 
 
 def has_side_effect(eqn: JaxprEqn) -> bool:

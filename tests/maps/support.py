@@ -61,3 +61,17 @@ def no_compilation():
     before = len(_compilations)
     yield
     assert len(_compilations) == before
+
+
+@contextlib.contextmanager
+def option(name, value):
+    """Set one of JAX's options for a while, if this release has it."""
+    if name not in jax.config.values:
+        yield
+        return
+    before = jax.config.values[name]
+    jax.config.update(name, value)
+    try:
+        yield
+    finally:
+        jax.config.update(name, before)

@@ -168,3 +168,25 @@ def test_a_branch_in_an_inner_map_with_a_collective_over_the_outer_name(total, c
     whole = jax.vmap(jax.vmap(cell), axis_name="i")
     gradient = lambda f: jax.grad(lambda x: (f(x) * rand(8, 4, seed=1)).sum())(rand(8, 4))
     assert_close(gradient(over("x", inner)), gradient(whole))
+
+
+@pytest.mark.parametrize("chunk_size", [None, 1, 3])
+def test_no_block_size_changes_a_clipped_gradient(chunk_size):
+    clip = jax.custom_vjp(lambda pair: pair)
+    clip.defvjp(lambda pair: (pair, None), lambda _, g: ([jnp.clip(x, -1, 1) for x in g],))
+
+    def body(x, w):
+        x, w = clip([x, w])  # what follows is large enough for a loop to be chosen
+        return jnp.cumsum(jnp.cumsum(jnp.ones((512, 512)) * x * w, 0), 1)[0, 0]
+
+    mapped = soft_pmap(body, "i", (0, None), chunk_size=chunk_size)
+    assert jax.jit(jax.grad(lambda w: mapped(np.ones(64, "f"), w).sum()))(1.0) == 1
+
+
+@pytest.mark.parametrize("chunk_size", [None, 1, 2])
+@pytest.mark.parametrize("rows", [32, 13])
+def test_a_rule_that_decays_a_shared_weight_does_so_once(rows, chunk_size):
+    body = jax.custom_vjp(lambda w, x: w * x)
+    body.defvjp(lambda w, x: (w * x, w), lambda w, g: (0.1 * w, g * w))
+    mapped = soft_pmap(body, "i", (None, 0), chunk_size=chunk_size)
+    assert_close(gradients(mapped, rows), gradients(jax.vmap(body, (None, 0)), rows))

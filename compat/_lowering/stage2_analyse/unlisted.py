@@ -30,7 +30,7 @@ def linearised_custom_vjp(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
     out_names = unlisted(analysis, op)
     op.traits |= Trait.HIDDEN_RULES
     for layout in analysis.plan.logical:
-        if layout.size > 1 and any(layout.name not in names for names in out_names):
+        if layout.size > 1 and any(layout.name not in names for names in op.in_names):
             raise UnsupportedPrimitiveError(
                 f"{op.where} is a custom_vjp inside a custom_jvp rule, on a value that the rows "
                 f"of {layout.name!r} share. Apply that function outside the map."

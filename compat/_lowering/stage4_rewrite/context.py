@@ -7,8 +7,9 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.sharding import Mesh
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from ... import _seam
 from ..stage1_plan.layouts import Block, Layout, Names, Plan
 from ..stage2_analyse.analysis import Analysis
 from ..stage2_analyse.annotated import CUSTOM_RULES, Trait
@@ -86,6 +87,12 @@ class LoweringContext:
             return self.from_device(x.astype(jnp.uint8), axes, source).astype(bool)
         # Adding -0.0 changes no float, not even the sign of a zero.
         return lax.psum(jnp.where(self.along(axes) == source, x, -jnp.zeros_like(x)), tuple(axes))
+
+    def on_every_device(self, stacked: Any) -> Any:
+        """Keep the compiler from taking an extreme of rows across devices, which drops a NaN."""
+        if self.compiler_mesh is None:
+            return stacked
+        return _seam.native_constraint(stacked, NamedSharding(self.compiler_mesh, PartitionSpec()))
 
     def blocks(self, layouts: Iterable[Layout]) -> tuple[Block, ...]:
         return tuple(self.vmaps[layout.name] for layout in layouts if layout.name in self.vmaps)

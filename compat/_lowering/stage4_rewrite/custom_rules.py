@@ -19,8 +19,8 @@ from ..._errors import UnsupportedPrimitiveError
 from ..jaxprs import is_inexact
 from ..stage1_plan.layouts import Names
 from ..stage2_analyse.annotated import AnnotatedEqn, Trait
-from ..stage2_analyse.derivatives import annotate_jvp, annotate_vjp, with_float0
-from .context import LoweringContext
+from ..stage2_analyse.derivatives import annotate_jvp, annotate_vjp, look_ahead, with_float0
+from .context import IN_ANY_MAP, LoweringContext
 from .interpreter import evaluate
 
 
@@ -110,6 +110,15 @@ def _share(context: LoweringContext, cotangent: Any, varies: Names) -> Any:
     copies = plan.count(plan.free_axes(varies)) * steps
     cotangent = context.masked(context.for_each_row(cotangent, varies), plan.ordered(varies))
     return cotangent if copies == 1 else cotangent * (1 / copies)
+
+
+def custom_root(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
+    """Where it is a primitive, it can be vmapped with more in it than a custom_jvp can."""
+    if context.may_be_differentiated:
+        traits = op.traits | look_ahead(context.analysis, [op]).traits
+        if not traits & (IN_ANY_MAP | Trait.COMMUNICATES | Trait.CUSTOM_VJP):
+            return _seam.bind(op.eqn, operands)
+    return custom_jvp(context, op, operands)
 
 
 def custom_vmap(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
