@@ -163,7 +163,7 @@ def is_ordered_callback(eqn: JaxprEqn) -> bool:
 def user_traceback(eqn: JaxprEqn) -> TracebackType | None:
     """The frames that were running when an equation was traced, without JAX's own."""
     recorded, kept = eqn.source_info.traceback, None
-    frames = list(walk_tb(recorded.as_python_traceback())) if recorded else []
+    frames: list[Any] = list(walk_tb(recorded.as_python_traceback())) if recorded else []
     for frame, line in reversed(frames):
         if _JAX_SOURCE not in frame.f_code.co_filename:
             kept = TracebackType(kept, frame, 0, line)

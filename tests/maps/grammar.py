@@ -178,6 +178,8 @@ def permute(world, row, number, body):
 def exchange(world, row, number, body):
     value = body(row)
     parcels = _as(np.linspace(0.5, 1, world.size), value)[:, None] * value
+    if world.is_reference:  # vmap gives the wrong shape for a value that all rows share
+        parcels = jnp.where(row.number >= 0, parcels, 0)
     if number % 2:
         return lax.psum_scatter(parcels, world.name) / world.size
     return lax.all_to_all(parcels, world.name, 0, 0)[number % world.size]

@@ -125,5 +125,5 @@ def test_debug_infs():
 
 def test_debug_nans_cites_this_call_of_a_library_function():
     jax.jit(jnp.std, static_argnames="ddof")(np.ones(1, np.float32), ddof=1)
-    with jax.debug_nans(True), pytest.raises(FloatingPointError, match="soft_pmap.lambda row"):
+    with jax.debug_nans(True), pytest.raises(FloatingPointError, match="lambda row: jnp"):
         soft_pmap(lambda row: jnp.std(row, ddof=1))(np.ones((8, 1), np.float32))
