@@ -27,12 +27,9 @@ TOLERANCES = {"float32": 1e-3, "float16": 3e-2, "bfloat16": 0.2}
 COMING_DEFAULTS = ["jax_remat3", "jax_custom_vjp3", "jax_custom_jvp3", "jax_scan3"]
 
 
-def loss_of(f):
-    return lambda x, w: (f(x, w) * np.linspace([0.5], [1], len(x)).astype(x.dtype)).sum()
-
-
 def gradient(f):
-    return jax.grad(loss_of(f), (0, 1))
+    weights = lambda x: np.linspace([0.5, 1], [1, -1], len(x)).astype(x.dtype)
+    return lambda x, w: jax.vjp(f, x, w)[1](weights(x))
 
 
 def in_scan(f):
@@ -131,12 +128,12 @@ def outcome(case, is_reference):
         return grammar.run(world, case.term, row) * state["scale"]
 
     mapped = (with_vmap if is_reference else with_compat)(case, body)
-    f = lambda x, w: mapped(x, w, jnp.arange(case.rows))
+    f = lambda x, w: mapped(x, w, (jnp if is_reference else np).arange(case.rows, dtype=np.int32))
     x, w = rand(case.rows, 2), np.float32([0.75, -0.5])
     x[-1, 0] = 0
     if case.special:
         x[case.rows // 2, 1] = float(case.special)
-    x, w = (jax.device_put(value.astype(jnp.dtype(case.dtype))) for value in (x, w))
+    x, w = x.astype(jnp.dtype(case.dtype)), w.astype(jnp.dtype(case.dtype))
 
     if case.transform == "jit":  # a new jit must see what has changed since an earlier one
         jax.make_jaxpr(lambda x, w: f(x, w))(x, w)
@@ -166,7 +163,7 @@ def check(case):
 
 @pytest.mark.parametrize("batch", range(PROGRAMS // BATCH))
 def test_a_body_gives_what_vmap_gives(batch):
-    seen = set()
+    seen = {}
 
     @seed(batch)
     @settings(
@@ -178,8 +175,8 @@ def test_a_body_gives_what_vmap_gives(batch):
     )
     @given(cases())
     def run(case):
-        assume(case.term not in seen)  # Hypothesis likes to vary an example only a little
-        seen.add(case.term)
+        # Hypothesis likes to vary an example only a little, but each body should be a new one.
+        assume(seen.setdefault(case.term, case) == case)
         check(case)
 
     run()
