@@ -54,6 +54,7 @@ from .old_names import deprecated_names, private_object
 from .options import add_option, classic_scan, remove_option, x64_context
 from .private import MissingInternalError
 from .release import (
+    AXIS_INDEX_CAN_STRAY,
     COMPILES_SMALL_LOOPS_WHOLE,
     LAPACK_BATCHES_CAN_DEADLOCK,
     LEAK_CHECKER_CAN_HANG,

@@ -28,6 +28,8 @@ LAPACK_BATCHES_CAN_DEADLOCK = (0, 10) <= JAX < (0, 11, 2)
 #: Linearising a shard_map that holds a collective leaves JAX's own tracers in a cycle. Under
 #: `jax.checking_leaks`, the search for what holds them can then go round it for ever.
 LEAK_CHECKER_CAN_HANG = JAX >= (0, 7)
+#: Their partitioner refuses an `axis_index` that a loop carries but never mixes with data.
+AXIS_INDEX_CAN_STRAY = JAX < (0, 7)
 #: Before, the CPU runtime launched each kernel of each iteration by itself.
 COMPILES_SMALL_LOOPS_WHOLE = JAX >= (0, 5, 3)
 #: Their PartitionSpec's `count` and `index` raise on None.

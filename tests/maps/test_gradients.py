@@ -116,6 +116,12 @@ def test_custom_rules_in_a_loop(name):
     assert_close(gradients(mapped, 8), gradients(jax.vmap(BODIES[name], (None, 0)), 8))
 
 
+def test_the_jvp_of_a_custom_rule_in_a_loop():
+    x = rand(8)
+    mapped = over(("x", SerialLoop(2)), jax.nn.relu)
+    assert_close(jax.jvp(mapped, (x,), (2 * x,)), (np.maximum(x, 0), np.maximum(2 * x, 0)))
+
+
 @every_layout
 def test_closed_over_values_are_differentiable(layout):
     x = rand(8)

@@ -60,10 +60,16 @@ class NamedMap:
             return self._without_shard_map(context, consts, args)
         if self.hides_mesh_axes:
             return self._with_mesh_axes_hidden(self.mesh, consts, args, rewrites)
-        in_specs = PartitionSpec(), list(map(self.partition, self.in_labels))
-        out_specs = list(map(self.partition, self.out_labels))
-        per_device = partial(self._per_device, context)
-        return _seam.shard_map(per_device, self.mesh, in_specs, out_specs)(list(consts), list(args))
+        fed_in = self.plan.mesh_shape if _seam.AXIS_INDEX_CAN_STRAY else {}
+        indices = [lax.iota(jnp.int32, size) for size in fed_in.values()]
+        in_specs = list(map(self.partition, self.in_labels))
+        per_device = _seam.shard_map(
+            partial(self._per_device, context),
+            self.mesh,
+            (PartitionSpec(), in_specs, list(map(PartitionSpec, fed_in))),
+            list(map(self.partition, self.out_labels)),
+        )
+        return per_device(list(consts), list(args), indices)
 
     def _with_mesh_axes_hidden(
         self, mesh: Mesh, consts: Sequence[Any], args: Sequence[Any], rewrites: int
@@ -79,10 +85,16 @@ class NamedMap:
         return list(map(retyped, renamed.run(consts, list(map(retyped, args)), rewrites)))
 
     def _per_device(
-        self, context: LoweringContext, consts: Sequence[Any], args: Sequence[Any]
+        self,
+        context: LoweringContext,
+        consts: Sequence[Any],
+        args: Sequence[Any],
+        indices: Sequence[Any] = (),
     ) -> list[Any]:
-        coordinates = {axis: lax.axis_index(axis) for axis in self.plan.mesh_shape}
-        context = replace(context, coordinates=coordinates)
+        """`indices`, if given, hold this device's place along each mesh axis."""
+        axes = self.plan.mesh_shape
+        places = [index.reshape(()) for index in indices] or map(lax.axis_index, axes)
+        context = replace(context, coordinates=dict(zip(axes, places)))
         args = [self._pad(context, x, labels) for x, labels in zip(args, self.in_labels)]
         results = DeviceWork(self.body, self.in_labels, self.out_labels).run(context, consts, args)
         return [
