@@ -14,7 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from .._seam import SPECS_CANNOT_SEARCH_FOR_NONE, ArrayImpl, axis_names_in_scope
+from .._seam import (
+    REPEATED_AXIS_ERROR,
+    SPECS_CANNOT_SEARCH_FOR_NONE,
+    ArrayImpl,
+    axis_names_in_scope,
+)
 from . import usage
 from .patches import Patches
 
@@ -69,6 +74,10 @@ def revive_attributes(patches: Patches) -> None:
     if SPECS_CANNOT_SEARCH_FOR_NONE:
         patches.set(PartitionSpec, "count", lambda spec, entry: tuple(spec).count(entry))
         patches.set(PartitionSpec, "index", lambda spec, *args: tuple(spec).index(*args))
+    if REPEATED_AXIS_ERROR and not issubclass(REPEATED_AXIS_ERROR, ValueError):
+        # Many of JAX's functions raise it, so the class changes and not each of them.
+        patches.callback(setattr, REPEATED_AXIS_ERROR, "__bases__", REPEATED_AXIS_ERROR.__bases__)
+        REPEATED_AXIS_ERROR.__bases__ = (ValueError,)
 
 
 def _recorded(old_name: str, function: Callable) -> Callable:

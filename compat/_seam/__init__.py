@@ -35,6 +35,7 @@ from .equations import (
 )
 from .errors import (
     INVALID_VALUE_ERRORS,
+    REPEATED_AXIS_ERROR,
     is_none_against_a_leaf,
     is_placement_error,
     unbound_axis_name,
@@ -73,5 +74,6 @@ from .tracing import (
     native_value_and_grad,
     native_vjp,
     no_axis_names,
+    spmd_axis_names,
     trace_context,
 )

@@ -12,6 +12,8 @@ INVALID_VALUE_ERRORS: tuple[type[Exception], ...] = (
     FloatingPointError,
     _INTERNAL or FloatingPointError,
 )
+#: What a spec that repeats a mesh axis raises, in the releases where that is no ValueError.
+REPEATED_AXIS_ERROR = find("named_sharding:DuplicateSpecError")
 
 
 def is_placement_error(error: ValueError) -> bool:

@@ -70,6 +70,11 @@ def axis_names_in_scope() -> list[Any]:
     return list(_axis_names())
 
 
+def spmd_axis_names() -> frozenset[Any]:
+    """The mesh axes that the enclosing vmaps have as their `spmd_axis_name`."""
+    return frozenset(_state.axis_env.spmd_axis_names)
+
+
 @contextlib.contextmanager
 def no_axis_names() -> Iterator[None]:
     """Unbind every axis name."""
