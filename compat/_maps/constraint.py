@@ -1,5 +1,6 @@
 """with_sharding_constraint, with the mesh taken from the resource environment."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -46,16 +47,26 @@ def constrain(x: Any, sharding: Sharding | None) -> Any:
         axes = map(MeshAxis, mesh_axes_of(getattr(sharding, "spec", ())))
         return transfer(x, Transfer.CLAIM, [axis for axis in axes if axis in enclosing_names()])
     if isinstance(sharding, NamedSharding):
-        # Only inside a program can a dimension be uneven or left open.
-        spare = None if _seam.at_top_level() else PartitionSpec.UNCONSTRAINED
-        entries = [
-            spare
-            if entry is PartitionSpec.UNCONSTRAINED or size % parts_of(sharding, entry)
-            else entry
-            for size, entry in zip(jnp.shape(x), sharding.spec)
-        ]
-        if entries != list(sharding.spec):
-            sharding = NamedSharding(sharding.mesh, PartitionSpec(*entries))
+        sharding = _as_far_as_possible(sharding, jnp.shape(x))
     if _seam.at_top_level():
         return jax.device_put(x, sharding)
     return _seam.native_constraint(x, sharding)
+
+
+def _as_far_as_possible(sharding: NamedSharding, shape: Sequence[int]) -> NamedSharding:
+    """Give up the parts of a spec that old releases took and today's JAX refuses."""
+    # Only inside a program can a dimension be left open.
+    spare = None if _seam.at_top_level() else PartitionSpec.UNCONSTRAINED
+    taken = _seam.spmd_axis_names()  # vmap will add these to the spec, for its own dimension
+
+    def possible(size: int, entry: Any) -> Any:
+        axes = mesh_axes_of([entry])
+        if taken.intersection(axes):
+            entry = tuple(axis for axis in axes if axis not in taken) or spare
+        is_uneven = size % parts_of(sharding, entry) != 0
+        return spare if is_uneven or entry is PartitionSpec.UNCONSTRAINED else entry
+
+    entries = list(map(possible, shape, sharding.spec))
+    if entries == list(sharding.spec):
+        return sharding
+    return NamedSharding(sharding.mesh, PartitionSpec(*entries))

@@ -116,7 +116,8 @@ class _Pjit(Definition):
         return settings.is_before(MESHES_EQUAL_FROM) and super().is_traced_at_every_call(call)
 
     def traced_once_for(self, call: Call) -> Hashable:
-        return None
+        """Only what changes the constraints in the body."""
+        return _seam.spmd_axis_names()
 
     def build(self, call: Call) -> Program:
         call.require_same_mesh()
