@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from .shards import (
     Device,
@@ -172,6 +172,11 @@ class GlobalDeviceArray:
         value = np.asarray(self.array, dtype)
         return value.copy() if copy else value
 
+    @property
+    def _value(self) -> np.ndarray:
+        """Private, but old code read the whole array through it."""
+        return np.asarray(self)
+
     def __eq__(self, other: object) -> NoReturn:
         raise NotImplementedError(
             "A GlobalDeviceArray cannot be compared with ==. Compare inside pjit, or compare the "
@@ -186,6 +191,16 @@ class GlobalDeviceArray:
             f"GlobalDeviceArray(shape={self.shape}, dtype={self.dtype}, "
             f"global_mesh_shape={dict(self.mesh.shape)}, mesh_axes={self.mesh_axes})"
         )
+
+
+def as_result(array: jax.Array) -> GlobalDeviceArray:
+    """As the maps returned it: `mesh_axes` ends with the last dimension that is split."""
+    result = GlobalDeviceArray.from_array(array)
+    entries = list(result.mesh_axes)
+    while entries and entries[-1] in (None, ()):
+        entries.pop()
+    result.mesh_axes = PartitionSpec(*entries)
+    return result
 
 
 def _device_of(buffer: Any) -> Device | None:

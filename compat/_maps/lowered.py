@@ -3,12 +3,17 @@
 from typing import Any
 
 import jax
+from packaging.version import Version
 
 from .. import _seam
 from .._errors import KeywordError
+from .._settings import settings
 from . import donation
 from .call import Arguments, Call
 from .executable import Executable, Loaded
+
+#: Before, `input_shardings` held the positional arguments alone.
+_KEYWORDS_LISTED_FROM = Version("0.3.22")
 
 
 class _Stage:
@@ -64,7 +69,8 @@ class Compiled(_Stage):
 
     @property
     def input_shardings(self) -> Any:
-        return self._executable.argument_shardings(self._stage), {}
+        shardings = self._executable.argument_shardings(self._stage)
+        return shardings if settings.is_before(_KEYWORDS_LISTED_FROM) else (shardings, {})
 
     def compiler_ir(self) -> Any:
         return self._stage.runtime_executable().hlo_modules()

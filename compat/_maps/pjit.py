@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from jax.sharding import NamedSharding, Sharding
+from jax.sharding import NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
 from .._errors import KeywordError, listed
 from .._lowering.constants import Constants
 from .._lowering.debug_nans import without_names
-from .._lowering.jaxprs import replay, struct
+from .._lowering.jaxprs import close, inner_jaxprs, replay, struct
 from .._lowering.stage2_analyse.tracing import Scope
 from .._lowering.stage4_rewrite.named_map import NamedMap
 from .._settings import MESHES_EQUAL_FROM, settings
@@ -22,7 +22,7 @@ from .constraint import constrain
 from .dispatch import Mapped, make_mapped
 from .pjit_signature import read_options, slots
 from .program import Definition, Program, require_callable
-from .shardings import FROM_GDA, UNSPECIFIED, parse_shardings, require_fit, resolve
+from .shardings import AUTO, FROM_GDA, UNSPECIFIED, parse_shardings, require_fit, resolve
 from .trees import Prefix, namer
 
 
@@ -107,9 +107,18 @@ class _Pjit(Definition):
         return arguments
 
     def key(self, call: Call) -> Hashable:
-        if FROM_GDA not in self.in_specs.specs or not call.at_top_level:
+        if not call.at_top_level:
             return None
-        return tuple(getattr(x, "sharding", None) for x in call.leaves)
+        if FROM_GDA in self.in_specs.specs:
+            return tuple(getattr(x, "sharding", None) for x in call.leaves)
+        return self._leaves_all_to_auto(call)
+
+    def _leaves_all_to_auto(self, call: Call) -> bool:
+        """Whether AUTO is asked for, and no argument brings a layout for the compiler to follow."""
+        if AUTO not in self.in_specs.specs or not call.at_top_level:
+            return False
+        shardings = (getattr(x, "sharding", None) for x in call.leaves)
+        return all(sharding is None or sharding.num_devices <= 1 for sharding in shardings)
 
     def is_traced_at_every_call(self, call: Call) -> bool:
         """The release that gave meshes equality also gave pjit a cache of traces, as `jit` has."""
@@ -130,6 +139,11 @@ class _Pjit(Definition):
         for leaf, spec in enumerate(self.out_specs.over(traced.out_tree, "results")):
             out_shardings.append(resolve(spec, call.env, partial(path, leaf)))
             require_fit(out_shardings[-1], out_avals[leaf].shape, partial(path, leaf))
+
+        is_open = mesh is not None and not any([*in_shardings, *out_shardings])
+        if is_open and self._leaves_all_to_auto(call) and not _places_values(traced.jaxpr):
+            # With nothing to go by, today's compiler would leave the mesh for one device.
+            in_shardings = [NamedSharding(mesh, PartitionSpec())] * len(in_shardings)
 
         plan = CallPlan(
             title=call.title,
@@ -163,6 +177,14 @@ def _mesh_of(specs: Sequence[Any], call: Call) -> Any:
     shardings = [spec for spec in specs if isinstance(spec, Sharding)]
     meshes = (sharding.mesh for sharding in shardings if isinstance(sharding, NamedSharding))
     return next(meshes, None if shardings else call.mesh)
+
+
+def _places_values(jaxpr: Any) -> bool:
+    return any(
+        _seam.primitive_name(eqn) in ("sharding_constraint", "shard_map")
+        or any(map(_places_values, inner_jaxprs(eqn)))
+        for eqn in close(jaxpr).jaxpr.eqns
+    )
 
 
 class _Unhashable(ValueError, TypeError):

@@ -29,6 +29,7 @@ def placed_per_device(pairs):
 )
 def test_constructors_give_each_device_its_block(mesh, spec, constructor, callback):
     array = getattr(GlobalDeviceArray, constructor)(X.shape, mesh, spec, callback)
+    np.testing.assert_array_equal(array._value, X)
     np.testing.assert_array_equal(array, X)
     assert [shard.device for shard in array.local_shards] == mesh.local_devices
     for place, shard in enumerate(array.global_shards):

@@ -6,6 +6,7 @@ from jax import lax
 from jax.sharding import NamedSharding
 from maps.support import I, assert_close, make_mesh, rand
 
+import compat
 from compat import AUTO, FROM_GDA, JAXTypeError, pjit, with_sharding_constraint, xmap
 from compat import PartitionSpec as P
 
@@ -77,6 +78,36 @@ def test_none_means_replicated_and_omission_means_inferred(mesh):
     assert shard_shape(sharded) == (2, 4)
     assert shard_shape(pjit(jnp.sin)(sharded)) == (2, 4)
     assert pjit(jnp.sin, None)(sharded).sharding.is_fully_replicated
+
+
+def test_auto_with_nothing_to_go_by_stays_on_the_mesh(mesh):
+    mapped, x = pjit(jnp.sin, AUTO, AUTO), rand(8, 4)
+    for abstract in (jax.ShapeDtypeStruct, jax.core.ShapedArray):
+        compiled = mapped.lower(abstract(x.shape, x.dtype)).compile()
+        assert compiled.input_shardings[0][0].mesh == compiled.output_shardings.mesh == mesh
+        assert_close(compiled(x), np.sin(x))
+    assert mapped(x).devices() == set(mesh.devices.flat)
+    assert shard_shape(mapped(jax.device_put(x, NamedSharding(mesh, P("y"))))) == (2, 4)
+    constrained = pjit(lambda v: with_sharding_constraint(v + 1, P("y")), AUTO, AUTO)
+    (chosen,), _ = constrained.lower(x).compile().input_shardings
+    assert chosen.shard_shape(x.shape) == (2, 4)
+
+
+def test_input_shardings_has_the_form_of_the_old_release(mesh):
+    compiled = pjit(jnp.add, P("x"), None).lower(rand(8), rand(8)).compile()
+    both = (NamedSharding(mesh.native, P("x")),) * 2
+    assert compiled.input_shardings == (both, {})
+    for version, expected in (("0.3.17", both), ("0.3.22", (both, {}))):
+        with compat.install(version):
+            assert compiled.input_shardings == expected
+
+
+def test_a_global_device_array_result_has_no_trailing_none(mesh):
+    """As on JAX 0.3.17."""
+    with compat.install("0.3.17"):
+        jax.config.update("jax_parallel_functions_output_gda", True)
+        for spec, kept in ((P(None), P()), (P("x", None), P("x")), (P(None, "x"), P(None, "x"))):
+            assert pjit(jnp.sin, None, spec)(rand(8, 4)).mesh_axes == kept
 
 
 def test_without_a_mesh_it_is_jit():
