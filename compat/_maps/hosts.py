@@ -6,7 +6,7 @@ from typing import Any
 import jax
 from jax.sharding import NamedSharding, Sharding
 
-from .._arrays import GlobalDeviceArray
+from .._arrays.global_device_array import as_result
 from .._lowering.jaxprs import struct
 from .._settings import settings
 from . import placement
@@ -51,7 +51,7 @@ def deliver(result: Any, call: Call) -> Any:
 
 
 def _as_gda(x: Any) -> Any:
-    return GlobalDeviceArray.from_array(x) if isinstance(x.sharding, NamedSharding) else x
+    return as_result(x) if isinstance(x.sharding, NamedSharding) else x
 
 
 def _to_local(x: Any) -> Any:
