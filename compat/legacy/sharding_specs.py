@@ -47,6 +47,9 @@ class Chunked:
 
     chunks: list[int]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "chunks", list(self.chunks))  # so that a tuple compares equal
+
     def __hash__(self) -> int:
         return hash(tuple(self.chunks))
 
