@@ -3,15 +3,12 @@
 import argparse
 import os
 import sys
-import unittest
-from collections import Counter
 from pathlib import Path
 
 import compat
 
+from .running import run_method
 from .suites import SUITES
-
-TARGET = 0.95
 
 
 def parse_arguments():
@@ -19,7 +16,7 @@ def parse_arguments():
     parser.add_argument("checkout", type=Path, help="a checkout of JAX at tag jax-v0.3.17")
     parser.add_argument("--suite", choices=SUITES, action="append", help="default: all")
     parser.add_argument(
-        "--only", metavar="TEXT", help="run the methods whose name has TEXT, counted or not"
+        "--only", metavar="TEXT", default="", help="run only the methods whose name has TEXT"
     )
     arguments = parser.parse_args()
     arguments.suites = [SUITES[name] for name in arguments.suite or SUITES]
@@ -29,59 +26,39 @@ def parse_arguments():
     return arguments
 
 
-def run_method(cases):
-    """The outcome over all of a method's cases, and the first traceback if it failed."""
-    if not cases:
-        return "failed", "Its class could not be defined."
-    result = unittest.TestResult()
-    unittest.TestSuite(cases).run(result)
-    if problems := result.errors + result.failures:
-        return "failed", "{}\n{}".format(*problems[0])
-    return ("skipped" if len(result.skipped) == len(cases) else "passed"), ""
-
-
 def run_suite(suite, checkout, only):
-    """Print what did not pass and the score; return whether all went as expected."""
-    from .loading import load_methods  # It imports JAX, which must wait for the device count.
+    """The outcome of each method, after printing those that did not pass."""
+    from . import loading, report
 
-    wanted = suite.counts if only is None else lambda name: suite.includes(name) and only in name
-    methods = load_methods(checkout / suite.file, wanted)
-    if only is None and len(methods) != suite.size:
+    def is_run(method):
+        return only in method and not suite.why_left_out(method)
+
+    file = loading.load(checkout / suite.file, is_run)
+    if len(file.methods) != suite.size:
         sys.exit(
-            f"{suite.file} has {len(methods)} methods that count, not {suite.size}. "
+            f"{suite.file} has {len(file.methods)} methods, not {suite.size}. "
             f"Is {checkout} at tag jax-v0.3.17?"
         )
-
-    outcomes, surprises = Counter(), 0
-    for name, cases in methods.items():
-        outcome, details = run_method(cases)
-        outcomes[outcome] += 1
-        reason = suite.expected_failures.get(name)
-        if outcome == "skipped":
-            print(f"skipped by JAX itself: {name}")
-        elif outcome == "failed" and reason:
-            print(f"expected failure: {name} {reason}")
-        elif outcome == "failed" or reason:
-            surprises += 1
-            print(f"UNEXPECTEDLY {outcome.upper()}: {name}\n{details}", flush=True)
-
-    ran = outcomes["passed"] + outcomes["failed"]
-    score = outcomes["passed"] / max(ran, 1)
-    print(
-        f"{suite.name}: {outcomes['passed']} of {ran} methods pass ({score:.1%}); "
-        f"JAX itself skips {outcomes['skipped']} more",
-        flush=True,
-    )
-    return not surprises and (only is not None or score >= TARGET)
+    chosen = {method: cases for method, cases in file.methods.items() if only in method}
+    outcomes = [run_method(suite, method, cases) for method, cases in chosen.items()]
+    report.print_details(suite, file.obstacles, outcomes)
+    return outcomes
 
 
 def main():
+    """Succeeds if every method did what its suite expects."""
     arguments = parse_arguments()
     os.environ["JAX_PLATFORMS"] = "cpu"
     os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
     compat.install(version="0.3.17")
+    from . import report  # It imports JAX, which must wait for the device count.
+
+    report.print_conditions()
     results = [run_suite(suite, arguments.checkout, arguments.only) for suite in arguments.suites]
-    return 0 if all(results) else 1
+    print()
+    for suite, outcomes in zip(arguments.suites, results):
+        report.print_score(suite, outcomes)
+    return 1 if any(outcome.surprise for outcomes in results for outcome in outcomes) else 0
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ class JaxTestCase(parameterized.TestCase):
     def setUp(self):
         super().setUp()
         self._rng = np.random.RandomState(0)
+        self.enter_context(jax.enable_checks(True))
         self.enter_context(jax.numpy_dtype_promotion("strict"))
         self.enter_context(jax.numpy_rank_promotion("raise"))
         self.enter_context(warnings.catch_warnings())
@@ -50,13 +51,18 @@ class JaxTestCase(parameterized.TestCase):
         got, want = np.asarray(got), np.asarray(want)
         self.assertEqual(got.shape, want.shape)
         if check_dtypes:
-            self.assertEqual(*(jax.dtypes.canonicalize_dtype(x.dtype) for x in (got, want)))
+            self._assert_same_dtype(got, want)
         # That release's tolerance for float32.
         np.testing.assert_allclose(got, want, rtol=rtol or 1e-6, atol=atol or 1e-6)
 
     def assertArraysEqual(self, got, want, check_dtypes=True):
-        self.assertAllClose(got, want, check_dtypes)
+        self.assertEqual(np.shape(got), np.shape(want))
+        if check_dtypes:
+            self._assert_same_dtype(np.asarray(got), np.asarray(want))
         np.testing.assert_array_equal(got, want)
+
+    def _assert_same_dtype(self, got, want):
+        self.assertEqual(*(jax.dtypes.canonicalize_dtype(x.dtype) for x in (got, want)))
 
 
 class BufferDonationTestCase(JaxTestCase):

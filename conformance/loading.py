@@ -1,45 +1,38 @@
 """Load one of JAX's old test files, unedited, on a JAX whose internals have moved on."""
 
 import ast
-import contextlib
-import functools
 import inspect
-import math
-import types
 import unittest
 import warnings
 from collections import defaultdict
+from dataclasses import dataclass
 
-from . import jtu
-
-#: What the files import from JAX's private modules and the selected tests really use.
-PRIVATE_NAMES = {
-    "jtu": jtu,
-    "curry": lambda function: functools.partial(functools.partial, function),
-    "prod": math.prod,
-    "unzip2": lambda pairs: tuple(zip(*pairs)) or ((), ()),
-    "xla_extension_version": 92,
-    "xla_client": types.SimpleNamespace(
-        OpSharding=types.SimpleNamespace(Type=types.SimpleNamespace(MANUAL=True))
-    ),
-}
+from .private_names import supplied
 
 
-def load_methods(path, wanted):
-    """Each wanted `Class.method`, with its cases in every class that has or inherits it."""
+@dataclass
+class TestFile:
+    #: Every `Class.method` of the file, with its cases in each class that has or inherits it.
+    methods: dict[str, list[unittest.TestCase]]
+    #: The top-level statements that raised, each as its line and error.
+    obstacles: list[str]
+
+
+def load(path, wanted):
+    """Only the methods that are `wanted` get defined, as a decorator can fail a whole class."""
     tree = ast.parse(path.read_text(encoding="utf-8"))
-    methods = {}
+    names = []
     for node in tree.body:
         if isinstance(node, ast.ClassDef):
             tests = {f"{node.name}.{item.name}": item for item in node.body if _is_test(item)}
-            methods.update({name: [] for name in tests if wanted(name)})
+            names += tests
             unwanted = [item for name, item in tests.items() if not wanted(name)]
-            node.body = [item for item in node.body if item not in unwanted] or [
-                ast.copy_location(ast.Pass(), node)
-            ]
+            kept = [item for item in node.body if item not in unwanted]
+            node.body = kept or [ast.copy_location(ast.Pass(), node)]
 
-    cases = _cases_by_method(_execute(tree, path))
-    return {name: cases[name] for name in methods}
+    namespace, obstacles = _execute(tree, path)
+    cases = _cases_by_method(namespace)
+    return TestFile({name: cases[name] for name in names}, obstacles)
 
 
 def _is_test(node):
@@ -48,13 +41,19 @@ def _is_test(node):
 
 def _execute(tree, path):
     """Run the file a statement at a time, so that a missing internal fails only its users."""
-    namespace = {"__name__": path.stem}
+    namespace, obstacles = {"__name__": path.stem}, []
     for statement in _one_name_per_import(tree.body):
-        with contextlib.suppress(Exception), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            exec(compile(ast.Module([statement], []), str(path), "exec"), namespace)
-        namespace.update(PRIVATE_NAMES)
-    return namespace
+        if stand_in := _stand_in(statement):
+            namespace.update(stand_in)
+            continue
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                exec(compile(ast.Module([statement], []), str(path), "exec"), namespace)
+        except Exception as error:
+            # An ImportError ends with the module's path.
+            obstacles.append(f"line {statement.lineno}: {str(error).split(' (/')[0]}")
+    return namespace, obstacles
 
 
 def _one_name_per_import(statements):
@@ -63,8 +62,16 @@ def _one_name_per_import(statements):
             yield statement
             continue
         for alias in statement.names:
-            if (alias.asname or alias.name) not in PRIVATE_NAMES:
-                yield ast.copy_location(ast.ImportFrom(statement.module, [alias], 0), statement)
+            yield ast.copy_location(ast.ImportFrom(statement.module, [alias], 0), statement)
+
+
+def _stand_in(statement):
+    """What an import binds, if the harness has to supply it."""
+    if not isinstance(statement, ast.ImportFrom):
+        return {}
+    (alias,) = statement.names
+    value = supplied().get(f"{statement.module}.{alias.name}")
+    return {} if value is None else {alias.asname or alias.name: value}
 
 
 def _cases_by_method(namespace):

@@ -1,95 +1,182 @@
-"""Which of JAX's test methods count, and which are expected to fail.
+"""JAX's test files, with a reason for each method that fails or is left out."""
 
-Methods are named `Class.method`, after the class that defines them; patterns are fnmatch's.
-"""
+from dataclasses import dataclass
+from functools import partial
 
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from .reasons import Failure, Kind, Reason
+
+deliberate = partial(Failure, kind=Kind.DELIBERATE)
+internal = partial(Failure, kind=Kind.INTERNAL)
+gap = partial(Failure, kind=Kind.GAP)
 
 
 @dataclass(frozen=True)
 class Suite:
     name: str
     file: str
-    #: How many methods count. Checked, so that a checkout of another tag is noticed.
+    #: How many methods the file has. Checked, so that a checkout of another tag is noticed.
     size: int
-    included: str
-    #: Patterns of methods that need more than the public API, under the reason.
-    left_out: dict[str, str] = field(default_factory=dict)
-    expected_failures: dict[str, str] = field(default_factory=dict)
+    failures: tuple[Failure, ...] = ()
+    left_out: tuple[Reason, ...] = ()
+    #: For a file that is mostly about something else: the text in the names of our methods.
+    subject: str = ""
 
-    def includes(self, method):
-        return _matches(method, self.included)
+    def why_left_out(self, method):
+        if self.subject not in method:
+            return f"is no test of {self.name}"
+        return next((reason.text for reason in self.left_out if reason.covers(method)), None)
 
-    def counts(self, method):
-        return self.includes(method) and not _matches(method, " ".join(self.left_out.values()))
 
-
-def _matches(method, patterns):
-    return any(fnmatchcase(method, pattern) for pattern in patterns.split())
-
+_MOVED = partial(
+    deliberate,
+    text="expects an error for an input that is sharded otherwise or is on other devices; "
+    "compat moves it",
+    shows="ValueError not raised",
+)
+_HLO_TEXT = partial(
+    internal,
+    text="looks for sharding annotations as the compiler used to print them",
+    shows=r"sharding=\{devices=|unspecified_dims=|assertIsNot\(match",
+)
+_TWO_KINDS_OF_SPEC = partial(
+    gap,
+    text="compares an array's sharding_spec with pxla's classes, which before JAX 0.10 are "
+    "JAX's own and never equal compat's",
+    shows=r"Chunked|ShardingSpec",
+    jax="<0.10",
+)
+_HELPER = partial(internal, text="tests one of JAX's own helpers for shardings, and not pjit")
 
 XMAP = Suite(
     "xmap",
     "tests/xmap_test.py",
-    size=92,
-    included="*",
-    left_out={
-        "needs the array types of that release": "XMapGDATest.* XMapArrayTest.*",
-        "reads sharding internals or compiler text": (
-            "*.testOneLogicalTwoMeshAxesSharding *.testNestedMesh *.testNestedMeshSPMD"
+    size=106,
+    failures=(
+        deliberate(
+            text="expects second-order reverse gradients to be wrong; compat's are right",
+            methods="XMapTest.testAutodiffBroadcast",
+            shows="AssertionError not raised",
         ),
-        "uses a private function or primitive": (
-            "NewPrimitiveTest.* *.testVarianceScaling *.testNestedMap"
+        _MOVED(methods="*.test_xmap_gda_sharding_mismatch *.test_xmap_array_sharding_mismatch"),
+        gap(
+            text="expects a donated input to be deleted though no result has its global shape; "
+            "today's jit leaves it alive",
+            methods="XMapTest.testBufferDonationNamedShape",
+            shows="assertDeleted",
         ),
-    },
-    expected_failures={
-        "XMapTest.testAutodiffBroadcast": (
-            "asserts that second-order reverse gradients are wrong, and ours are right"
+        _TWO_KINDS_OF_SPEC(methods="*.testOneLogicalTwoMeshAxesSharding *.testNestedMesh"),
+        _HLO_TEXT(methods="*.testNestedMesh *.testNestedMeshSPMD"),
+        internal(
+            text="defines a primitive through batching.axis_primitive_batchers, which JAX no "
+            "longer consults",
+            methods="XMapTest.testNestedMap",
+            shows="unexpected keyword argument 'axis_name'",
+            jax=">=0.8",
         ),
-        "XMapTest.testBufferDonationNamedShape": (
-            "asserts that a donated input is deleted although no result has its global shape; "
-            "today's jit leaves it alive"
+        internal(
+            text="gives a NamedShape to JAX's private _compute_fans",
+            methods="NamedNNTest.testVarianceScaling",
+            shows="in _compute_fans",
+            jax="<0.8",
         ),
-    },
+    ),
 )
 
-SOFT_PMAP = Suite(
-    "soft_pmap",
-    "tests/pmap_test.py",
-    size=9,
-    included="PythonPmapTest.*SoftPmap*",
-    left_out={"reads a private attribute": "*.testSoftPmapDevicePersistence"},
-)
+SOFT_PMAP = Suite("soft_pmap", "tests/pmap_test.py", size=179, subject="SoftPmap")
 
 PJIT = Suite(
     "pjit",
     "tests/pjit_test.py",
-    size=43,
-    included="PJitTest.* PJitErrorTest.* GDAPjitTest.*",
-    left_out={
-        "needs the array types of that release": (
-            "GDAPjitTest.* *.testDeviceBufferAval *.testBasic[12]D* *.testTwoMeshAxisSharding "
-            "*.testUnevenShardingConstraint *.testVMap"
+    size=125,
+    left_out=(
+        Reason(
+            text="needs infeed or outfeed, which JAX has phased out; it can wait for ever",
+            methods="*.testInfeed *.testOutfeed",
+            jax=">=0.5",
         ),
-        "reads compiler text, jaxprs or lowering rules": (
-            "*.testShardingConstraint* *.testVMapShardingConstraint* *.testEvalJaxpr "
-            "*.testShardingInXMap"
+        Reason(
+            text="tests a private helper, and its decorator keeps its class from being defined",
+            methods="UtilTest.test_all_or_non_unspecified",
         ),
-        "uses infeed or outfeed, which JAX has removed": "*.testInfeed *.testOutfeed",
-        "uses a private function or attribute": (
-            "*.testWithCustomPRNGKey *.test_local_sharded_key_array_sda *.testLowerCompile "
-            "*.testRankTooLowConstraint"
+    ),
+    failures=(
+        deliberate(
+            text="expects an error that later releases dropped: for pjit inside jit, for None "
+            "specs without a mesh, or for a PartitionSpec under jax_array",
+            methods="*.testJitOfPjitDisallowed *.testEmptyMesh *.test_out_axis_resources_error",
+            shows="Error not raised",
         ),
-    },
-    expected_failures={
-        "PJitTest.testJitOfPjitDisallowed": (
-            "asserts that pjit inside jit raises, which later releases allowed"
+        _MOVED(
+            methods="""
+                *.test_pjit_gda_wrong_resource_for_gda_input *.test_pjit_gda_aot_sharding_mismatch
+                *.test_xla_arr_sharding_mismatch *.test_in_axis_resources_mismatch_error
+                *.test_array_device_assignment_mismatch_with_mesh *.test_array_lower_compile
+                *.test_mixed_inputs
+            """
         ),
-        "PJitErrorTest.testEmptyMesh": (
-            "asserts that None specs without a mesh raise, which 0.4.13 allowed"
+        _TWO_KINDS_OF_SPEC(methods="PJitTest.testVMap"),
+        gap(
+            text="calls a key array's unsafe_raw_array or a sharding's device_indices, which are "
+            "not revived",
+            methods="""
+                *.test_local_sharded_key_array_sda *.test_fast_path_array
+                *.test_globally_sharded_key_array_result_8x4_single_device
+            """,
+            shows="no attribute '(unsafe_raw_array|device_indices)'",
         ),
-    },
+        _HLO_TEXT(
+            methods="""
+                *.testShardingConstraint *.testShardingConstraintWithArray*
+                *.testShardingConstraintPyTree *.testShardingConstraintPyTreeWithArray
+            """
+        ),
+        _HLO_TEXT(methods="*WithUnconstrainedDims", jax=">=0.7"),
+        internal(
+            text="takes apart the jaxpr or the lowering rule of JAX's own pjit",
+            methods="*.testVMapShardingConstraint* *.testShardingInXMap",
+            shows=r"pjit_eqn\.params|pjit_p|test_rule_called",
+        ),
+        internal(
+            text="counts the hits of JAX's private cache of lowerings",
+            methods="""
+                *.test_pjit_gda_caching *.test_no_recompilation_*
+                *.test_pjit_single_device_sharding_cache *.test_pjit_different_device_recompilation
+            """,
+            shows="_pjit_lower_cached",
+        ),
+        internal(
+            text="uses a private class, constant, attribute or function",
+            methods="""
+                *.test_from_gda_duplicates *.test_in_axis_resources_error *.testLowerCompile
+                *.testRankTooLowConstraint
+            """,
+            shows="_FromGdaSingleton|_UNSPECIFIED|UnspecifiedValue|_no_kwargs|_get_array_mapping",
+        ),
+        internal(
+            text="expects a result's sharding to be the compiler's own type, not a NamedSharding",
+            methods="*.test_unspecified_out_axis_resources",
+            shows="is not an instance of .*GSPMDSharding",
+        ),
+        _HELPER(
+            methods="""
+                *.testOpShardingRoundTrip
+                *.test_get_input_metadata_fully_replicated *.test_mesh_sharding_spec
+                *.test_device_indices_cache *.test_op_sharding_cache_on_mesh_pspec_sharding
+                *.test_simulated_training_cache_in_pjit
+            """,
+            shows="has no attribute",
+        ),
+        _HELPER(methods="*.test_array_mapping_to_*", shows="AssertionError", jax="<0.5"),
+        _HELPER(methods="*.test_array_mapping_to_*", shows="has no attribute", jax=">=0.11"),
+        _HELPER(
+            methods="""
+                *.test_op_sharding_equality_and_hash_equality *.test_op_sharding_partial_sharding
+                *.test_op_sharding_tuple_shardings *.test_op_sharding_*_replicated
+            """,
+            shows="no attribute '(are_op_shardings_equal|is_op_sharding_replicated)'",
+            jax=">=0.7",
+        ),
+    ),
 )
 
 SUITES = {suite.name: suite for suite in (XMAP, SOFT_PMAP, PJIT)}
