@@ -37,6 +37,7 @@ from .equations import (
 )
 from .errors import (
     INVALID_VALUE_ERRORS,
+    REPEATED_AXIS_ERROR,
     is_none_against_a_leaf,
     is_placement_error,
     unbound_axis_name,
@@ -56,6 +57,7 @@ from .old_names import deprecated_names, private_object
 from .options import add_option, classic_scan, remove_option, update_option, x64_context
 from .private import MissingInternalError, skipped_if_missing
 from .release import (
+    AXIS_INDEX_CAN_STRAY,
     COMPILES_SMALL_LOOPS_WHOLE,
     LAPACK_BATCHES_CAN_DEADLOCK,
     LEAK_CHECKER_CAN_HANG,
@@ -75,5 +77,6 @@ from .tracing import (
     native_value_and_grad,
     native_vjp,
     no_axis_names,
+    spmd_axis_names,
     trace_context,
 )
