@@ -73,6 +73,8 @@ def axis_names_in_scope() -> list[Any]:
 
 def spmd_axis_names() -> frozenset[Any]:
     """The mesh axes that the enclosing vmaps have as their `spmd_axis_name`."""
+    if at_top_level():  # so that a plain call does not need `_state`
+        return frozenset()
     return frozenset(_state.axis_env.spmd_axis_names)
 
 

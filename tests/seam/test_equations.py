@@ -82,8 +82,7 @@ def test_bind_takes_changed_parameters_and_keeps_the_source_line():
     again = last_equation(lambda x: _seam.bind(eqn, [x], y=2))
     assert again.params["y"] == 2
     frames = traceback.extract_tb(_seam.user_traceback(again))
-    assert "cube" in [frame.name for frame in frames]
-    assert not any(frame.filename.endswith("partial_eval.py") for frame in frames)
+    assert frames[-1].name == "cube"
 
 
 def test_a_primitive_of_a_library_is_not_jaxs():

@@ -25,6 +25,12 @@ def test_placement_errors():
     assert not _seam.is_placement_error(error_of(ValueError, jax.vmap(abs), here))
 
 
+def test_a_repeated_mesh_axis():
+    mesh = Mesh(jax.devices(), ("x",))
+    with pytest.raises(_seam.REPEATED_AXIS_ERROR or ValueError, match="duplicate"):
+        jax.device_put(jnp.ones((8, 8)), NamedSharding(mesh, P("x", "x")))
+
+
 def test_none_against_a_leaf():
     match = lambda tree, other: error_of(ValueError, jax.tree.structure(tree).flatten_up_to, other)
     assert _seam.is_none_against_a_leaf(match([None], [1]))

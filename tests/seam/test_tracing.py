@@ -61,6 +61,12 @@ def test_axis_names_can_be_listed_and_unbound():
     assert _seam.axis_names_in_scope() == []
 
 
+def test_a_vmaps_spmd_axis_name_is_known_inside_it():
+    spread = lambda f: jax.vmap(f, spmd_axis_name="x")
+    assert seen_under(spread, _seam.spmd_axis_names) == {"x"}
+    assert not _seam.spmd_axis_names()
+
+
 def test_the_trace_context_follows_options_and_caches():
     first = _seam.trace_context()
     for option in (_seam.x64_context(True), jax.default_matmul_precision("highest")):
