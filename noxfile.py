@@ -8,7 +8,7 @@ from pathlib import Path
 import nox
 
 #: The last release of each JAX series.
-MATRIX = ["0.4.38", "0.5.3", "0.6.2", "0.7.2", "0.8.3", "0.9.2", "0.10.2", "0.11.2", "0.12.1"]
+MATRIX = ["0.4.38", "0.5.3", "0.6.2", "0.7.2", "0.8.3", "0.9.2", "0.10.2", "0.11.2", "0.12.2"]
 OLDEST, NEWEST = MATRIX[0], MATRIX[-1]
 GROUPS = nox.project.load_toml("pyproject.toml")["dependency-groups"]
 
@@ -96,8 +96,8 @@ def given_paths(session):
 @nox.parametrize("python,jax", [nox.param(python_for(jax), jax, id=jax) for jax in MATRIX])
 def tests(session, jax):
     """Run the test suite on one JAX release."""
-    libraries = GROUPS["libraries"] if jax == NEWEST else []
-    install(session, *GROUPS["test"], *libraries, jax=jax)
+    libraries = {OLDEST: GROUPS["libraries-on-oldest"], NEWEST: GROUPS["libraries"]}
+    install(session, *GROUPS["test"], *libraries.get(jax, []), jax=jax)
     run_tests(session)
 
 

@@ -51,7 +51,7 @@ class Arguments(NamedTuple):
     @property
     def positional_count(self) -> int:
         slots = [*self.dynamic_slots, *(slot for slot, _, _ in self.static)]
-        return sum(isinstance(slot, int) for slot in slots)
+        return len([slot for slot in slots if isinstance(slot, int)])
 
 
 def with_positions_from_start(slots: Iterable[Slot], count: int) -> set[Slot]:

@@ -19,7 +19,8 @@ def run_pytest(file, *, expected_passes):
         passes = 0
 
         def pytest_runtest_logreport(self, report):
-            self.passes += report.when == "call" and report.passed
+            if report.when == "call" and report.passed:
+                self.passes += 1
 
     counter = Counter()
     options = ["-q", "-p", "no:cacheprovider", "--disable-warnings", "--tb=short"]

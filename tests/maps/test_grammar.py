@@ -81,9 +81,8 @@ def cases(draw):
     without = set(TRANSFORMS[transform][1])
     if chunk_size or 2 in (resources or ()):
         without |= {"collective", "sealed"}  # which are refused in a loop
-    dtype = draw(
-        st.sampled_from(["float32"] * 4 + ["bfloat16"] + ["float16"] * (not is_derivative))
-    )
+    narrow = ["bfloat16"] if is_derivative else ["bfloat16", "float16"]
+    dtype = draw(st.sampled_from(["float32"] * 4 + narrow))
     is_delicate = transform == "second order" or dtype != "float32"
     depth = draw(st.sampled_from([2, 1] if is_delicate else [2, 2, 1, 3]))
     return Case(

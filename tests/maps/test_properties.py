@@ -163,7 +163,7 @@ def test_xmap_matches_the_model(data):
     in_axes = {at: names[dim] for at, dim in zip(in_at, carried)}
     out_axes = {at: names[dim] for at, dim in zip(out_at, listed)}
     if as_two_maps:
-        inner_at = lambda at: {at[1] - (at[0] < at[1]): names[1]}
+        inner_at = lambda at: {at[1] - 1 if at[0] < at[1] else at[1]: names[1]}
         inner = map_over(body, [1], inner_at(in_at), inner_at(out_at))
         mapped = map_over(inner, [0], {in_at[0]: names[0]}, {out_at[0]: names[0]})
     else:

@@ -45,7 +45,7 @@ def test_forms_agree(title):
             np.testing.assert_array_equal(got, want, strict=True)
 
 
-@pytest.mark.skipif(jax.__version__ != "0.12.1", reason="the headings quote JAX 0.12.1")
+@pytest.mark.skipif(jax.__version__ != "0.12.2", reason="the headings quote JAX 0.12.2")
 @pytest.mark.parametrize("title", ERRORS)
 def test_heading_is_the_error_of_the_old_code(title):
     (old,) = snippets(SECTIONS[title], "old")
