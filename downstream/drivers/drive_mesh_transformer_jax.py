@@ -16,7 +16,7 @@ from support import CHECKOUT
 RUNNER = [sys.executable, "-m", "compat", "run", "--as", "0.2.12", "--devices", "8"]
 TOKENIZER = transformers.GPT2TokenizerFast.from_pretrained("gpt2")
 PROMPT = " We use it"
-#: Relative, and about ten times what docs/gptj.md reports, to allow for other processors. Each run
+#: Relative, and well above what docs/gptj.md reports, to allow for other processors. Each run
 #: starts where the last one ended, so differences in rounding grow.
 TOLERANCES = {"new": 1e-4, "resumed": 5e-4, "tuned": 5e-3}
 
