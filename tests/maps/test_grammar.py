@@ -76,7 +76,7 @@ def cases(draw):
     transform = draw(st.sampled_from(list(TRANSFORMS)))
     is_derivative = transform in DERIVATIVES
     resources = draw(st.sampled_from([None, None, None, (), ("x",), ("y", "x"), ("y", 2), (2,)]))
-    rows = draw(st.sampled_from([9, 16, 13, 24, 8, 3, 1] if resources is None else [8, 4, 12]))
+    rows = draw(st.sampled_from([9, 16, 10, 13, 24, 8, 2, 1] if resources is None else [8, 4, 12]))
     chunk_size = None if 2 in (resources or ()) else draw(st.sampled_from([None, None, 1, 2, 3]))
     without = set(TRANSFORMS[transform][1])
     if chunk_size or 2 in (resources or ()):

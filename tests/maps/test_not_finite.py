@@ -36,6 +36,27 @@ def test_padding_keeps_an_infinite_gradient_infinite(around):
     assert around(lambda w: mapped(x, w).sum())(1.0) == np.inf
 
 
+SINGULAR = {
+    "scaled": lambda x, w: w / (x + 1),
+    "product": lambda x, w: jnp.sqrt((x + 1) * jnp.ones(2) @ (w * jnp.eye(2)) + w - 1).sum(),
+    "reduced": lambda x, w: jnp.sqrt(lax.pmean(w, "i") + lax.psum(0 * x, "i") + x),
+    "permuted": lambda x, w: jnp.sqrt(
+        w + lax.ppermute(w * x, "i", [(i, i) for i in range(10)]) + w - 1
+    ),
+    "carried": lambda x, w: lax.scan(lambda c, _: (jnp.sqrt(c + x), c), w, length=1)[0],
+    "in a library": lambda x, w: jnp.sqrt(jnp.logaddexp(x + w, -jnp.inf)),
+}
+
+
+@pytest.mark.parametrize("body", SINGULAR.values(), ids=SINGULAR)
+def test_padding_spoils_no_gradient_where_the_last_row_is_singular(body):
+    x = np.float32([3, 2, 1, 3, 3, 3, 3, 3, 2, -1])
+    gradient = lambda f: jax.grad(lambda x, w: f(x, w).sum(), (0, 1))(x, 1.0)
+    want = gradient(jax.vmap(body, (0, None), axis_name="i"))
+    assert not np.isfinite(want[1])
+    assert_close(gradient(soft_pmap(body, "i", (0, None))), want)
+
+
 @pytest.mark.parametrize("groups", [None, [[0, 1, 2, 3], [4, 5, 6, 7]]])
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 def test_pmax_and_pmin_keep_a_nan_wherever_it_is(layout, groups):
@@ -46,7 +67,7 @@ def test_pmax_and_pmin_keep_a_nan_wherever_it_is(layout, groups):
     assert_close(over(layout, body)(x), want)
 
 
-def test_a_nan_survives_in_the_layout_for_derivatives():
+def test_a_nan_survives_with_a_remainder_under_a_derivative():
     x = np.where(np.eye(13), np.nan, rand(13, 13))
     mapped = soft_pmap(lambda x: [lax.pmax(x, "i"), lax.all_gather(x, "i").min(0)], "i")
     assert np.isnan(jax.jvp(mapped, (x,), (x,))[0]).all()

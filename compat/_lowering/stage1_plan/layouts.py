@@ -93,6 +93,11 @@ class Plan:
         """The layouts of the user's names."""
         return [lay for lay in self.layouts.values() if not isinstance(lay.name, MeshAxis)]
 
+    @property
+    def padded(self) -> Layout | None:
+        """Only soft_pmap pads, and it has one name."""
+        return next((layout for layout in self.logical if layout.padding), None)
+
     def own(self, names: Iterable[Hashable]) -> list[Layout]:
         """The layouts of those of `names` that this map binds, in the order given."""
         return [self.layouts[name] for name in names if name in self.layouts]

@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.sharding import NamedSharding, PartitionSpec
 
 from ... import _seam
 from ..jaxprs import read
@@ -89,11 +88,8 @@ class DeviceWork:
             out_axes=[0 if drop else dim for drop, dim in zip(dropped, out_dims)],
             axis_name=block,
             axis_size=width,
-        )([_split_by_compiler(context, values[var], dim) for var, dim in dims.items()])
-        return [
-            x[0] if drop else _split_by_compiler(context, x, dim)
-            for x, drop, dim in zip(results, dropped, out_dims)
-        ]
+        )([values[var] for var in dims])
+        return [x[0] if drop else x for x, drop in zip(results, dropped)]
 
     def _looped(
         self,
@@ -154,14 +150,6 @@ def _dimension(labels: Labels, name: Hashable, remaining: Names) -> int | None:
     """Where `name` stands in a value that has lost every name but the `remaining` ones."""
     left = [label for label in labels if label is None or label in remaining]
     return left.index(name) if name in left else None
-
-
-def _split_by_compiler(context: LoweringContext, x: Any, dim: int | None) -> Any:
-    mesh = context.compiler_mesh
-    if mesh is None or dim is None:
-        return x
-    spec = PartitionSpec(*[None] * dim, mesh.axis_names)
-    return _seam.native_constraint(x, NamedSharding(mesh, spec))
 
 
 def _run_invariant(

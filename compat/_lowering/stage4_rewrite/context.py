@@ -7,9 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ... import _seam
 from ..stage1_plan.layouts import Block, Layout, Names, Plan
 from ..stage2_analyse.analysis import Analysis
 from ..stage2_analyse.annotated import CUSTOM_RULES, Trait
@@ -27,8 +25,8 @@ class LoweringContext:
     analysis: Analysis
     #: The traits that make an equation worth rewriting.
     rewrites: int
-    #: The mesh over which the compiler is left to split each block, in a plan that has none.
-    compiler_mesh: Mesh | None = None
+    #: The name whose padding rows must be kept out of a derivative. See `freezing`.
+    frozen_padding: Layout | None = None
     #: Is shown the context, each equation, its operands and its results. See `debug_nans`.
     watch: Callable[..., None] | None = None
     #: Each name's vmap. A block of one row has none.
@@ -87,12 +85,6 @@ class LoweringContext:
             return self.from_device(x.astype(jnp.uint8), axes, source).astype(bool)
         # Adding -0.0 changes no float, not even the sign of a zero.
         return lax.psum(jnp.where(self.along(axes) == source, x, -jnp.zeros_like(x)), tuple(axes))
-
-    def on_every_device(self, stacked: Any) -> Any:
-        """Keep the compiler from taking an extreme of rows across devices, which drops a NaN."""
-        if self.compiler_mesh is None:
-            return stacked
-        return _seam.native_constraint(stacked, NamedSharding(self.compiler_mesh, PartitionSpec()))
 
     def blocks(self, layouts: Iterable[Layout]) -> tuple[Block, ...]:
         return tuple(self.vmaps[layout.name] for layout in layouts if layout.name in self.vmaps)

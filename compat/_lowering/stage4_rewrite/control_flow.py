@@ -19,13 +19,14 @@ from jax.sharding import Sharding
 
 from ... import _seam
 from ..._errors import UnsupportedPrimitiveError
-from ..jaxprs import bind_retraced, does_more_than_print, inner_jaxprs, is_inexact, replay
+from ..jaxprs import bind_retraced, does_more_than_print, inner_jaxprs, replay
 from ..stage1_plan.layouts import Names
 from ..stage2_analyse.annotated import AnnotatedEqn, Trait
 from ..stage2_analyse.derivatives import is_sealed, look_ahead
 from ..stage2_analyse.variation import split_scan, split_while
 from .context import LoweringContext
 from .effects import RowFunction, row_by_row, run_if, zero_results
+from .freezing import frozen_unless
 from .interpreter import evaluate
 from .reductions import reduce_rows
 
@@ -97,16 +98,12 @@ def cond(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> lis
         index = here.for_each_row(index, op.in_names[0])
         results = []
         for number, branch in enumerate(op.inner):
-            frozen = [_frozen_unless(index == number, x) for x in args]
+            # As in vmap, no gradient reaches a row's operands through a branch it does not take.
+            frozen = [frozen_unless(index == number, x) for x in args]
             results.append(evaluate(here.only_if(index == number), branch, frozen))
         return [lax.select_n(index, *cases) for cases in zip(*results)]
 
     return _where_rows_disagree(context, op, operands, op.in_names[0], apart, together)
-
-
-def _frozen_unless(taken: Any, x: Any) -> Any:
-    """As in vmap, no gradient reaches a row's operands through a branch that it does not take."""
-    return lax.select(taken, x, lax.stop_gradient(x)) if is_inexact(x) else x
 
 
 def while_loop(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
@@ -180,5 +177,5 @@ def sealed(context: LoweringContext, op: AnnotatedEqn, operands: Sequence[Any]) 
             "would also happen for the rows that are not there. Move one of the two out."
         )
     bodies = dict(zip(map(id, inner_jaxprs(op.eqn)), op.inner))
-    inside = replace(context, offsets={}, coordinates={}, live=True)
+    inside = replace(context, offsets={}, coordinates={}, live=True, frozen_padding=None)
     return bind_retraced(op.eqn, operands, lambda j, args: evaluate(inside, bodies[id(j)], args))

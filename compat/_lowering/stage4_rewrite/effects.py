@@ -29,7 +29,7 @@ def debug_callback(context: LoweringContext, op: AnnotatedEqn, operands: list[An
     # One call for the block: vmap would put a call for each row into the program.
     blocks = context.blocks(context.plan.ordered(names))
     columns = [stack(x, blocks) for x in (_is_wanted(context, names), *operands)]
-    on_one_device = not (context.plan.mesh_shape or context.compiler_mesh)
+    on_one_device = not context.plan.mesh_shape
     jax.debug.callback(each_row, *columns, ordered=on_one_device and _seam.is_ordered_callback(eqn))
     return []
 

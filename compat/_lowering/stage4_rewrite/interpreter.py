@@ -8,6 +8,7 @@ from ..jaxprs import read
 from ..stage2_analyse.annotated import AnnotatedEqn, AnnotatedJaxpr
 from .collectives import sum_of_products
 from .context import LoweringContext
+from .freezing import freeze_padding, guard_operands, guard_results
 
 #: What each variable of a jaxpr holds.
 Values = dict[Any, Any]
@@ -15,6 +16,7 @@ Values = dict[Any, Any]
 
 def evaluate(context: LoweringContext, body: AnnotatedJaxpr, args: Sequence[Any]) -> list[Any]:
     jaxpr = body.jaxpr.jaxpr
+    args = freeze_padding(context, args, body.in_names)
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*body.jaxpr.consts, *args], strict=True))
     with _seam.classic_scan():  # a late rule comes here from outside the map
         run_ops(context, body.ops, values)
@@ -24,7 +26,7 @@ def evaluate(context: LoweringContext, body: AnnotatedJaxpr, args: Sequence[Any]
 def run_ops(context: LoweringContext, ops: Iterable[AnnotatedEqn], values: Values) -> None:
     """Add the results of `ops` to `values`."""
     for op in ops:
-        results = _apply(context, op, values)
+        results = guard_results(context, op, _apply(context, op, values))
         values.update(zip(op.eqn.outvars, results))
         if context.watch:
             context.watch(context, op, read(values, op.eqn.invars), results)
@@ -33,8 +35,14 @@ def run_ops(context: LoweringContext, ops: Iterable[AnnotatedEqn], values: Value
 def _apply(context: LoweringContext, op: AnnotatedEqn, values: Values) -> list[Any]:
     if op.products:
         return sum_of_products(context, op, values)
-    operands = read(values, op.eqn.invars)
-    has_lines_to_watch = context.watch and op.inner and not _seam.calls_jax_library(op.eqn)
-    if op.traits & context.rewrites or has_lines_to_watch:
+    operands = guard_operands(context, op, read(values, op.eqn.invars))
+    if op.traits & context.rewrites or (op.inner and _must_enter(context, op)):
         return op.rule.rewrite(context, op, operands)
     return _seam.bind(op.eqn, operands)
+
+
+def _must_enter(context: LoweringContext, op: AnnotatedEqn) -> bool:
+    """Whether the inner jaxprs matter even if nothing in them is rewritten."""
+    if context.watch:
+        return not _seam.calls_jax_library(op.eqn)
+    return context.frozen_padding is not None

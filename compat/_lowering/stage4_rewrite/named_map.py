@@ -33,7 +33,7 @@ class NamedMap:
     #: Whether the shard_map calls the mesh's axes by names that no user's code can mean.
     hides_mesh_axes: bool = False
     #: For these two, see `LoweringContext`.
-    compiler_mesh: Mesh | None = None
+    freezes_padding: bool = False
     watch: Callable[..., None] | None = None
 
     def partition(self, labels: Labels) -> PartitionSpec:
@@ -53,9 +53,8 @@ class NamedMap:
         return [self.plan.ordered(varies.difference(labels)) for varies, labels in results]
 
     def run(self, consts: Sequence[Any], args: Sequence[Any], rewrites: int) -> list[Any]:
-        context = LoweringContext(
-            self.plan, self.analysis, rewrites, self.compiler_mesh, self.watch
-        )
+        padded = self.plan.padded if self.freezes_padding else None
+        context = LoweringContext(self.plan, self.analysis, rewrites, padded, self.watch)
         if self.mesh is None:
             return self._without_shard_map(context, consts, args)
         if self.hides_mesh_axes:

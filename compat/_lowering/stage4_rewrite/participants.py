@@ -81,7 +81,7 @@ class Participants:
         stacked = self.stack(x)
         if self.mesh_axes:
             stacked = lax.all_gather(stacked, self.mesh_axes, tiled=True)
-        return self.to_rows(self.context.on_every_device(stacked))
+        return self.to_rows(stacked)
 
 
 def pick(array: Any, index: Any) -> Any:

@@ -71,8 +71,7 @@ def reduce_rows(context: LoweringContext, kind: str, x: Any, names: Names) -> An
 def reduce_block(context: LoweringContext, kind: str, x: Any, layouts: Iterable[Layout]) -> Any:
     """Reduce over this device's current rows."""
     for block in context.blocks(layouts):
-        x = stack(x, [block])
-        x = _WITHIN[kind](x if kind == "psum" else context.on_every_device(x), 0)
+        x = _WITHIN[kind](stack(x, [block]), 0)
     return x
 
 
@@ -113,8 +112,7 @@ def reduce_groups(rows: Participants, kind: str, x: Any, groups: Groups) -> Any:
     if kind == "psum":
         x = rows.context.masked(x, rows.layouts)
     group = group_table(rows.size, groups)[0]
-    stacked = rows.context.on_every_device(rows.stack(x))
-    totals = _BY_GROUP[kind](stacked, rows.mine(group[rows.row_at]), len(groups))
+    totals = _BY_GROUP[kind](rows.stack(x), rows.mine(group[rows.row_at]), len(groups))
     return pick(_across_devices(kind, totals, rows.mesh_axes), pick(group, rows.index))
 
 

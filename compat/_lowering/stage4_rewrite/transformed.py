@@ -1,8 +1,7 @@
 """A map under a transform, where a derivative may need another plan than the value does.
 
-Some layouts cannot be differentiated exactly. A padding row gets a cotangent of zero, which an
-infinite derivative turns into NaN. A loop shows a custom rule only one block at a time. So
-derivatives run on a plan that has neither, and cannot differ from those of `vmap`.
+A loop shows a custom rule only one block at a time, so a derivative may have to do without it. And
+padding rows have to be kept out of it, which costs time that the value need not spend.
 """
 
 from collections.abc import Sequence
@@ -14,9 +13,8 @@ import jax
 from ... import _seam
 from ..jaxprs import does_more_than_print
 from ..stage1_plan.layouts import Names, Plan, mesh_axes
-from ..stage2_analyse.annotated import Trait, walk
+from ..stage2_analyse.annotated import Trait
 from ..stage2_analyse.derivatives import look_ahead, of_some
-from ..stage3_choose_blocks.work import LAPACK
 from .context import UNDER_TRANSFORMS
 from .custom_rules import moved_tangents
 from .named_map import NamedMap
@@ -62,17 +60,7 @@ def _for_derivatives(named_map: NamedMap) -> NamedMap:
     """The same map if its layout will do."""
     plan, body = named_map.plan, named_map.body
     is_nested = named_map.mesh is None and bool(plan.mesh_shape)
-    exact = named_map
-    for layout in plan.logical:
-        if layout.padding:
-            # Only soft_pmap pads. The compiler can split its one name unevenly.
-            whole = layout.on_one_device()
-            if _seam.LAPACK_BATCHES_CAN_DEADLOCK and any(
-                op.name in LAPACK for op in walk(body.ops)
-            ):
-                whole = replace(whole, chunk=layout.block)
-            plan = replace(plan, layouts={layout.name: whole}, mesh_shape={})
-            exact = replace(exact, mesh=None, compiler_mesh=named_map.mesh)
+    exact = replace(named_map, freezes_padding=True) if plan.padded else named_map
     if is_nested or any(layout.steps > 1 for layout in plan.logical):
         outlook = look_ahead(named_map.analysis, body.ops)
         for layout in plan.logical:
@@ -83,7 +71,7 @@ def _for_derivatives(named_map: NamedMap) -> NamedMap:
             for layout in plan.logical:
                 plan = plan.with_layout(layout.on_one_device())
             plan = plan.using_only(mesh_axes(plan.ordered(body.mentions)))
-    return named_map if plan is named_map.plan else replace(exact, plan=plan)
+    return exact if plan is named_map.plan else replace(exact, plan=plan)
 
 
 def _shares_across_devices(plan: Plan, shared: Names) -> bool:
