@@ -31,6 +31,7 @@ from .equations import (
     register_axis_aware_batcher,
     retyped_for,
     scan_arity,
+    scan_tangents,
     unwrap_constant,
     user_traceback,
     uses_axes,

@@ -151,6 +151,11 @@ def scan_arity(eqn: JaxprEqn) -> tuple[int, int]:
     return len(consts), len(carry)
 
 
+def scan_tangents(eqn: JaxprEqn) -> Sequence[bool]:
+    """Which operands `jvp` has marked as linear. Newer releases need no such marks."""
+    return eqn.params.get("linear", ())
+
+
 def draws_rbg_bits(eqn: JaxprEqn) -> bool:
     """Whether a primitive on keys, or on their bits, uses XLA's own generator."""
     return eqn.primitive.name == "rng_bit_generator" or "rbg" in str(eqn.invars[0].aval)

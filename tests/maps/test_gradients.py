@@ -116,6 +116,17 @@ def test_custom_rules_in_a_loop(name):
     assert_close(gradients(mapped, 8), gradients(jax.vmap(BODIES[name], (None, 0)), 8))
 
 
+@pytest.mark.parametrize("rows", [16, 10])
+def test_a_scan_that_a_late_rule_differentiates(rows):
+    def body(w, x):
+        step = lambda carry, _: (jnp.sin(carry * w + lax.axis_index("i")), None)
+        residual = lambda y: y - lax.scan(step, x, length=2)[0]
+        return lax.custom_root(residual, x, lambda f, y: y - f(y), lambda f, y: y)
+
+    want = gradients(jax.vmap(body, (None, 0), 0, "i"), rows)
+    assert_close(gradients(soft_pmap(body, "i", (None, 0)), rows), want)
+
+
 def test_the_jvp_of_a_custom_rule_in_a_loop():
     x = rand(8)
     mapped = over(("x", SerialLoop(2)), jax.nn.relu)

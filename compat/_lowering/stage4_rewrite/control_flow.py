@@ -10,6 +10,7 @@ Where rows disagree on a branch or on a loop's length, there are three ways to g
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import jax
@@ -67,15 +68,31 @@ def remat(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> li
 
 
 def scan(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
-    consts, start, xs = split_scan(op.eqn, operands)
+    def rebuilt(*operands: Any) -> list[Any]:
+        consts, start, xs = split_scan(op.eqn, operands)
 
-    def body(carry: list[Any], x: list[Any]) -> tuple[list[Any], list[Any]]:
-        results = evaluate(context, op.inner[0], [*consts, *carry, *x])
-        return results[: len(carry)], results[len(carry) :]
+        def body(carry: list[Any], x: list[Any]) -> tuple[list[Any], list[Any]]:
+            results = evaluate(context, op.inner[0], [*consts, *carry, *x])
+            return results[: len(carry)], results[len(carry) :]
 
-    options = {name: op.eqn.params[name] for name in ("length", "reverse", "unroll")}
-    carry, ys = lax.scan(body, start, xs, **options)
-    return [*carry, *ys]
+        options = {name: op.eqn.params[name] for name in ("length", "reverse", "unroll")}
+        carry, ys = lax.scan(body, start, xs, **options)
+        return [*carry, *ys]
+
+    is_tangent = _seam.scan_tangents(op.eqn)
+    if not any(is_tangent):
+        return rebuilt(*operands)
+
+    # In a late rule, the operands that are tangents must stay marked, or it cannot be transposed.
+    traced = jax.make_jaxpr(rebuilt)(*operands)
+    tangents = {id(var) for var in compress(traced.jaxpr.invars, is_tangent)}
+
+    def marked(eqn: Any, args: list[Any]) -> list[Any]:
+        if eqn.primitive is not op.eqn.primitive:
+            return _seam.bind(eqn, args)
+        return _seam.bind(eqn, args, linear=tuple(id(atom) in tangents for atom in eqn.invars))
+
+    return replay(traced, operands, marked)
 
 
 def cond(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
