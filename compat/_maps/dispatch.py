@@ -18,7 +18,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, cast
 
 import jax
-from jax.tree_util import tree_flatten
 
 from .. import _seam
 from .._errors import VaryingResultWarning
@@ -29,7 +28,7 @@ from .call import Call, TracedBody, title_of
 from .call_plan import Site
 from .executable import Executable
 from .explain import Explanation, explain
-from .fast_path import FastPath
+from .fast_path import MISS, FastPath
 from .lowered import Lowered
 from .program import Definition
 
@@ -58,9 +57,9 @@ def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
     @functools.wraps(fun, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
         if (fast_path := dispatcher.fast_path) and not kwargs:
-            leaves, tree = tree_flatten(args)
-            if fast_path.accepts(tree, leaves):
-                return fast_path.run(args, leaves)
+            result = fast_path(args)
+            if result is not MISS:
+                return result
         return dispatcher.call(args, kwargs)
 
     for method in ("lower", "explain", "eval_shape", "clear_cache"):

@@ -14,7 +14,7 @@ from .._lowering.debug_nans import holds_invalid_value, invalid_value_error
 from .._settings import settings
 from . import donation, hosts, placement
 from .call import Call
-from .fast_path import FastPath, checks_values
+from .fast_path import FastPath, make_fast_path
 from .program import Program
 
 
@@ -45,13 +45,15 @@ class Executable:
         donation.separate_twins(placed, self.plan.donated)
         loaded = loaded or self._loaded_for(placed)
         is_unmoved = call.is_plain and all(map(operator.is_, placed, call.given))
-        fast_path = None
-        if is_unmoved and not settings.output_gda:
-            fast_path = FastPath(call, self.plan, loaded.function, self.mesh_identity)
-        if checks_values():
+        are_alike = _seam.leaves_test(placed)  # now, while donated arguments still exist
+        if _seam.debug_nans.value or _seam.debug_infs.value:
             result = self._run_checking_values(loaded, placed)
         else:
             result = loaded.function(*call.tree.unflatten(placed))
+        fast_path = None
+        if is_unmoved and not settings.output_gda:
+            compiled = _seam.direct_call(loaded.function)
+            fast_path = make_fast_path(call, self.plan, are_alike, compiled, self.mesh_identity)
         donation.record(compress(call.leaves, self.plan.donated), self.plan.title)
         return hosts.deliver(result, call), fast_path
 

@@ -4,45 +4,46 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any
 
-import jax
-from jax.tree_util import PyTreeDef
+from jax.tree_util import default_registry
 
 from .._resources import thread_resources
-from .._seam import at_top_level, trace_context, type_and_place
+from .._seam import at_top_level, debug_infs, debug_nans, trace_context
 from .._settings import settings
 from . import donation
 from .call import Call
 from .call_plan import CallPlan
 
+#: From a call's positional arguments to its result, or to MISS if the call is another one.
+FastPath = Callable[[Sequence[Any]], Any]
+MISS = object()
 
-def checks_values() -> bool:
-    return jax.config.jax_debug_nans or jax.config.jax_debug_infs  # type: ignore[attr-defined]
 
+def make_fast_path(
+    call: Call,
+    plan: CallPlan,
+    are_alike: Callable[[Sequence[Any]], bool],
+    compiled: Callable[..., Any],
+    mesh_identity: object,
+) -> FastPath:
+    """It is one closure, since each further Python call would show in a tiny function's time."""
+    flatten = default_registry.flatten
+    circumstances = call.tree, thread_resources.assigned, trace_context()
+    donated, title = plan.donated if any(plan.donated) else None, plan.title
 
-class FastPath:
-    def __init__(
-        self, call: Call, plan: CallPlan, compiled: Callable[..., Any], mesh_identity: object
-    ) -> None:
-        """Make it before the call runs, while its donated arguments still exist."""
-        self._compiled, self._title, self._mesh_identity = compiled, plan.title, mesh_identity
-        self._donated = plan.donated if any(plan.donated) else None
-        self._circumstances = call.tree, thread_resources.assigned, trace_context()
-        self._leaves = type_and_place(call.leaves)
-
-    def accepts(self, tree: PyTreeDef, leaves: Sequence[Any]) -> bool:
-        if not at_top_level() or settings.output_gda or checks_values():
-            return False
-        env, described = thread_resources.assigned, type_and_place(leaves)
-        if (tree, env, trace_context()) != self._circumstances or described != self._leaves:
-            return False
-        # A program's results share these objects, so next time comparing identities will do.
-        self._leaves = described
-        if self._mesh_identity is not None and self._mesh_identity is not env.physical_mesh:
-            return False
-        return self._donated is None or not donation.has_twins(leaves)
-
-    def run(self, args: tuple[Any, ...], leaves: Sequence[Any]) -> Any:
-        result = self._compiled(*args)
-        if self._donated:
-            donation.record(compress(leaves, self._donated), self._title)
+    def fast_path(args: Sequence[Any]) -> Any:
+        if not at_top_level() or settings.output_gda or debug_nans.value or debug_infs.value:
+            return MISS
+        (leaves, tree), env = flatten(args), thread_resources.assigned
+        if (tree, env, trace_context()) != circumstances or not are_alike(leaves):
+            return MISS
+        if mesh_identity is not None and mesh_identity is not env.physical_mesh:
+            return MISS
+        if donated is None:
+            return compiled(*args)
+        if donation.has_twins(leaves):
+            return MISS
+        result = compiled(*args)
+        donation.record(compress(leaves, donated), title)
         return result
+
+    return fast_path

@@ -9,11 +9,12 @@ from .arrays import (
     ArrayImpl,
     DerivedSharding,
     devices_in_order,
+    direct_call,
     is_committed,
     is_pmap_sharding,
+    leaves_test,
     on_device,
     reordered_sharding,
-    type_and_place,
     weakly_typed,
 )
 from .equations import (
@@ -55,7 +56,15 @@ from .meshes import (
     shard_map,
 )
 from .old_names import deprecated_names, private_object
-from .options import add_option, classic_scan, remove_option, update_option, x64_context
+from .options import (
+    add_option,
+    classic_scan,
+    debug_infs,
+    debug_nans,
+    remove_option,
+    update_option,
+    x64_context,
+)
 from .private import MissingInternalError, skipped_if_missing
 from .release import (
     AXIS_INDEX_CAN_STRAY,

@@ -1,6 +1,7 @@
 """Arrays on devices, and the protocol that a sharding class of our own must speak."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,27 +13,45 @@ from .private import lookup
 
 ArrayImpl = lookup("array:ArrayImpl", "DeviceArray and the old attributes of arrays")
 _result_handlers = lookup("interpreters.pxla:_orig_out_sharding_handlers", "PositionalSharding")
+_TYPE_AND_PLACE = operator.attrgetter("aval", "_sharding", "_committed")
 
 
-def type_and_place(leaves: Sequence[Any]) -> list[Any]:
-    """For each leaf, all that decides which compiled program can take it as it is.
+def leaves_test(leaves: Sequence[Any]) -> Callable[[Sequence[Any]], bool]:
+    """A test for whether other leaves are alive, and of the same types in the same places.
 
-    Every repeated call compares this, so it reads an array's fields and not its properties.
+    Every repeated call runs it, so for plain arrays it has no loop in Python.
     """
-    return [
-        (x.aval, x._sharding, x._committed, x.is_deleted())
-        if type(x) is ArrayImpl
-        else _of_other_leaf(x)
-        for x in leaves
-    ]
+    are_arrays = set(map(type, leaves)) == {ArrayImpl}
+    describe: Any = _TYPE_AND_PLACE if are_arrays else _describe
+    expected = list(map(describe, leaves))
+
+    def are_alike(others: Sequence[Any]) -> bool:
+        nonlocal expected
+        try:
+            described = list(map(describe, others))
+        except AttributeError:  # one is no longer an array
+            return False
+        if described != expected:
+            return False
+        expected = described  # results share these objects, so next time identity will do
+        return not (are_arrays and any(map(ArrayImpl.is_deleted, others)))
+
+    return are_alike
 
 
-def _of_other_leaf(x: Any) -> Any:
+def _describe(x: Any) -> Any:
+    if type(x) is ArrayImpl:
+        return _TYPE_AND_PLACE(x), x.is_deleted()
     if type(x) is np.ndarray:
         return x.shape, x.dtype
     fields = ("shape", "dtype", "weak_type", "sharding", "_committed")
     is_deleted = hasattr(x, "is_deleted") and x.is_deleted()
     return type(x), is_deleted, *(getattr(x, field, None) for field in fields)
+
+
+def direct_call(compiled: Any) -> Callable[..., Any]:
+    """What a compiled stage that has run once passes its calls to."""
+    return getattr(compiled, "_call", None) or compiled
 
 
 def on_device(device: Any) -> Any:

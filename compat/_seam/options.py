@@ -8,7 +8,25 @@ import jax
 
 from .private import find, lookup
 
+
+class _PublicOption:
+    """The slower way to read an option's `value`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def value(self) -> Any:
+        return getattr(jax.config, self._name)
+
+
+def _option(name: str) -> Any:
+    own = find(f"config:{name}")
+    return _PublicOption(f"jax_{name}") if own is None else own
+
+
 x64_context = lookup("config:enable_x64", "enable_x64")
+debug_nans, debug_infs = _option("debug_nans"), _option("debug_infs")
 _scan3 = find("config:scan3")
 _holders = lookup(
     "config:config._value_holders", "removed options as absl flags and in config.values"

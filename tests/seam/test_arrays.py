@@ -21,16 +21,26 @@ def test_concrete_arrays_have_one_class_that_takes_new_attributes(monkeypatch):
     assert arrays[0].to_py is np.ndarray
 
 
-def test_type_and_place_tell_apart_all_that_a_compiled_program_does():
+def test_the_test_of_leaves_tells_apart_all_that_a_compiled_program_does():
     deleted = jnp.asarray(X)
     deleted.delete()
-    leaves = [jnp.asarray(X), deleted, jnp.asarray(X[1:]), jnp.asarray(X, int), jnp.full(8, 1.0)]
+    leaves = [jnp.asarray(X), jnp.asarray(X[1:]), jnp.asarray(X, int), jnp.full(8, 1.0)]
     places = [DEVICES[0], DEVICES[1], NamedSharding(MESH, P()), NamedSharding(MESH, P("x"))]
     leaves += [jax.device_put(X, place) for place in places]
     leaves += [X, 1.0, jax.random.key(0), jax.device_put(jax.random.key(0), DEVICES[0])]
-    described = _seam.type_and_place(leaves)
-    assert [described.index(entry) for entry in described] == list(range(len(leaves)))
-    assert _seam.type_and_place([jnp.asarray(X + 1)]) == described[:1]
+    for beside in ([], [1]):  # plain arrays alone take a quicker way
+        for leaf in leaves:
+            are_alike = _seam.leaves_test([leaf, *beside])
+            alike = [other for other in [*leaves, deleted] if are_alike([other, *beside])]
+            assert len(alike) == 1 and alike[0] is leaf
+    assert _seam.leaves_test(leaves[:1])([jnp.asarray(X + 1)])
+
+
+def test_a_compiled_stage_can_be_called_directly():
+    compiled = jax.jit(jnp.negative).lower(X).compile()
+    compiled(X)
+    assert _seam.direct_call(compiled) is not compiled
+    np.testing.assert_array_equal(_seam.direct_call(compiled)(X), -X)
 
 
 def test_an_array_is_committed_once_it_is_put_on_a_device():
