@@ -45,13 +45,14 @@ class Executable:
         donation.separate_twins(placed, self.plan.donated)
         loaded = loaded or self._loaded_for(placed)
         is_unmoved = call.is_plain and all(map(operator.is_, placed, call.given))
-        are_alike = _seam.leaves_test(placed)  # now, while donated arguments still exist
+        # This is made first, while donated arguments still exist.
+        are_alike = _seam.leaves_test(placed) if is_unmoved else None
         if _seam.debug_nans.value or _seam.debug_infs.value:
             result = self._run_checking_values(loaded, placed)
         else:
             result = loaded.function(*call.tree.unflatten(placed))
         fast_path = None
-        if is_unmoved and not settings.output_gda:
+        if are_alike and not settings.output_gda:
             compiled = _seam.direct_call(loaded.function)
             fast_path = make_fast_path(call, self.plan, are_alike, compiled, self.mesh_identity)
         donation.record(compress(call.leaves, self.plan.donated), self.plan.title)

@@ -13,35 +13,36 @@ from .private import lookup
 
 ArrayImpl = lookup("array:ArrayImpl", "DeviceArray and the old attributes of arrays")
 _result_handlers = lookup("interpreters.pxla:_orig_out_sharding_handlers", "PositionalSharding")
-_TYPE_AND_PLACE = operator.attrgetter("aval", "_sharding", "_committed")
+_AVAL, _SHARDING, _COMMITTED = map(operator.attrgetter, ("aval", "_sharding", "_committed"))
 
 
 def leaves_test(leaves: Sequence[Any]) -> Callable[[Sequence[Any]], bool]:
-    """A test for whether other leaves are alive, and of the same types in the same places.
-
-    Every repeated call runs it, so for plain arrays it has no loop in Python.
-    """
-    are_arrays = set(map(type, leaves)) == {ArrayImpl}
-    describe: Any = _TYPE_AND_PLACE if are_arrays else _describe
-    expected = list(map(describe, leaves))
+    """A test for whether other leaves are alive, and of the same types in the same places."""
+    if set(map(type, leaves)) != {ArrayImpl} or not all(map(_COMMITTED, leaves)):
+        described = list(map(_describe, leaves))
+        return lambda others: list(map(_describe, others)) == described
+    expected = list(map(_AVAL, leaves)), list(map(_SHARDING, leaves))
+    # Only an array on one device can be uncommitted.
+    is_spread = all(sharding.num_devices > 1 for sharding in set(expected[1]))
 
     def are_alike(others: Sequence[Any]) -> bool:
+        """Each step of a training loop runs this, so it has no Python code for each leaf."""
         nonlocal expected
         try:
-            described = list(map(describe, others))
+            found = list(map(_AVAL, others)), list(map(_SHARDING, others))
         except AttributeError:  # one is no longer an array
             return False
-        if described != expected:
+        if found != expected or any(map(ArrayImpl.is_deleted, others)):
             return False
-        expected = described  # results share these objects, so next time identity will do
-        return not (are_arrays and any(map(ArrayImpl.is_deleted, others)))
+        expected = found  # results share these objects, so next time identity will do
+        return is_spread or all(map(_COMMITTED, others))
 
     return are_alike
 
 
 def _describe(x: Any) -> Any:
     if type(x) is ArrayImpl:
-        return _TYPE_AND_PLACE(x), x.is_deleted()
+        return x.aval, x._sharding, x._committed, x.is_deleted()
     if type(x) is np.ndarray:
         return x.shape, x.dtype
     fields = ("shape", "dtype", "weak_type", "sharding", "_committed")
