@@ -84,8 +84,7 @@ def _find_origin(
 
         jax.debug.callback(partial(note, op), by_row(operands), by_row(results))
 
-    layouts = {name: layout.on_one_device() for name, layout in named_map.plan.layouts.items()}
-    eager = replace(named_map, plan=Plan(layouts), mesh=None, watch=watch)
+    eager = replace(named_map, plan=named_map.plan.on_one_device(), mesh=None, watch=watch)
     with jax.disable_jit(), jax.debug_nans(False), jax.debug_infs(False):
         eager.run(consts, args, IN_ANY_MAP)
     jax.effects_barrier()

@@ -16,10 +16,11 @@ from .._lowering.primitives import rule_for
 from .._lowering.stage1_plan.layouts import Labels, Layout, Plan, make_plan, mesh_axes
 from .._lowering.stage1_plan.specs import AxisSpec
 from .._lowering.stage2_analyse.analysis import Analysis
-from .._lowering.stage2_analyse.annotated import CUSTOM_RULES, AnnotatedJaxpr, Trait
+from .._lowering.stage2_analyse.annotated import CUSTOM_RULES, AnnotatedJaxpr, Trait, walk
 from .._lowering.stage2_analyse.tracing import Scope
 from .._lowering.stage3_choose_blocks.choice import ChunkSize, choose_blocks, with_chunk_size
 from .._lowering.stage3_choose_blocks.cost import Hardware
+from .._lowering.stage3_choose_blocks.work import CALLBACKS
 from .._lowering.stage4_rewrite.context import IN_ANY_MAP
 from .._lowering.stage4_rewrite.named_map import NamedMap
 from .._lowering.stage4_rewrite.transformed import run_transformed
@@ -102,6 +103,10 @@ def _lower(named: NamedCall, chunk_size: ChunkSize) -> NamedMap:
     if call.is_in_named_map or not used:
         # The outermost map alone has a shard_map, and that spans the whole mesh.
         plan, mesh = plan.using_only(used), None
+    hides = mesh is not None and _could_mistake_mesh_axis(plan, body)
+    if hides and any(op.name in CALLBACKS for op in walk(body.ops)):
+        # Hiding takes a second mesh, and JAX allows no callback in a program with two.
+        plan, mesh, hides = plan.on_one_device(), None, False
 
     hardware = Hardware.of(_first_device(mesh, named.without_mesh), mesh)
     for_derivatives = None if call.at_top_level else analysis
@@ -110,7 +115,6 @@ def _lower(named: NamedCall, chunk_size: ChunkSize) -> NamedMap:
     in_labels = [spec.labels(x.ndim) for spec, x in zip(named.in_specs, named.in_avals)]
     rows = zip(named.out_specs, body.jaxpr.out_avals)
     out_labels = [spec.labels(row.ndim + len(spec.names)) for spec, row in rows]
-    hides = mesh is not None and _could_mistake_mesh_axis(plan, body)
     return NamedMap(body, plan, analysis.afresh(), mesh, in_labels, out_labels, hides)
 
 
@@ -121,10 +125,7 @@ def _first_device(mesh: Mesh | None, without_mesh: Sharding | None) -> Any:
 
 
 def _could_mistake_mesh_axis(plan: Plan, body: AnnotatedJaxpr) -> bool:
-    """Whether code that we do not rewrite might ask for a name that a mesh axis also has.
-
-    Hiding the axes is not for every map, as JAX allows no callback in a program with two meshes.
-    """
+    """Whether code that we do not rewrite might ask for a name that a mesh axis also has."""
     in_doubt: set[Hashable] = set()
     if body.traits & Trait.HIDDEN_RULES:
         in_doubt.update(plan.layouts)

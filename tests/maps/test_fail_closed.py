@@ -133,8 +133,9 @@ def test_a_name_bound_outside_may_equal_a_mesh_axis():
     assert_close(jax.vmap(over("x", body), axis_name="x")(x), x.sum(0) + x.sum(1, keepdims=True))
 
 
-def test_a_callback_where_a_name_equals_a_mesh_axis():
-    body = lambda x: jax.pure_callback(np.negative, x, total(x), vmap_method="sequential")
+@pytest.mark.parametrize("copy", [jnp.asarray, users_primitive(lambda x: x).bind])
+def test_a_callback_where_a_name_equals_a_mesh_axis(copy):
+    body = lambda x: jax.pure_callback(np.negative, x, total(copy(x)), vmap_method="sequential")
     x = rand(16)
     assert_close(on_its_namesake(body)(x), -x * x.sum())
 

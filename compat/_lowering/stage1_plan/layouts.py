@@ -129,6 +129,9 @@ class Plan:
     def with_chunk(self, name: Hashable, chunk: int | None) -> "Plan":
         return self.with_layout(replace(self.layouts[name], chunk=chunk))
 
+    def on_one_device(self) -> "Plan":
+        return Plan({name: layout.on_one_device() for name, layout in self.layouts.items()})
+
     def using_only(self, axes: Collection[Hashable]) -> "Plan":
         """Without the other mesh axes."""
         return replace(self, mesh_shape={a: n for a, n in self.mesh_shape.items() if a in axes})

@@ -21,7 +21,7 @@ _LIBRARY = {*LAPACK, "conv_general_dilated", "dot_general", "fft", "sort", "top_
 _UNFUSED_PREFIXES = ("arg", "cum", "random_bits", "reduce", "scatter", "select_and_")
 #: These touch only as much of their first operand as they pick or put.
 _INDEXING_PREFIXES = ("dynamic_", "gather", "scatter")
-_CALLBACKS = {"debug_callback", "io_callback", "pure_callback"}
+CALLBACKS = {"debug_callback", "io_callback", "pure_callback"}
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ class WorkCounter:
             convolution_flops=flops if op.name == "conv_general_dilated" else 0,
             kernels=1 if _is_unfused(op) else 0,
             library_calls=1 if is_library_call else 0,
-            rendezvous=1 if across or op.name in _CALLBACKS else 0,
+            rendezvous=1 if across or op.name in CALLBACKS else 0,
             shared_bytes=sum(size for size, names in sizes if self._name not in names),
         )
 
