@@ -7,7 +7,8 @@ Every call goes down one pipeline:
    Under a transform, `Executable.run_traced` does instead.
 
 There is one fast path. If step 2 had nothing to move, it leaves a `FastPath` behind. A later call
-that is like that one in every respect goes straight to the compiled program.
+that is like that one in every respect goes straight to the compiled program, and any other call
+goes down the pipeline.
 """
 
 import functools

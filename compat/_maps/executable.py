@@ -14,7 +14,7 @@ from .._lowering.debug_nans import holds_invalid_value, invalid_value_error
 from .._settings import settings
 from . import donation, hosts, placement
 from .call import Call
-from .fast_path import FastPath, make_fast_path
+from .fast_path import FastPath, Repeatable, make_fast_path
 from .program import Program
 
 
@@ -34,6 +34,7 @@ class Executable:
         self.program, self.plan, self.mesh_identity = program, program.plan, mesh_identity
         self.undeclared = [i for i, s in enumerate(self.plan.arguments.shardings) if s is None]
         self._loaded: dict[Any, Loaded] = {}
+        self._traced_for: list[Any] | None = None
         self._last_compiled: Any = replaces._last_compiled if replaces else None
 
     def run(self, call: Call, loaded: Loaded | None = None) -> tuple[Any, FastPath | None]:
@@ -44,17 +45,14 @@ class Executable:
         placed = self._place(call, loaded)
         donation.separate_twins(placed, self.plan.donated)
         loaded = loaded or self._loaded_for(placed)
-        is_unmoved = call.is_plain and all(map(operator.is_, placed, call.given))
-        # This is made first, while donated arguments still exist.
-        are_alike = _seam.leaves_test(placed) if is_unmoved else None
+        fast_path = None
+        if call.is_plain and not settings.output_gda and all(map(operator.is_, placed, call.given)):
+            repeatable = self._repeatable(loaded, placed)
+            fast_path = make_fast_path(call, self.plan, repeatable, self.mesh_identity)
         if _seam.debug_nans.value or _seam.debug_infs.value:
             result = self._run_checking_values(loaded, placed)
         else:
             result = loaded.function(*call.tree.unflatten(placed))
-        fast_path = None
-        if are_alike and not settings.output_gda:
-            compiled = _seam.direct_call(loaded.function)
-            fast_path = make_fast_path(call, self.plan, are_alike, compiled, self.mesh_identity)
         donation.record(compress(call.leaves, self.plan.donated), self.plan.title)
         return hosts.deliver(result, call), fast_path
 
@@ -114,6 +112,27 @@ class Executable:
             placed[leaf] = placement.place(x, chosen[leaf], True) if chosen.get(leaf) else x
         return placed
 
+    def _repeatable(self, loaded: Loaded, leaves: Sequence[Any]) -> Repeatable:
+        """`jit` can do the checking if all leaves are arrays in declared places, and stay."""
+        plan = self.plan
+        checks_itself = (
+            not (plan.lifted or self.undeclared or any(plan.donated))
+            and self.mesh_identity is None
+            and _seam.JIT_REFUSES_CLEANLY
+            and [getattr(x, "aval", None) for x in leaves] == self._traced_for
+            and all(x.sharding == s for x, s in zip(leaves, plan.arguments.shardings))
+        )
+        function = self._jitted if checks_itself else loaded.function
+        return Repeatable(function, _seam.leaves_test(leaves), checks_itself)
+
+    def _require_same_signature(self, tree: Any, tracers: Sequence[Any]) -> None:
+        """The body was traced for one signature, so `jit` must not reuse it for another."""
+        types = [x.aval for x in tracers]
+        if self._traced_for is None or self.undeclared:
+            self._traced_for = types
+        if (tree, types) != (self.plan.arguments.tree, self._traced_for):
+            raise TypeError(f"This program of {self.plan.title} is for other arguments.")
+
     def _chosen_shardings(self, stage: Any) -> dict[int, Any]:
         """By leaf. Some releases leave unused ones out, and then none can be told from another."""
         chosen = jax.tree.leaves(self.argument_shardings(stage), is_leaf=lambda node: node is None)
@@ -172,7 +191,9 @@ class Executable:
         program, plan = self.program, self.plan
 
         def with_lifted(lifted: Sequence[Any], *args: Any) -> Any:
-            return plan.results.tree.unflatten(program.run(lifted, jax.tree.leaves(args)))
+            leaves, tree = jax.tree.flatten(args)
+            self._require_same_signature(tree, leaves)
+            return plan.results.tree.unflatten(program.run(lifted, leaves))
 
         run: Any = with_lifted if plan.lifted else lambda *args: with_lifted((), *args)
         run.__name__ = plan.function_name

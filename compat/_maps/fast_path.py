@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 from jax.tree_util import default_registry
 
@@ -18,32 +18,47 @@ FastPath = Callable[[Sequence[Any]], Any]
 MISS = object()
 
 
+class Repeatable(NamedTuple):
+    function: Callable[..., Any]
+    #: Whether some leaves are like those that `function` is for.
+    are_alike: Callable[[Sequence[Any]], bool]
+    #: Whether `function` refuses other leaves before it runs. JAX tests that in C++, in a tenth of
+    #: our time, so then we look at the leaves only to tell a refusal from a failure.
+    checks_itself: bool
+
+
 def make_fast_path(
-    call: Call,
-    plan: CallPlan,
-    are_alike: Callable[[Sequence[Any]], bool],
-    compiled: Callable[..., Any],
-    mesh_identity: object,
+    call: Call, plan: CallPlan, repeatable: Repeatable, mesh_identity: object
 ) -> FastPath:
-    """It is one closure, since each further Python call would show in a tiny function's time."""
-    flatten = default_registry.flatten
-    circumstances = call.tree, thread_resources.assigned, trace_context()
+    function, are_alike, checks_itself = repeatable
+    tree, env, options = call.tree, thread_resources.assigned, trace_context()
     donated, title = plan.donated if any(plan.donated) else None, plan.title
+
+    def leaves_if_alike(args: Sequence[Any]) -> list[Any] | None:
+        leaves, structure = default_registry.flatten(args)
+        return leaves if structure == tree and are_alike(leaves) else None
 
     def fast_path(args: Sequence[Any]) -> Any:
         if not at_top_level() or settings.output_gda or debug_nans.value or debug_infs.value:
             return MISS
-        (leaves, tree), env = flatten(args), thread_resources.assigned
-        if (tree, env, trace_context()) != circumstances or not are_alike(leaves):
+        now = thread_resources.assigned
+        if now != env or trace_context() is not options:
             return MISS
-        if mesh_identity is not None and mesh_identity is not env.physical_mesh:
+        if mesh_identity is not None and mesh_identity is not now.physical_mesh:
             return MISS
-        if donated is None:
-            return compiled(*args)
-        if donation.has_twins(leaves):
+        if checks_itself:
+            try:
+                return function(*args)
+            except Exception:
+                if leaves_if_alike(args) is None:
+                    return MISS
+                raise
+        leaves = leaves_if_alike(args)
+        if leaves is None or (donated and donation.has_twins(leaves)):
             return MISS
-        result = compiled(*args)
-        donation.record(compress(leaves, donated), title)
+        result = function(*args)
+        if donated:
+            donation.record(compress(leaves, donated), title)
         return result
 
     return fast_path

@@ -9,7 +9,6 @@ from .arrays import (
     ArrayImpl,
     DerivedSharding,
     devices_in_order,
-    direct_call,
     is_committed,
     is_pmap_sharding,
     leaves_test,
@@ -69,6 +68,7 @@ from .private import MissingInternalError, skipped_if_missing
 from .release import (
     AXIS_INDEX_CAN_STRAY,
     COMPILES_SMALL_LOOPS_WHOLE,
+    JIT_REFUSES_CLEANLY,
     LAPACK_BATCHES_CAN_DEADLOCK,
     LEAK_CHECKER_CAN_HANG,
     SPECS_CANNOT_SEARCH_FOR_NONE,

@@ -50,11 +50,6 @@ def _describe(x: Any) -> Any:
     return type(x), is_deleted, *(getattr(x, field, None) for field in fields)
 
 
-def direct_call(compiled: Any) -> Callable[..., Any]:
-    """What a compiled stage that has run once passes its calls to."""
-    return getattr(compiled, "_call", None) or compiled
-
-
 def on_device(device: Any) -> Any:
     """The sharding of an array that is whole on one device."""
     make = getattr(jax.sharding, "make_single_device_sharding", None)

@@ -36,13 +36,6 @@ def test_the_test_of_leaves_tells_apart_all_that_a_compiled_program_does():
     assert _seam.leaves_test(leaves[:1])([jnp.asarray(X + 1)])
 
 
-def test_a_compiled_stage_can_be_called_directly():
-    compiled = jax.jit(jnp.negative).lower(X).compile()
-    compiled(X)
-    assert _seam.direct_call(compiled) is not compiled
-    np.testing.assert_array_equal(_seam.direct_call(compiled)(X), -X)
-
-
 def test_an_array_is_committed_once_it_is_put_on_a_device():
     placed = jax.device_put(X, _seam.on_device(DEVICES[2]))
     assert placed.devices() == {DEVICES[2]}
