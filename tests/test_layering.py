@@ -16,7 +16,7 @@ LAYERS = [
     ["__main__"],
     ["_cli"],
     ["__init__"],
-    ["_migration", "_revival"],
+    ["_environments", "_migration", "_revival"],
     ["legacy"],
     ["_config"],
     ["_moves", "_usage"],
@@ -30,7 +30,7 @@ LAYERS = [
     ["_errors", "_settings"],
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
-WITHOUT_JAX = {"_migration", "_moves", "_settings", "_usage"}
+WITHOUT_JAX = {"_environments", "_migration", "_moves", "_settings", "_usage"}
 
 
 def part_of(file):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import migrate, run
+from . import migrate, run, setup
 
 
 class _Parser(argparse.ArgumentParser):
@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="jax-compat", description="Run or migrate old parallel JAX code.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(required=True, title="commands")
+    setup.add_parser(subparsers)
     run.add_parser(subparsers)
     migrate.add_parsers(subparsers)
     arguments = parser.parse_args(argv)

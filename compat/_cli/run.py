@@ -2,9 +2,11 @@
 
 import argparse
 import functools
+import os
 from typing import Any
 
-from .._revival import bootstrap
+from .._environments.record import recorded_version
+from .._revival import bootstrap, children
 from .._revival.installation import parse_version
 from .._settings import DEFAULT_VERSION
 
@@ -19,9 +21,9 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--as",
         dest="version",
-        type=_release,
-        default=DEFAULT_VERSION,
-        help="the JAX release that the program was written for (default: %(default)s)",
+        type=parse_release,
+        help="the JAX release that the program was written for (default: what `setup` recorded "
+        f"for this environment, or else {DEFAULT_VERSION})",
     )
     parser.add_argument(
         "--devices", metavar="N", type=_device_count, help="run on N virtual CPU devices"
@@ -36,7 +38,7 @@ def add_parser(subparsers: Any) -> None:
     parser.set_defaults(handler=functools.partial(_run, parser))
 
 
-def _release(text: str) -> str:
+def parse_release(text: str) -> str:
     try:
         return str(parse_version(text))
     except ValueError as error:
@@ -53,8 +55,13 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         parser.error("give a script to run, or -m and a module")
+    try:
+        version = arguments.version or os.environ.get(children.VARIABLE) or recorded_version()
+        version = str(parse_version(version or DEFAULT_VERSION))
+    except ValueError as error:
+        parser.error(str(error))
     runner = bootstrap.load_runner()
-    runner.revive(arguments.version, arguments.devices)
+    runner.revive(version, arguments.devices)
     try:
         runner.run(command, is_module=arguments.is_module, report=arguments.report)
     except runner.ProgramNotFoundError as error:

@@ -1,6 +1,6 @@
 """Loads the package under a private name, which leaves `compat` free for the program's own use.
 
-A spawned child runs this file by its path, so it imports nothing from the package.
+A child runs this file by its path, so it imports nothing from the package.
 """
 
 import importlib.util
@@ -21,5 +21,5 @@ def load_runner() -> ModuleType:
     return importlib.import_module(f"{PRIVATE_NAME}._revival.runner")
 
 
-if __name__ == "__spawned__":
-    load_runner().revive(*globals()["ARGUMENTS"])
+if __name__ == "__child__" and PRIVATE_NAME not in sys.modules:
+    load_runner().revive_child()

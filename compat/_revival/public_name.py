@@ -18,7 +18,8 @@ def release_public_name() -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] == _PUBLIC_NAME]:
         if _is_this_package(sys.modules[name].__spec__):
             del sys.modules[name]
-    sys.meta_path.insert(0, _Alias())
+    if not any(isinstance(finder, _Alias) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Alias())
 
 
 def _is_this_package(spec: ModuleSpec | None) -> bool:
@@ -30,7 +31,8 @@ class _Alias(MetaPathFinder, Loader):
     """A second copy of the package would have a second mesh and second settings."""
 
     def find_spec(self, name: str, path: Path, target: object = None) -> ModuleSpec | None:
-        if name.partition(".")[0] != _PUBLIC_NAME:
+        # `python -m compat` needs the real file, to run it.
+        if name.partition(".")[0] != _PUBLIC_NAME or name == f"{_PUBLIC_NAME}.__main__":
             return None
         found = find_after(self, name, path)
         if _is_this_package(found) or (name == _PUBLIC_NAME and found is None):

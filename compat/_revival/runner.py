@@ -3,7 +3,6 @@
 import atexit
 import builtins
 import importlib.util
-import multiprocessing.spawn
 import os
 import pkgutil
 import runpy
@@ -13,7 +12,7 @@ from types import ModuleType, TracebackType
 from typing import Any
 
 from .. import _usage
-from . import bootstrap
+from . import children
 from .devices import request_cpu_devices
 from .installation import install
 from .public_name import release_public_name
@@ -24,26 +23,17 @@ class ProgramNotFoundError(Exception):
 
 
 def revive(version: str, devices: int | None = None) -> None:
-    """Prepare this process, and the children that it will spawn. Imports no JAX."""
+    """Prepare this process, and the children that it will start. Imports no JAX."""
     release_public_name()
     install(version)
     if devices:
         request_cpu_devices(devices)
-    prepare = multiprocessing.spawn.get_preparation_data
-    multiprocessing.spawn.get_preparation_data = lambda name: {
-        "jax_compat": _ReviveOnUnpickling(version),
-        **prepare(name),
-    }
+    children.pass_on(version)
 
 
-class _ReviveOnUnpickling:
-    """A child unpickles its preparation data before it imports the program's main module."""
-
-    def __init__(self, version: str) -> None:
-        self._version = version
-
-    def __reduce__(self) -> tuple:
-        return runpy.run_path, (bootstrap.__file__, {"ARGUMENTS": [self._version]}, "__spawned__")
+def revive_child() -> None:
+    if (version := os.environ.get(children.VARIABLE)) and children.holds_todays_jax():
+        revive(version)
 
 
 def run(command: list[str], *, is_module: bool, report: bool) -> None:

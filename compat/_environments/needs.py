@@ -1,0 +1,107 @@
+"""From what a repository says to what can be asked of an index. Uses no network."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from . import exceptions
+from .reading import Need, Repository
+
+
+@dataclass(frozen=True)
+class Change:
+    """A requirement that the environment does not meet as it was written."""
+
+    name: str
+    before: str
+    after: str
+    reason: str
+
+
+@dataclass
+class Wanted:
+    needs: dict[str, Need] = field(default_factory=dict)
+    constraints: list[Need] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    #: The names that must not be installed, whoever asks for them.
+    unwanted: set[str] = field(default_factory=set)
+
+    def change(self, need: Need, after: str, reason: str) -> None:
+        before = need.url or str(need.specifier) or "any"
+        self.changes.append(Change(need.name, before, after, reason))
+
+
+def gather(
+    repository: Repository,
+    admits: Callable[[str | None], bool],
+    added: Iterable[Need] = (),
+    without: Iterable[str] = (),
+) -> Wanted:
+    """`admits` evaluates a marker. What is `added` takes the place of the repository's own."""
+    wanted = Wanted(unwanted={*map(canonicalize_name, without), *repository.own_names})
+    for need in repository.needs:
+        if admits(need.marker):
+            _add(wanted, need)
+    for twin, other in exceptions.TWINS.items():
+        if twin in wanted.needs and other in wanted.needs:
+            wanted.change(wanted.needs.pop(other), "left out", f"{twin} holds the same modules")
+    for name in ("jax", *exceptions.TAKEN_FOR_GRANTED):
+        if name not in wanted.unwanted:
+            wanted.needs.setdefault(name, Need(name, "every old environment", inferred=True))
+    wanted.needs.update({need.name: need for need in added})
+    wanted.constraints = [
+        _without_local_version(replace(need, extras=frozenset()))
+        for need in repository.constraints
+        if admits(need.marker) and not need.url and need.name not in wanted.needs
+    ]
+    return wanted
+
+
+def _add(wanted: Wanted, need: Need) -> None:
+    if need.name in wanted.unwanted:
+        return wanted.change(need, "left out", "--without")
+    if reason := exceptions.why_left_out(need.name):
+        is_worth_telling = not need.inferred or need.specifier
+        return wanted.change(need, "left out", reason) if is_worth_telling else None
+    if need.url:
+        need = _from_index_if_better(wanted, need)
+    if successor := exceptions.SUCCESSORS.get(need.name):
+        wanted.change(need, successor, "that distribution has taken its place")
+        need = replace(need, name=successor, specifier=SpecifierSet(), url=None)
+    wanted.needs.setdefault(need.name, _without_local_version(need))
+
+
+def _from_index_if_better(wanted: Wanted, need: Need) -> Need:
+    url = need.url or ""
+    name = exceptions.PUBLISHED_AS.get(need.name, need.name)
+    if url.startswith("file:") and re.search(
+        r"/(tmp|home/conda|opt/conda|croot|Users)/.*work", url
+    ):
+        reason = "conda built it in that folder"
+    elif version := re.search(r"-(\d[\w.]*)[^/-]*-cp\d+-[^/]*\.whl", url):
+        wanted.change(need, version[1], "that wheel is for one Python only")
+        return replace(need, url=None, specifier=SpecifierSet(f"=={version[1]}"))
+    elif name == "jax":
+        return replace(need, url=None)
+    elif need.name in exceptions.PUBLISHED_AS and _is_moving_branch(url):
+        reason = "the URL names no commit, and its branch has moved on"
+    else:
+        return need
+    wanted.change(need, f"{name} of that date", reason)
+    return replace(need, name=name, url=None)
+
+
+def _is_moving_branch(url: str) -> bool:
+    """Of the project itself. A fork's branch may hold changes that no release has."""
+    owners = "google|google-research|deepmind|google-deepmind|huggingface|eleutherai|"
+    owners += "patrick-kidger|arogozhnikov|jax-ml"
+    pattern = rf"git\+\w+://(git@)?github\.com/({owners})/[\w.-]+/?(@(main|master))?(#.*)?"
+    return bool(re.fullmatch(pattern, url, re.IGNORECASE))
+
+
+def _without_local_version(need: Need) -> Need:
+    """`+cu111` or `+cpu` names a build on some other index."""
+    return replace(need, specifier=SpecifierSet(re.sub(r"\+[\w.]+", "", str(need.specifier))))

@@ -1,0 +1,49 @@
+"""This very jax-compat, for another environment. An index may not have it."""
+
+import importlib.metadata
+import json
+import zipfile
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+#: As `force-include` in pyproject.toml puts them beside the package.
+_STARTUP_FILES = ("jax_compat.pth", "_jax_compat_startup.py")
+
+
+def pack_wheel(folder: Path, version: str) -> Path:
+    """Of the files that are running, since the folder or wheel they came from may be gone."""
+    wheel, info = (
+        folder / f"jax_compat-{version}-py3-none-any.whl",
+        f"jax_compat-{version}.dist-info",
+    )
+    texts = {
+        "METADATA": f"Metadata-Version: 2.1\nName: jax-compat\nVersion: {version}\n",
+        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "entry_points.txt": "[console_scripts]\njax-compat = compat._cli:main\n",
+    }
+    files = {
+        f"compat/{file.relative_to(_PACKAGE).as_posix()}": file.read_bytes()
+        for file in _PACKAGE.rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts
+    }
+    files.update({name: files[f"compat/_revival/startup/{name}"] for name in _STARTUP_FILES})
+    files.update({f"{info}/{name}": text.encode() for name, text in texts.items()})
+    record = "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for name, content in {**files, f"{info}/RECORD": record.encode()}.items():
+            archive.writestr(name, content)
+    return wheel
+
+
+def requirement(version: str) -> str:
+    """Where it came from, as a line of a requirements file."""
+    if (_PACKAGE.parent / "pyproject.toml").exists():
+        return f"jax-compat @ {_PACKAGE.parent.as_uri()}"
+    installed = importlib.metadata.distributions(name="jax-compat", path=[str(_PACKAGE.parent)])
+    texts = [distribution.read_text("direct_url.json") for distribution in installed]
+    if not (texts and texts[0]):
+        return f"jax-compat=={version}"
+    origin = json.loads(texts[0])
+    if vcs := origin.get("vcs_info"):
+        return f"jax-compat @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    return f"jax-compat @ {origin['url']}"

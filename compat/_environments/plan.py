@@ -1,0 +1,188 @@
+"""Decides every release of an environment, and says why where it differs from the old one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from packaging.version import Version
+
+from . import exceptions
+from .needs import Change, Wanted, gather
+from .past import Past, PastResolver, cannot_install, python_of
+from .present import Mover, PresentResolver
+from .reading import Need, Repository
+from .target import JaxChoice, Target, choose_target
+from .uv import Files, Release, Uv
+
+#: What jax-compat itself imports, beside JAX.
+_OUR_NEEDS = [Mover("packaging", "22.0", "jax-compat needs it")]
+
+
+@dataclass(frozen=True)
+class Options:
+    jax: JaxChoice = field(default_factory=JaxChoice)
+    python: str | None = None
+    old_version: str | None = None
+    date: datetime | None = None
+    added: Sequence[Need] = ()
+    without: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    repository: Repository
+    target: Target
+    date: datetime
+    #: The release of JAX that the code was written for.
+    old_version: str
+    releases: tuple[Release, ...]
+    #: The repository's own needs that stay at their old release.
+    kept: tuple[Release, ...]
+    changes: tuple[Change, ...]
+    notes: tuple[str, ...]
+
+
+def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
+    """Raises SetupError, which names the package, if there is no such environment."""
+    target = choose_target(uv, options.jax, options.python)
+    date = options.date or repository.date
+    wanted = gather(repository, target.admits, options.added, options.without)
+    judge = _Judge(uv, target, exempt={need.name for need in options.added if need.specifier})
+    old_python = min(python_of(date), _series(target.python_version), key=Version)
+    past = PastResolver(uv, wanted, date, old_python).resolve(judge.is_replaced)
+
+    kept, movers = _sort_out(past, wanted, judge)
+    fixed = [need for need in options.added if need.specifier and need.name in movers]
+    present = PresentResolver(uv, target, fixed, wanted.unwanted)
+    for name, failure in present.without_a_release(movers).items():
+        if name in wanted.needs and not wanted.needs[name].inferred:
+            raise cannot_install(wanted.needs[name], failure)
+        reason = f"no release of it installs on Python {_series(target.python_version)}"
+        wanted.changes.append(Change(name, past.releases[name].version, "left out", reason))
+        del movers[name]
+    from_index = {name: release for name, release in kept.items() if not release.url}
+    releases = {**kept, **present.resolve(movers, from_index)}
+    releases.update({name: release for name, release in kept.items() if release.url})
+    for twin, other in exceptions.TWINS.items():
+        if other in releases:
+            releases.pop(twin, None)
+
+    changes = [*wanted.changes, *_changes(past, wanted, movers, releases, target)]
+    changed = {change.name for change in changes}
+    return Plan(
+        repository,
+        target,
+        date,
+        options.old_version or _written_for(wanted.needs["jax"], past.releases["jax"]),
+        tuple(releases[name] for name in sorted(releases)),
+        tuple(releases[name] for name in sorted(wanted.needs.keys() & releases.keys() - changed)),
+        tuple(sorted(changes, key=lambda change: change.name)),
+        (*repository.notes, *_notes(repository, kept, releases, movers)),
+    )
+
+
+class _Judge:
+    """Applies the rule to one old release."""
+
+    def __init__(self, uv: Uv, target: Target, exempt: set[str]) -> None:
+        self._uv, self._python, self._exempt = uv, target.python_version, exempt
+        self.movers: dict[str, Mover] = {}
+
+    def is_replaced(self, release: Release, files: Files) -> bool:
+        name, version = release.name, release.version
+        floor = None if name in self._exempt else exceptions.FLOORS.get(name)
+        if name == "jax" or name in exceptions.SUCCESSORS or exceptions.why_left_out(name):
+            return True
+        if floor and self._python.release >= floor.python and _is_below(version, floor.version):
+            mover = Mover(name, floor.version, floor.reason)
+        elif files.wheels and not files.is_pure:
+            mover = Mover(name, version, "it has compiled code")
+        elif not files.wheels and not self._uv.can_build(release):
+            mover = Mover(name, version, "it has no wheel, and its source does not build")
+        else:
+            return False
+        self.movers[name] = mover
+        return True
+
+
+def _sort_out(
+    past: Past, wanted: Wanted, judge: _Judge
+) -> tuple[dict[str, Release], dict[str, Mover]]:
+    """What stays as it was, and what moves."""
+    kept, movers = {}, {}
+    for name, release in past.releases.items():
+        if name not in past.replaced:
+            kept[name] = release
+        elif name in judge.movers:
+            movers[name] = replace(judge.movers[name], extras=release.extras)
+        elif (successor := exceptions.SUCCESSORS.get(name)) and successor not in past.releases:
+            floor = exceptions.FLOORS.get(successor)
+            reason = f"it has taken the place of {name}"
+            movers[successor] = Mover(successor, floor.version if floor else "1", reason)
+    for twin, other in exceptions.TWINS.items():
+        if twin in movers and other not in wanted.needs:
+            movers.pop(other, None)
+    for mover in _OUR_NEEDS:
+        old = past.releases.get(mover.name)
+        if not old or _is_below(old.version, mover.floor):
+            movers[mover.name] = replace(mover)
+    return kept, movers
+
+
+def _changes(
+    past: Past,
+    wanted: Wanted,
+    movers: dict[str, Mover],
+    releases: dict[str, Release],
+    target: Target,
+) -> list[Change]:
+    jax = wanted.needs["jax"]
+    before = str(jax).removeprefix("jax") if jax.specifier else past.releases["jax"].version
+    reason = "today's JAX runs the code; --jax picks the release and the accelerator"
+    changes = [Change("jax", before, target.jax.removeprefix("jax").removeprefix("=="), reason)]
+    for name, old in past.releases.items():
+        new, need = releases.get(name), wanted.needs.get(name)
+        if name not in movers or not new or new.url or Version(new.version) == Version(old.version):
+            continue
+        users = sorted(user for user in new.needed_by if user in movers or user.startswith("jax"))
+        reason = movers[name].reason or f"{', '.join(users) or 'another package'} needs a newer one"
+        is_pinned = need and need.specifier and new.version not in need.specifier
+        before = str(need.specifier) if need and is_pinned else old.version
+        changes.append(Change(name, before, new.version, reason))
+    return changes
+
+
+def _written_for(need: Need, old: Release) -> str:
+    """`~=0.2.12` names the author's release, which is a better guess than the last that fits."""
+    named = (
+        s.version for s in need.specifier if s.operator in ("==", "~=") and "*" not in s.version
+    )
+    return Version(next(named, old.version)).base_version
+
+
+def _notes(
+    repository: Repository,
+    kept: dict[str, Release],
+    releases: dict[str, Release],
+    movers: dict[str, Mover],
+) -> list[str]:
+    notes = [
+        f"{releases[name]} stays beside {releases[neighbour]}: {remedy}"
+        for name, (neighbour, remedy) in exceptions.OVERRULED.items()
+        if name in kept and neighbour in movers
+    ]
+    provided = {name.replace("-", "_") for name in releases}
+    if missing := [name for name in repository.unknown_imports if name.lower() not in provided]:
+        notes.append(
+            f"the code imports {', '.join(missing)}, for which it names no package. If one turns "
+            "out to be missing, add it with `--with`"
+        )
+    return notes
+
+
+def _is_below(version: str, floor: str) -> bool:
+    return Version(version) < Version(floor)
+
+
+def _series(version: Version) -> str:
+    return f"{version.major}.{version.minor}"

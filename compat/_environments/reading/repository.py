@@ -1,0 +1,213 @@
+"""Finds the files of a repository that say what it needs, and puts together what they say."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from ..errors import SetupError
+from . import conda_files, pip_files, setuptools_files, toml_files
+from .declarations import Declarations, Need, Role
+from .imports import DISTRIBUTIONS, imported_modules
+
+#: What `setup` writes, and so does not read.
+OUR_REQUIREMENTS = "requirements-jax-compat.txt"
+
+_PROJECT_READERS = {
+    "pyproject.toml": toml_files.read_pyproject,
+    "setup.cfg": setuptools_files.read_setup_cfg,
+    "setup.py": setuptools_files.read_setup_py,
+    "Pipfile": toml_files.read_pipfile,
+}
+_REQUIREMENTS = re.compile(r"(.*require[^/]*|(.*/)?requirements/[^/]*|reqs)\.(txt|in)", re.I)
+_CONDA = re.compile(r"(.*[/_.-])?(environment|env|conda)([_.-][^/]*)?\.ya?ml", re.I)
+_SCRIPT = re.compile(r".*(\.sh|Dockerfile[^/]*)")
+_MAIN_SCRIPT = re.compile(r"(main|train|run(_(?!.*test)\w+)?)\.py")
+_FOR_DEVELOPERS = re.compile(
+    r"(?<![a-z])(dev|develop|development|docs?|tests?|testing|lint|ci|examples?|extras?|optional"
+    r"|docker|notebooks?|benchmarks?|build|third.party)(?![a-z])",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Repository:
+    folder: Path
+    #: What it declares or imports. A package appears once, or once for each marker.
+    needs: tuple[Need, ...]
+    #: The versions that it gives for packages that only others need.
+    constraints: tuple[Need, ...]
+    #: Of the last commit, or without git, of the newest source file.
+    date: datetime
+    #: The series of Python that it asks conda for, such as "3.8".
+    python: str | None
+    #: The folders from which its own modules are imported.
+    import_roots: tuple[Path, ...]
+    #: The distributions that it is itself.
+    own_names: frozenset[str]
+    #: The modules that it imports, and for which we know no distribution.
+    unknown_imports: tuple[str, ...]
+    #: What was passed over, in words for the user.
+    notes: tuple[str, ...]
+    #: The script that a user most likely starts with.
+    script: str | None
+
+
+def read_repository(folder: Path) -> Repository:
+    """Raises SetupError if a file that is needed cannot be understood."""
+    root = folder.resolve()
+    if not root.is_dir():
+        raise SetupError(f"{folder} is not a folder")
+    files = sorted(_files(root), key=lambda file: (len(file.parts), len(file.name), file))
+    sources = [file for file in files if file.suffix == ".py"]
+    found = _read_declarations(root, files)
+    if not sources and not found.needs:
+        raise SetupError(f"{folder} holds no Python code and no requirements")
+    declared = {role: [need for its, need in found.needs if its is role] for role in Role}
+    imported, unknown = _imported_needs(sources, declared, found)
+    needs = [
+        need for need in declared[Role.REQUIRED] + imported if need.name not in found.own_names
+    ]
+    names = {need.name for need in needs}
+    constraints = declared[Role.CONSTRAINT]
+    roots = [path for project in found.projects for path in (project / "src", project)]
+    return Repository(
+        root,
+        _merged(needs + [need for need in constraints if need.name in names]),
+        _merged([need for need in constraints if need.name not in names]),
+        _date(root, sources or files),
+        found.python,
+        tuple(dict.fromkeys(path for path in roots if _is_import_root(path))),
+        frozenset(found.own_names),
+        tuple(unknown),
+        tuple(dict.fromkeys(found.notes)),
+        next((found.label(file) for file in sources if _MAIN_SCRIPT.fullmatch(file.name)), None),
+    )
+
+
+def read_arguments(texts: list[str]) -> tuple[Need, ...]:
+    """Requirements that were typed on the command line."""
+    found = Declarations(Path.cwd())
+    for text in texts:
+        found.add(text, found.root / "--with", Role.REQUIRED)
+    if found.notes or found.projects:
+        raise SetupError("--with takes a name or a URL; give a folder as `NAME @ file:///PATH`")
+    return tuple(need for _, need in found.needs)
+
+
+def _files(root: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if not _is_foreign(Path(parent, name))]
+        paths = (Path(parent, name) for name in names if name != OUR_REQUIREMENTS)
+        yield from filter(Path.is_file, paths)
+
+
+def _is_foreign(folder: Path) -> bool:
+    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return is_environment or folder.name.startswith(".") or folder.name.endswith(".egg-info")
+
+
+def _is_import_root(folder: Path) -> bool:
+    return folder.is_dir() and not (folder.name == "src" and (folder / "__init__.py").exists())
+
+
+def _read_declarations(root: Path, files: list[Path]) -> Declarations:
+    """The lists at the top count, or failing those the nearest one. Any other is optional."""
+    found = Declarations(root, projects=[root])
+    lists = [file for file in files if _is_list(found.label(file))]
+    main = [file for file in lists if not _FOR_DEVELOPERS.search(found.label(file))]
+    on_top = [file for file in main if file.parent in (root, root / "requirements")]
+    # Beside requirements.txt, a requirements-tpu.txt is an alternative or an addition.
+    plain = [file for file in on_top if file.stem in ("requirements", "environment")]
+    for file in plain or on_top[:1]:
+        _read_list(file, Role.REQUIRED, found)
+    _read_projects(found)
+    if main and not any(role is Role.REQUIRED for role, _ in found.needs):
+        _read_list(main[0], Role.REQUIRED, found)
+        _read_projects(found)
+    for file in lists:
+        _read_list(file, Role.OPTIONAL, found)
+    for file in files:
+        if _SCRIPT.fullmatch(found.label(file)):
+            pip_files.read_script(file, found)
+        elif file.parent == root and file.name in ("poetry.lock", "uv.lock"):
+            toml_files.read_lock(file, found)
+    return found
+
+
+def _is_list(label: str) -> bool:
+    return bool(_REQUIREMENTS.fullmatch(label) or _CONDA.fullmatch(label))
+
+
+def _read_list(file: Path, role: Role, found: Declarations) -> None:
+    if file.resolve() in found.files_read:
+        return
+    if file.suffix in (".yml", ".yaml"):
+        conda_files.read_environment(file, role, found)
+    elif conda_files.is_export(file):
+        conda_files.read_export(file, role, found)
+    else:
+        pip_files.read_requirements(file, role, found)
+    found.files_read.add(file.resolve())
+
+
+def _read_projects(found: Declarations) -> None:
+    for project in found.projects:  # which grows as one project points to another
+        for name, read in _PROJECT_READERS.items():
+            if (file := project / name).is_file() and file not in found.files_read:
+                found.files_read.add(file)
+                read(file, Role.REQUIRED, found)
+
+
+def _imported_needs(
+    sources: list[Path], declared: dict[Role, list[Need]], found: Declarations
+) -> tuple[list[Need], list[str]]:
+    """What is imported and not required, and the modules that nothing is known to provide."""
+    required = {need.name for need in declared[Role.REQUIRED]}
+    needs, unknown = [], []
+    for module, file in sorted(imported_modules(sources, found.root).items()):
+        names = DISTRIBUTIONS.get(module, [canonicalize_name(module)])
+        if required.intersection(names):
+            continue
+        if optional := [need for need in declared[Role.OPTIONAL] if need.name in names]:
+            needs.append(replace(optional[0], inferred=True))
+        elif module in DISTRIBUTIONS:
+            needs.append(Need(names[0], f"an import in {found.label(file)}", inferred=True))
+        else:
+            unknown.append(module)
+    # A bare `jax` in setup.py often has its version in the script that installs it.
+    on_top = [need for need in declared[Role.OPTIONAL] if "/" not in need.source]
+    needs += [need for need in on_top if need.name == "jax" and need.pin][:1]
+    return needs, unknown
+
+
+def _merged(needs: list[Need]) -> tuple[Need, ...]:
+    """Bounds add up, and of two pins or URLs the first holds."""
+    merged: dict[tuple[str, str | None], Need] = {}
+    for need in needs:
+        first = merged.setdefault((need.name, need.marker), need)
+        if first.url or first.pin:
+            chosen = first
+        elif need.url or need.pin:
+            chosen = need
+        else:
+            chosen = replace(first, specifier=first.specifier & need.specifier)
+        merged[need.name, need.marker] = replace(
+            chosen, extras=first.extras | need.extras, inferred=first.inferred and need.inferred
+        )
+    return tuple(merged.values())
+
+
+def _date(root: Path, files: list[Path]) -> datetime:
+    """An archive of a commit gives every file that commit's time."""
+    # Checking a signature would start the program that the repository's config names.
+    command = ["git", "log", "-1", "--no-show-signature", "--format=%ct", "--", "."]
+    log = shutil.which("git") and subprocess.run(command, cwd=root, capture_output=True).stdout
+    seconds = int(log) if log else max(file.stat().st_mtime for file in files)
+    return datetime.fromtimestamp(int(seconds), timezone.utc)

@@ -1,0 +1,143 @@
+"""setup.cfg, and what can be told of a setup.py without running it."""
+
+import ast
+import configparser
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from .declarations import Declarations, Role, read_text
+from .pip_files import read_lines, read_requirements
+
+
+def read_setup_cfg(file: Path, role: Role, found: Declarations) -> None:
+    config = configparser.ConfigParser(interpolation=None, inline_comment_prefixes="#")
+    try:
+        config.read_string(read_text(file), file.name)
+    except configparser.Error as error:
+        return found.reject(file, role, error.message)
+    if name := config.get("metadata", "name", fallback=None):
+        found.own_names.add(canonicalize_name(name))
+    lists = [(role, config.get("options", "install_requires", fallback=""))]
+    if config.has_section("options.extras_require"):
+        lists += [(Role.OPTIONAL, text) for text in config["options.extras_require"].values()]
+    for its_role, text in lists:
+        if text.startswith("file:"):
+            lines = [f"-r {name}" for name in text.removeprefix("file:").split(",")]
+        else:
+            is_one_line = "\n" not in text and not any(quote in text for quote in "'\"")
+            lines = text.split(";" if is_one_line else "\n")
+        read_lines(lines, file, its_role, found)
+
+
+def read_setup_py(file: Path, role: Role, found: Declarations) -> None:
+    if not (tree := parse(file)):
+        return found.note(file, "passed over, as it is not Python 3")
+    values = _Literals(tree)
+    arguments = values.arguments_of_setup()
+    if isinstance(name := values.of(arguments.get("name")), str):
+        found.own_names.add(canonicalize_name(name))
+    required = values.of(arguments.get("install_requires"))
+    read_lines(_strings(required), file, role, found)
+    for keyword in ("extras_require", "tests_require"):
+        read_lines(_strings(values.of(arguments.get(keyword))), file, Role.OPTIONAL, found)
+    if "install_requires" in arguments and not _is_known(required):
+        # Mostly it reads a file, whose name it spells out.
+        files = [path for path in _text_files_named(tree, file.parent) if _is_main_list(path)]
+        for path in files:
+            read_requirements(path, role, found)
+        if not files:
+            found.note(file, "install_requires is computed; only its literal parts were read")
+
+
+def parse(file: Path) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # old files are full of invalid escapes
+            return ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError, OSError):
+        return None
+
+
+class _Literals:
+    """Values that are built from literals and from names for them. None stands for any other."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        self._tree = tree
+        self._names: dict[str, Any] = {}
+        for statement in tree.body:
+            match statement:
+                case (
+                    ast.Assign(targets=[ast.Name(id=name)], value=value)
+                    | ast.AnnAssign(target=ast.Name(id=name), value=value)
+                ):
+                    self._names[name] = self.of(value)
+                case ast.AugAssign(target=ast.Name(id=name), value=value):
+                    self._names[name] = _add(self._names.get(name), self.of(value))
+                case ast.Expr(
+                    ast.Call(ast.Attribute(ast.Name(id=name), "append" | "extend"), [value])
+                ):
+                    self._names[name] = [self._names.get(name), self.of(value)]
+
+    def arguments_of_setup(self) -> dict[str, ast.expr]:
+        """By keyword, also where they are gathered in a dictionary first."""
+        arguments = {}
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("setup", "dict")):
+                arguments.update({k.arg: k.value for k in node.keywords if k.arg})
+            elif isinstance(node, ast.Dict):
+                keys = [key.value if isinstance(key, ast.Constant) else None for key in node.keys]
+                if "install_requires" in keys:
+                    arguments.update({str(key): value for key, value in zip(keys, node.values)})
+        return arguments
+
+    def of(self, node: ast.expr | None) -> Any:
+        match node:
+            case ast.Constant(value=str(text)):
+                return text
+            case ast.Name(id=name):
+                return self._names.get(name)
+            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
+                return [self.of(item) for item in items]
+            case ast.Dict(values=items):
+                return [self.of(item) for item in items]
+            case ast.Starred(value=value) | ast.FormattedValue(value=value):
+                return self.of(value)
+            case ast.BinOp(left, ast.Add(), right):
+                return _add(self.of(left), self.of(right))
+            case ast.JoinedStr(values=items):
+                parts = [self.of(item) for item in items]
+                return "".join(parts) if all(isinstance(part, str) for part in parts) else None
+        return None
+
+
+def _add(left: Any, right: Any) -> Any:
+    if isinstance(left, list) or isinstance(right, list):
+        return [left, right]
+    return None if left is None or right is None else left + right
+
+
+def _is_known(value: Any) -> bool:
+    return all(map(_is_known, value)) if isinstance(value, list) else value is not None
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from (line.partition(" #")[0] for line in value.splitlines() if line[:1] != "#")
+    elif value:
+        for item in value:
+            yield from _strings(item)
+
+
+def _text_files_named(tree: ast.Module, folder: Path) -> list[Path]:
+    texts = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    names = {Path(text).name for text in texts if isinstance(text, str) and text.endswith(".txt")}
+    places = (folder, folder / "requirements")
+    return sorted(place / name for place in places for name in names if (place / name).is_file())
+
+
+def _is_main_list(file: Path) -> bool:
+    return file.stem in ("requirements", "base", "main", "core", "install", "common", "deps")

@@ -1,0 +1,22 @@
+"""What `setup` leaves in an environment for `run` to find."""
+
+import json
+import sys
+from pathlib import Path
+
+_FILE = "jax-compat.json"
+
+
+def write_record(environment: Path, old_version: str) -> None:
+    (environment / _FILE).write_text(json.dumps({"as": old_version}) + "\n", encoding="utf-8")
+
+
+def recorded_version() -> str | None:
+    """The `--as` of the environment that is running. Raises ValueError if its file is damaged."""
+    file = Path(sys.prefix, _FILE)
+    if not file.exists():
+        return None
+    try:
+        return str(json.loads(file.read_bytes())["as"])
+    except (ValueError, LookupError, TypeError):
+        raise ValueError(f'{file} should hold the JAX release, as in {{"as": "0.3.25"}}') from None

@@ -1,0 +1,106 @@
+"""Today's JAX, and a Python that it runs on."""
+
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from .errors import SetupError
+from .uv import Uv, UvError
+
+OLDEST_JAX = "0.4.38"
+#: Each later Python has dropped more of what old packages use.
+_PREFERRED_MINOR = min(sys.version_info.minor, 12)
+_ACCELERATOR = re.compile(r"cpu|tpu|oneapi|(cuda|rocm)\d*(-[\w-]+)?")
+
+
+@dataclass(frozen=True)
+class JaxChoice:
+    """What `--jax` says."""
+
+    version: str | None = None
+    accelerator: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "JaxChoice":
+        """`0.6.2`, `cuda12`, `0.6.2,cuda12`, or pip's `jax[cuda12]==0.6.2`."""
+        words = [word for word in re.split(r"[\s,\[\]=+]+", text.replace("_", "-")) if word]
+        versions = [word for word in words if re.fullmatch(r"\d+(\.\d+)+", word)]
+        accelerators = [word for word in words if _ACCELERATOR.fullmatch(word)]
+        is_whole = {*words} - {"jax"} == {*versions[:1], *accelerators[:1]}
+        if not (is_whole and (versions or accelerators)):
+            raise SetupError(
+                f"{text!r} is not a release, an accelerator or both, as in 0.6.2, tpu, 0.6.2,cuda12"
+            )
+        if versions and Version(versions[0]) < Version(OLDEST_JAX):
+            raise SetupError(
+                f"jax-compat needs JAX {OLDEST_JAX} or newer. To say that the code was written "
+                f"for {versions[0]}, use --as"
+            )
+        accelerator = next((word for word in accelerators if word != "cpu"), None)
+        return cls(versions[0] if versions else None, accelerator)
+
+
+@dataclass(frozen=True)
+class Target:
+    jax_version: str
+    accelerator: str | None
+    #: The path of the interpreter, and its version.
+    python: str
+    python_version: Version
+
+    @property
+    def jax(self) -> str:
+        extra = f"[{self.accelerator}]" if self.accelerator else ""
+        return f"jax{extra}=={self.jax_version}"
+
+    def admits(self, marker: str | None) -> bool:
+        version = self.python_version
+        environment = {
+            "python_version": f"{version.major}.{version.minor}",
+            "python_full_version": str(version),
+            "extra": "",
+        }
+        parsed = Requirement(f"any; {marker}").marker if marker else None
+        return not parsed or parsed.evaluate(environment)
+
+
+def choose_target(uv: Uv, choice: JaxChoice, python: str | None) -> Target:
+    """Without a version, the newest JAX that there is, for `python` if one is given."""
+    wanted = f"jaxlib=={choice.version}" if choice.version else f"jaxlib>={OLDEST_JAX}"
+    try:
+        if python:
+            uv.python = _find_python(uv, [python])
+            jaxlib = uv.files([wanted], ["--only-binary=:all:"])["jaxlib"]
+        else:
+            everywhere = ["--universal", "--python-version=3.10", f"--python={sys.executable}"]
+            jaxlib = uv.files([wanted], everywhere)["jaxlib"]  # the last one is the newest
+            minors = {int(minor) for minor in re.findall(r"-cp3(\d+)-", " ".join(jaxlib.wheels))}
+            nearest = sorted(minors, key=lambda minor: (abs(minor - _PREFERRED_MINOR), minor))
+            uv.python = _find_python(uv, [f"3.{minor}" for minor in nearest])
+    except UvError as error:
+        raise SetupError(f"cannot find {wanted} with a Python to run it:\n{error}") from None
+    program = "import platform; print(platform.python_version())"
+    version = subprocess.check_output([uv.python, "-I", "-c", program], text=True)
+    return Target(jaxlib.version, choice.accelerator, uv.python, Version(version))
+
+
+def _find_python(uv: Uv, requests: list[str]) -> str:
+    """The first that is installed. Failing that, uv downloads the first, if it may."""
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
+    for request in requests:
+        is_running = request == f"3.{sys.version_info.minor}"
+        # On PATH, pyenv shows only its active version.
+        hidden = sorted(pyenv.glob(f"{request}.*/bin/python")) if request[:1].isdigit() else []
+        for candidate in [sys.executable] if is_running else [request, *map(str, hidden)]:
+            try:
+                return uv.run("python", "find", "--system", "--no-project", candidate).strip()
+            except UvError:
+                continue
+    uv.run("venv", "--no-project", "--python", requests[0], uv.scratch / "python")
+    return uv.run("python", "find", "--system", "--no-project", requests[0]).strip()
