@@ -33,7 +33,7 @@ def with_sharding_constraint(
     env, path = thread_resources.env, namer("with_sharding_constraint's x", tree)
     results = []
     for leaf, (value, spec) in enumerate(zip(leaves, prefix.over(tree, "values"))):
-        sharding = resolve(spec, env, partial(path, leaf))
+        sharding = resolve(spec, env, partial(path, leaf), "with_sharding_constraint arguments")
         require_fit(sharding, jnp.shape(value), partial(path, leaf), even=False)
         results.append(constrain(value, sharding))
     return tree.unflatten(results)

@@ -137,7 +137,7 @@ class _Pjit(Definition):
 
         out_shardings, path = [], namer(f"{call.title}: result", traced.out_tree)
         for leaf, spec in enumerate(self.out_specs.over(traced.out_tree, "results")):
-            out_shardings.append(resolve(spec, call.env, partial(path, leaf)))
+            out_shardings.append(resolve(spec, call.env, partial(path, leaf), "pjit outputs"))
             require_fit(out_shardings[-1], out_avals[leaf].shape, partial(path, leaf))
 
         is_open = mesh is not None and not any([*in_shardings, *out_shardings])
@@ -164,7 +164,7 @@ class _Pjit(Definition):
             subject = partial(_argument, call, leaf)
             if spec is FROM_GDA and not isinstance(call.leaves[leaf], _seam.Tracer):
                 spec = _adopted(call.leaves[leaf], subject)
-            sharding = resolve(spec, call.env, subject)
+            sharding = resolve(spec, call.env, subject, "pjit arguments")
             if call.host_local and call.host_local[leaf] and hasattr(sharding, "spec"):
                 avals[leaf] = hosts.global_aval(avals[leaf], sharding)  # type: ignore[arg-type]
             require_fit(sharding, avals[leaf].shape, subject)

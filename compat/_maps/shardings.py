@@ -71,8 +71,11 @@ def mesh_axes_of(entries: Any) -> list[Hashable]:
     ]
 
 
-def resolve(spec: Any, env: ResourceEnv, subject: Callable[[], str]) -> Sharding | None:
-    """None where the compiler is to choose. `subject` names the value, for errors."""
+def resolve(spec: Any, env: ResourceEnv, subject: Callable[[], str], role: str) -> Sharding | None:
+    """None where the compiler is to choose.
+
+    For errors, `subject` names the value, and `role` is its kind, such as "pjit outputs".
+    """
     if isinstance(spec, Choice):
         return None
     if isinstance(spec, NamedSharding) and isinstance(spec.mesh, Mesh):
@@ -87,8 +90,18 @@ def resolve(spec: Any, env: ResourceEnv, subject: Callable[[], str]) -> Sharding
         raise error(
             f"{subject()} has the spec {spec}, with the mesh axis {listed(missing)}, but "
             + describe_scope(env._replace(loops=()))
+            + _words_that_old_code_matches(role, spec, missing[0], mesh)
         )
     return NamedSharding(mesh, spec) if mesh else None
+
+
+def _words_that_old_code_matches(role: str, spec: Any, axis: Hashable, mesh: Mesh | None) -> str:
+    """Code that is to run with or without a mesh catches the error, and looks for these."""
+    later = "" if mesh else " A PartitionSpec requires a non-empty mesh."
+    return (
+        f"\n(One of {role} was given the resource assignment of PartitionSpec{tuple(spec)}, but "
+        f"resource axis {axis} is undefined. Did you forget to declare the mesh?{later})"
+    )
 
 
 def require_fit(

@@ -156,3 +156,16 @@ def test_any_other_sharding_on_that_mesh_axis_gives_the_values_of_vmap(mesh, way
     plain = jax.vmap(body(same), axis_name="i")
     assert_close(mapped(X), plain(X))
     assert_close(*(jax.grad(lambda x, f=f: (f(x) ** 2).sum())(X) for f in (mapped, plain)), 1e-4)
+
+
+def test_a_missing_mesh_is_reported_in_the_words_that_old_code_matches():
+    with pytest.raises(ValueError, match="requires a non-empty mesh") as caught:
+        with_sharding_constraint(X, P("data", None))
+    assert isinstance(caught.value, RuntimeError)
+    for words in (  # Olmax tests for these
+        "One of with_sharding_constraint arguments was given the resource assignment of ",
+        "assignment of PartitionSpec(",
+        ", but resource axis ",
+        "is undefined. Did you forget to declare the mesh?",
+    ):
+        assert words in str(caught.value)
