@@ -1,4 +1,4 @@
-"""Who is asking for an old name, and the record of that which `--report` prints."""
+"""Who is asking for an old name or behaviour, and the record of that which `--report` prints."""
 
 import itertools
 import os
@@ -19,6 +19,7 @@ _PLUMBING = (
 _MODERN_PACKAGES = frozenset({"jax", "jaxlib", "numpy", PACKAGE})
 
 _users: defaultdict[str, set[str]] = defaultdict(set)
+_users_of_behaviours: defaultdict[str, set[str]] = defaultdict(set)
 
 
 def is_plumbing(frame: FrameType) -> bool:
@@ -45,16 +46,28 @@ def record(old_name: str) -> None:
         _users[old_name].add(frame.f_code.co_filename)
 
 
+def record_behaviour(name: str, frame: FrameType) -> None:
+    """Put it down to the nearest code at or above the frame that is neither JAX's nor ours."""
+    while frame.f_back and (is_modern(frame) or is_plumbing(frame)):
+        frame = frame.f_back
+    _users_of_behaviours[name].add(frame.f_code.co_filename)
+
+
 def report() -> str:
-    """Each old name used so far, with the files and installed packages that used it."""
-    if not _users:
-        return "jax-compat: no old name had to be revived"
-    width = max(map(len, _users))
+    """Each old name and behaviour used so far, with the files and packages that used it."""
+    lines = _section("old names", _users) or ["jax-compat: no old name had to be revived"]
+    return "\n".join(lines + _section("old behaviours", _users_of_behaviours))
+
+
+def _section(title: str, users: dict[str, set[str]]) -> list[str]:
+    if not users:
+        return []
+    width = max(map(len, users))
     lines = [
         f"  {name:{width}}  {', '.join(sorted({_describe(file) for file in files}))}"
-        for name, files in sorted(_users.items())
+        for name, files in sorted(users.items())
     ]
-    return "\n".join(["jax-compat: old names used, and by whom", *lines])
+    return [f"jax-compat: {title} used, and by whom", *lines]
 
 
 def _describe(file: str) -> str:

@@ -32,6 +32,11 @@ def test_the_page_of_supported_names_follows_the_table():
     assert generator["page"]() == PAGES[ROOT / "docs/supported-names.md"]
 
 
+def test_the_page_of_changed_behaviour_follows_the_table():
+    generator = runpy.run_path(str(ROOT / "docs/changed_behaviour.py"))
+    assert generator["page"]() == PAGES[ROOT / "docs/changed-behaviour.md"]
+
+
 def test_the_api_reference_follows_the_docstrings():
     generator = runpy.run_path(str(ROOT / "docs/api_reference.py"))
     assert [head for _, head, text in generator["entries"]() if not text] == []

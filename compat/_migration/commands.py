@@ -90,6 +90,7 @@ def _process(
             errors.append((path, str(error)))
     errors += [(analysis.path, fault) for analysis in analyses for fault in analysis.faults]
     project.confirm_suspicions(analyses)
+    project.confirm_changes(analyses)
     if Rule.SHADOWED in selection:
         project.warn_of_shadowing(analyses)
     return analyses, errors

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from .._moves import Move
+from .._moves import Change, Move
 from .rules import Rule
 
 
@@ -33,6 +33,7 @@ class Finding:
     name: str | None = None
     move: Move | None = None
     replacement: str | None = None
+    change: Change | None = None
 
     def place(self) -> tuple[int, int, int, str]:
         return self.location.cell or 0, self.location.line, self.location.column, self.rule.code

@@ -32,6 +32,17 @@ def confirm_suspicions(analyses: list[Analysis]) -> None:
                 analysis.findings.append(finding)
 
 
+def confirm_changes(analyses: list[Analysis]) -> None:
+    """Report the signs of each change that the code may be older than."""
+    releases = releases_of(analyses)
+    for analysis in analyses:
+        analysis.findings += [
+            finding
+            for finding in analysis.suspicions.findings
+            if finding.change and releases.may_predate(Version(finding.change.changed))
+        ]
+
+
 def _is_affected(rule: Rule, analyses: list[Analysis]) -> bool:
     releases = releases_of(analyses)
     if rule is Rule.RANDOM_STREAM:

@@ -44,6 +44,10 @@ class Releases:
     def end_before(self, release: Version) -> bool:
         return self.last is not None and self.last < release
 
+    def may_predate(self, release: Version) -> bool:
+        """Whether the code is known to be old, and nothing in it is as young as the release."""
+        return self.last is not None and (self.first is None or self.first < release)
+
     def start_before(self, release: Version) -> bool:
         return self.suggestion is not None and self.suggestion < release
 

@@ -15,6 +15,8 @@ class Rule(Enum):
     RANDOM_STREAM = "JC201", "a seed that gives other random numbers today"
     PJIT_NONE = "JC202", "None in pjit's specs, which jit reads differently"
     HOST_LOCAL = "JC203", "shapes that were host-local and are global today"
+    RESTORED = "JC204", "another changed behaviour, which the runner restores"
+    NOT_RESTORED = "JC205", "a changed behaviour that the runner does not restore"
     SHADOWED = "JC301", "a module of the project that would hide `compat`"
     GUARDED = "JC401", "a removed name with a working fallback (only with --select)"
 

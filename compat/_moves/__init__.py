@@ -1,6 +1,18 @@
-"""The table of moves: every removed name, and what became of it. Imports no JAX."""
+"""The table of moves: every removed name and changed behaviour. Imports no JAX."""
 
+from .change import Change, Sign
 from .move import Form, Kind, Move
-from .table import MOVES, TOPICS, moves_of
+from .table import CHANGE_TOPICS, CHANGES, MOVES, TOPICS, moves_of
 
-__all__ = ["MOVES", "TOPICS", "Form", "Kind", "Move", "moves_of"]
+__all__ = [
+    "CHANGES",
+    "CHANGE_TOPICS",
+    "MOVES",
+    "TOPICS",
+    "Change",
+    "Form",
+    "Kind",
+    "Move",
+    "Sign",
+    "moves_of",
+]

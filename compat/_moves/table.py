@@ -1,6 +1,8 @@
 """The rows of the table of moves, gathered by topic."""
 
 from . import arrays, calls, configuration, implied, internals, libraries, parallel, utilities
+from .change import Change
+from .changes import indexing
 from .move import Kind, Move
 
 TOPICS: dict[str, list[Move]] = {
@@ -15,6 +17,12 @@ TOPICS: dict[str, list[Move]] = {
 }
 
 MOVES: tuple[Move, ...] = tuple(move for topic in TOPICS.values() for move in topic)
+
+CHANGE_TOPICS: dict[str, list[Change]] = {
+    "Indexing": indexing.ROWS,
+}
+
+CHANGES: tuple[Change, ...] = tuple(row for topic in CHANGE_TOPICS.values() for row in topic)
 
 
 def moves_of(*kinds: Kind) -> list[Move]:

@@ -8,7 +8,7 @@ from types import ModuleType
 from packaging.version import InvalidVersion, Version
 
 from .._settings import DEFAULT_VERSION, NEW_RANDOM_STREAM_FROM, RANDOM_STREAM_OPTION, settings
-from . import calls, names
+from . import behaviours, calls, names
 from .importer import RemovedModules, Watcher
 from .patches import Patches
 
@@ -30,7 +30,8 @@ class _Revival:
         self.patches = Patches()
         self._jax: ModuleType | None = None
         self._removed_modules = RemovedModules(self.patches)
-        self._watcher = Watcher(names.OWNERS | calls.OWNERS, self._patch)
+        self.behaviours = behaviours.Behaviours()
+        self._watcher = Watcher(names.OWNERS | calls.OWNERS | behaviours.OWNERS, self._patch)
 
     def start(self) -> None:
         for finder in (self._removed_modules, self._watcher):
@@ -57,6 +58,7 @@ class _Revival:
             self._patch_jax(module)
         calls.revive_calls(module, self.patches)
         names.revive_names(module, self.patches)
+        self.behaviours.restore_in(module.__name__)
 
     def _patch_jax(self, jax: ModuleType) -> None:
         from .attributes import revive_attributes
@@ -97,9 +99,9 @@ class Installation:
 def install(version: str | None = None) -> Installation:
     """Put the removed names back at their old paths, before or after `import jax`.
 
-    `version` is the release that the code was written for. It chooses the random stream, and
-    host-local or global shapes across processes. The default is the version that is installed
-    already, or else that of `jax-compat run`. The result works as a `with` block.
+    `version` is the release that the code was written for. Behaviours that changed after it are
+    restored, such as the random stream. The default is the version that is installed already, or
+    else that of `jax-compat run`. The result works as a `with` block.
     """
     global _revival
     previous = settings.old_version
@@ -111,6 +113,7 @@ def install(version: str | None = None) -> Installation:
         _revival.start()
     elif settings.old_version != previous:
         _revival.choose_random_stream()
+        _revival.behaviours.choose_again()
     return Installation(previous)
 
 
@@ -118,6 +121,7 @@ def uninstall() -> None:
     """Undo `install`. Functions and classes that were imported meanwhile keep working."""
     global _revival
     if _revival is not None:
+        _revival.behaviours.undo()  # first, as they lie on top of the other patches
         _revival.patches.close()
     _revival = settings.old_version = None
 

@@ -1,0 +1,64 @@
+"""One row of the table for a behaviour that changed: the same code, with another result."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from packaging.version import Version
+
+
+class Sign(Enum):
+    """What in a program's source shows that it may meet a change.
+
+    `_migration/checks/changes.py` recognises each.
+    """
+
+    #: Nothing does.
+    NONE = auto()
+    #: Any call of one of the row's functions.
+    CALL = auto()
+    #: Such a call that gives the row's keyword, or that does not.
+    WITH_KEYWORD = auto()
+    WITHOUT_KEYWORD = auto()
+
+
+@dataclass(frozen=True)
+class Change:
+    """A behaviour that changed."""
+
+    #: What `--report`, `scan` and the docs call it.
+    name: str
+    #: The first release of JAX that behaves in the new way.
+    changed: str
+    #: What happened before, and what happens now. Each is a clause that can stand alone.
+    old: str
+    new: str
+    #: What a person should write to need no runner.
+    advice: str
+    #: The function that brings it back, as `module:name` under `_revival.behaviours`.
+    restorer: str | None = None
+    #: Where there is no restorer, the reason.
+    why_not: str = ""
+    #: The first release that behaved in the old way; None if all earlier ones of interest did.
+    since: str | None = None
+
+    #: The dotted paths of the functions concerned; `jax.Array.take` for a method.
+    functions: tuple[str, ...] = ()
+    #: The module whose import starts the restorer, for functions that `import jax` does not load.
+    module: str = "jax"
+    #: Whether Flax, Haiku, Optax and the like get the old behaviour too. Their present releases
+    #: would trip over some.
+    for_libraries: bool = True
+
+    sign: Sign = Sign.NONE
+    keyword: str = ""
+    #: An expression that shows the change, in the names of `tests/revival/old_behaviours.py`.
+    example: str = ""
+
+    def held_in(self, release: Version) -> bool:
+        """Whether that release behaved in the old way."""
+        return Version(self.since or "0") <= release < Version(self.changed)
+
+
+def paths(owner: str, names: str) -> tuple[str, ...]:
+    """The dotted path of each of the space-separated names."""
+    return tuple(f"{owner}.{name}" for name in names.split())

@@ -1,0 +1,123 @@
+"""What a restorer works with."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from enum import Enum, auto
+from types import FrameType
+from typing import Any
+
+import jax
+
+from ... import _usage
+from ..._moves import Change
+from ..._seam import ArrayImpl, update_option
+from ..patches import Patches
+
+#: What an old form of a function returns for a call that the change does not concern.
+UNCHANGED: Any = object()
+
+_LIBRARIES = frozenset({"chex", "equinox", "flax", "haiku", "optax", "orbax", "scipy", "treescope"})
+#: The names of the rows in force. A wrapper that a program has kept does nothing after uninstall.
+_in_force: set[str] = set()
+
+
+class _Author(Enum):
+    PLUMBING = auto()
+    JAX = auto()
+    LIBRARY = auto()
+    PROGRAM = auto()
+
+
+_authors: dict[str, _Author] = {}
+_PLUMBING, _JAX, _PROGRAM = _Author.PLUMBING, _Author.JAX, _Author.PROGRAM  # for speed
+
+
+def _author(frame: FrameType) -> _Author:
+    if _usage.is_plumbing(frame):
+        return _Author.PLUMBING
+    if _usage.is_modern(frame):
+        return _Author.JAX
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return _Author.LIBRARY if package in _LIBRARIES else _Author.PROGRAM
+
+
+class Restoration:
+    """The restoring of one row. All that is done through it is undone by `uninstall`."""
+
+    def __init__(self, change: Change, patches: Patches) -> None:
+        self.change = change
+        self.patches = patches
+        self._recorded_files: set[str] = set()
+        _in_force.add(change.name)
+        patches.callback(_in_force.discard, change.name)
+
+    def record(self) -> None:
+        """Note for `--report` that the running code relies on the behaviour."""
+        _usage.record_behaviour(self.change.name, sys._getframe(1))
+
+    def pin(self, option: str, value: Any) -> None:
+        """Set one of JAX's options, if it has it and no environment variable has chosen."""
+        if option in jax.config.values and option.upper() not in os.environ:
+            self.patches.callback(update_option, option, jax.config.values[option])
+            update_option(option, value)
+
+    def wrap(self, old_form: Callable, *paths: str) -> None:
+        """Send the calls of these functions, or else of all the row's, through `old_form`.
+
+        It gets today's function and the arguments, and returns the result or `UNCHANGED`.
+        JAX's own calls do not reach it. A method is wrapped for arrays and for tracers.
+        """
+        for path in paths or self.change.functions:
+            owner, _, name = path.rpartition(".")
+            if owner == "jax.Array":
+                self.wrap_method(old_form, ArrayImpl, name)
+                self.wrap_method(old_form, jax.core.Tracer, name)
+            elif today := vars(sys.modules[owner]).get(name):
+                wrapper = self._wrapper(old_form, today, name)
+                wrapper.__module__, wrapper.__qualname__ = owner, name  # for pickle
+                self.patches.set(sys.modules[owner], name, wrapper)
+
+    def wrap_method(self, old_form: Callable, owner: type, name: str) -> None:
+        today = getattr(owner, name, None) or _forwarded_method(name)
+        self.patches.set(owner, name, self._wrapper(old_form, today, name))
+
+    def client(self, frame: Any, name: str) -> FrameType | None:
+        """The frame that gets the old behaviour when this one uses `name`, if any does."""
+        if self.change.name not in _in_force:
+            return None
+        while True:
+            module = frame.f_globals.get("__name__")
+            author = _authors.get(module) or _authors.setdefault(module, _author(frame))
+            if author is not _PLUMBING or frame.f_back is None:
+                break
+            frame = frame.f_back
+        if author is _PROGRAM:
+            return frame
+        if author is _JAX:
+            # A transform that calls a function without naming it, as in `vmap(jnp.take)`, only
+            # passes on the program's call. Operators are never named.
+            return None if name[0] == "_" or name in frame.f_code.co_names else frame
+        return frame if self.change.for_libraries else None
+
+    def _wrapper(self, old_form: Callable, today: Callable, name: str) -> Callable:
+        client, recorded_files = self.client, self._recorded_files
+
+        @functools.wraps(today, updated=())
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            frame = client(sys._getframe(1), name)
+            if frame is None or (result := old_form(today, *args, **kwargs)) is UNCHANGED:
+                return today(*args, **kwargs)
+            if frame.f_code.co_filename not in recorded_files:
+                _usage.record_behaviour(self.change.name, frame)
+                if not _usage.is_modern(frame):
+                    recorded_files.add(frame.f_code.co_filename)
+            return result
+
+        return wrapper
+
+
+def _forwarded_method(name: str) -> Callable:
+    """A method that tracers find only through their `__getattr__`."""
+    return lambda tracer, *args, **kwargs: tracer.__getattr__(name)(*args, **kwargs)
