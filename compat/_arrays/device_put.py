@@ -6,9 +6,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import NamedSharding
 
 from .._seam import weakly_typed
+from .results import row_per_device
 from .shards import Device
 
 
@@ -59,7 +60,7 @@ class NotASequenceError(TypeError, ValueError):
 def _row_per_device(caller: str, devices: Sequence[Device]) -> NamedSharding:
     if len(devices) == 0 or len(set(devices)) != len(devices):
         raise ValueError(f"{caller} needs one or more distinct devices, but got {devices}.")
-    return NamedSharding(Mesh(np.array(devices), ("rows",)), PartitionSpec("rows"))
+    return row_per_device(devices)
 
 
 def _as_row(leaf: Any, device: Device) -> jax.Array:

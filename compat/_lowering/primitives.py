@@ -57,6 +57,8 @@ RULES: dict[str, Rule] = {
     "debug_callback": Rule(variation.over_every_name, effects.debug_callback),
     "io_callback":    Rule(variation.over_every_name, effects.io_callback),
     "pure_callback":  Rule(variation.with_any_operand, plain.as_it_is),
+    "id_tap":         Rule(variation.with_any_operand, effects.tap),
+    "compat_device_id": Rule(variation.with_any_operand, effects.device_id, traits=Trait.NAMES),
     "new_ref":        Rule(variation.over_every_name, plain.as_it_is),
 
     "sharding_constraint": Rule(variation.like_each_operand, plain.constraint,

@@ -53,6 +53,45 @@ class Arguments(NamedTuple):
         slots = [*self.dynamic_slots, *(slot for slot, _, _ in self.static)]
         return len([slot for slot in slots if isinstance(slot, int)])
 
+    def with_unhashable_by_identity(self) -> "Arguments":
+        static = [(s, kind, x if _can_hash(x) else _ByIdentity(x)) for s, kind, x in self.static]
+        return self._replace(static=tuple(static))
+
+    def static_values(self) -> dict[Slot, Any]:
+        return {s: x.value if isinstance(x, _ByIdentity) else x for s, _, x in self.static}
+
+
+@dataclass(frozen=True, eq=False)
+class _ByIdentity:
+    value: Any
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and other.value is self.value
+
+
+def _can_hash(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+class _Unhashable(ValueError, TypeError):
+    pass
+
+
+def require_hashable(title: str, arguments: Arguments) -> None:
+    for slot, kind, value in arguments.static:
+        if not _can_hash(value):
+            raise _Unhashable(
+                f"{title}: the static argument {slot!r} is an unhashable {kind.__name__}. "
+                "Pass a tuple or a frozen dataclass, or do not make it static."
+            )
+
 
 def with_positions_from_start(slots: Iterable[Slot], count: int) -> set[Slot]:
     return {slot + count if isinstance(slot, int) and slot < 0 else slot for slot in slots}
@@ -127,9 +166,9 @@ class Call:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it has only positional, dynamic arguments, in one process and no other scope."""
-        spans_hosts = self.mesh is not None and self.mesh.is_multi_process
-        return self.arguments.slots is None and not self.scopes and not spans_hosts
+        """Whether it runs in one process, and in no other scope."""
+        spans_hosts = self.host_local or (self.mesh is not None and self.mesh.is_multi_process)
+        return not self.scopes and not spans_hosts
 
     def types(self) -> tuple[tuple[Any, ...], ...]:
         """Each leaf's shape, dtype and weakness."""
@@ -191,7 +230,7 @@ class Call:
             given: dict[Any, Any] = dict(
                 zip(self.arguments.dynamic_slots, self.tree.unflatten(leaves))
             )
-            given.update((slot, x) for slot, _, x in self.arguments.static)
+            given.update(self.arguments.static_values())
             args = [given.pop(at) for at in range(self.arguments.positional_count)]
             return self.fun(*args, **given)
 

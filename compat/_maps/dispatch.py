@@ -21,15 +21,17 @@ from typing import Any, Protocol, cast
 import jax
 
 from .. import _seam
+from .._arrays.results import marked
 from .._errors import VaryingResultWarning
 from .._lowering.stage2_analyse.tracing import Scope, enclosing, inside
 from .._resources import entering, native_mesh, thread_resources
-from . import donation, hosts, placement
+from .._settings import JAX_ARRAY_FROM, settings
+from . import donation, placement
 from .call import Call, TracedBody, title_of
 from .call_plan import Site
 from .executable import Executable
 from .explain import Explanation, explain
-from .fast_path import MISS, FastPath
+from .fast_path import MISS, FastPath, after_splitting
 from .lowered import Lowered
 from .program import Definition
 
@@ -57,11 +59,13 @@ def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
 
     @functools.wraps(fun, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        if (fast_path := dispatcher.fast_path) and not kwargs:
-            result = fast_path(args)
-            if result is not MISS:
-                return result
-        return dispatcher.call(args, kwargs)
+        fast_path = dispatcher.fast_path
+        result = fast_path(args, kwargs) if fast_path else MISS
+        if result is MISS:
+            result = dispatcher.call(args, kwargs)
+        if definition.marks_results and settings.is_before(JAX_ARRAY_FROM):
+            return marked(result)
+        return result
 
     for method in ("lower", "explain", "eval_shape", "clear_cache"):
         setattr(mapped, method, getattr(dispatcher, method))
@@ -140,14 +144,16 @@ class _Dispatcher:
         if not call.at_top_level:
             return executable.run_traced(call, explicit_mesh)
         result, self.fast_path = executable.run(call)
+        if self.fast_path and call.arguments.slots is not None:
+            split = functools.partial(self._definition.split, self._title)
+            self.fast_path = after_splitting(self.fast_path, split, call.arguments)
         return result
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Executable]:
         definition = self._definition
         arguments = definition.split(self._title, args, kwargs)
         call = Call(self._title, self._fun, arguments, thread_resources.env, enclosing.scopes)
-        if call.at_top_level and definition.spans_hosts(call):
-            call.host_local = hosts.host_local_leaves(call)
+        call.host_local = definition.host_local_leaves(call)
         signature = call.tree, arguments.slots, arguments.static, call.types()
         if definition.is_traced_at_every_call(call):
             return call, Executable(definition.build(call))

@@ -59,6 +59,8 @@ class Executable:
     def run_traced(self, call: Call, explicit_mesh: Mesh | None) -> Any:
         """Run under a transform, where nothing is donated and shardings are only constraints."""
         operands, results = (self.program.constants.lifted, call.leaves), self.plan.results
+        if call.host_local:
+            return hosts.run_traced(self._traceable, self.plan, *operands)
         if explicit_mesh is not None:
             specs = [getattr(s, "spec", PartitionSpec()) for s in results.shardings]
             out_specs = results.tree.unflatten(specs)

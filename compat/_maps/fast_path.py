@@ -10,11 +10,11 @@ from .._resources import thread_resources
 from .._seam import at_top_level, debug_infs, debug_nans, trace_context
 from .._settings import settings
 from . import donation
-from .call import Call
+from .call import Arguments, Call
 from .call_plan import CallPlan
 
-#: From a call's positional arguments to its result, or to MISS if the call is another one.
-FastPath = Callable[[Sequence[Any]], Any]
+#: From a call's arguments and keywords to its result, or to MISS if the call is another one.
+FastPath = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 MISS = object()
 
 
@@ -38,8 +38,10 @@ def make_fast_path(
         leaves, structure = default_registry.flatten(args)
         return leaves if structure == tree and are_alike(leaves) else None
 
-    def fast_path(args: Sequence[Any]) -> Any:
-        if not at_top_level() or settings.output_gda or debug_nans.value or debug_infs.value:
+    def fast_path(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if kwargs or not at_top_level():
+            return MISS
+        if settings.output_gda or debug_nans.value or debug_infs.value:
             return MISS
         now = thread_resources.assigned
         if now != env or trace_context() is not options:
@@ -62,3 +64,18 @@ def make_fast_path(
         return result
 
     return fast_path
+
+
+def after_splitting(
+    fast_path: FastPath, split: Callable[..., Arguments], like: Arguments
+) -> FastPath:
+    """For a call with keywords or static arguments, whose fast path takes the dynamic ones."""
+    slots, static = like.slots, like.static
+
+    def splitting(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        arguments = split(args, kwargs)
+        if arguments.slots != slots or arguments.static != static:
+            return MISS
+        return fast_path(arguments.dynamic, {})
+
+    return splitting

@@ -1,4 +1,4 @@
-"""The steps that xmap and soft_pmap share, from layouts and specs to a program."""
+"""The steps that xmap, pmap and soft_pmap share, from layouts and specs to a program."""
 
 import operator
 from collections.abc import Hashable, Mapping, Sequence
@@ -34,7 +34,7 @@ _MOST_SHOWN = 5
 
 
 class NamedCall(NamedTuple):
-    """What xmap or soft_pmap has made of a call."""
+    """What a named map has made of a call."""
 
     call: Call
     traced: TracedBody
@@ -45,6 +45,8 @@ class NamedCall(NamedTuple):
     mesh: Mesh | None
     #: Where to run if it turns out that no mesh axis is used.
     without_mesh: Sharding | None = None
+    #: The mesh axes of an inner pmap, whose mesh the outermost has yet to make.
+    outer_axes: Mapping[Any, int] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ def build_program(named: NamedCall, donated: Sequence[Slot], chunk_size: ChunkSi
 def _lower(named: NamedCall, chunk_size: ChunkSize) -> NamedMap:
     """Stages 1 to 3 of the lowering. Stage 4 runs when `jit` traces the result."""
     call, mesh = named.call, named.mesh
-    plan = make_plan(named.layouts, mesh.shape if mesh else {}, call.is_in_named_map)
+    plan = make_plan(named.layouts, mesh.shape if mesh else named.outer_axes, call.is_in_named_map)
 
     analysis = Analysis(plan, named.traced.scopes, rule_for)
     body = _analyse(named, analysis)

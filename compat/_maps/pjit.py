@@ -16,7 +16,7 @@ from .._lowering.stage2_analyse.tracing import Scope
 from .._lowering.stage4_rewrite.named_map import NamedMap
 from .._settings import MESHES_EQUAL_FROM, settings
 from . import hosts, placement
-from .call import Arguments, Call, Slot, TracedBody
+from .call import Arguments, Call, Slot, TracedBody, require_hashable
 from .call_plan import CallPlan, Leaves
 from .constraint import constrain
 from .dispatch import Mapped, make_mapped
@@ -96,14 +96,7 @@ class _Pjit(Definition):
                 f"{title} got the keyword argument {listed(keywords)}, but in_axis_resources goes "
                 "by position. Pass it by position, or bind it with functools.partial."
             )
-        for slot, kind, value in arguments.static:
-            try:
-                hash(value)
-            except TypeError:
-                raise _Unhashable(
-                    f"{title}: the static argument {slot!r} is an unhashable {kind.__name__}. "
-                    "Pass a tuple or a frozen dataclass, or do not make it static."
-                ) from None
+        require_hashable(title, arguments)
         return arguments
 
     def key(self, call: Call) -> Hashable:
@@ -185,10 +178,6 @@ def _places_values(jaxpr: Any) -> bool:
         or any(map(_places_values, inner_jaxprs(eqn)))
         for eqn in close(jaxpr).jaxpr.eqns
     )
-
-
-class _Unhashable(ValueError, TypeError):
-    pass
 
 
 def _argument(call: Call, leaf: int) -> str:

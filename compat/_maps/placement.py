@@ -9,6 +9,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
+from .._arrays.results import is_on_pmap_mesh
 from .._resources import native_mesh
 
 
@@ -21,9 +22,26 @@ def place(x: Any, sharding: Sharding, donated: bool) -> Any:
         return x
     if not sharding.is_fully_addressable and x.is_fully_addressable:
         return from_host(x, sharding)
-    if donated and x.sharding.shard_shape(x.shape) == sharding.shard_shape(x.shape):
-        x = x.copy()  # or the two might share a buffer, and donation would take that from both
+    if x.sharding.shard_shape(x.shape) == sharding.shard_shape(x.shape):
+        # Without a copy the two might share a buffer, and donation would take that from both.
+        return jax.device_put(x.copy() if donated else x, sharding)
+    if is_on_pmap_mesh(sharding) and x.sharding.num_devices > 1 and x.is_fully_addressable:
+        return _cut_anew(x, sharding)
     return jax.device_put(x, sharding)
+
+
+def _cut_anew(x: Any, sharding: Sharding) -> Any:
+    """From one split to another, on the devices. `device_put` would go through the host."""
+    if _devices(x.sharding) == _devices(sharding):
+        return _resharder(sharding)(x)
+    if not x.is_fully_replicated:
+        x = _resharder(replicated_like(x.sharding))(x)
+    return jax.device_put(x.addressable_data(0), sharding)
+
+
+@functools.lru_cache(maxsize=256)
+def _resharder(sharding: Sharding) -> Any:
+    return jax.jit(lambda x: x, out_shardings=sharding)
 
 
 def from_host(x: Any, sharding: Sharding) -> Any:

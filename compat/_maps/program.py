@@ -8,6 +8,7 @@ from .. import _seam
 from .._lowering.constants import Constants
 from .._lowering.stage4_rewrite.named_map import NamedMap
 from .._settings import MESHES_EQUAL_FROM, settings
+from . import hosts
 from .call import Arguments, Call, Slot
 from .call_plan import CallPlan
 
@@ -38,12 +39,16 @@ class Definition:
     donated: tuple[Slot, ...]
 
     kind = "map"
+    #: Whether its results need a mark to be told from other arrays. See `_arrays.results`.
+    marks_results = False
 
     def split(self, title: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         return Arguments.of(args, kwargs)
 
-    def spans_hosts(self, call: Call) -> bool:
-        return call.mesh is not None and call.mesh.is_multi_process
+    def host_local_leaves(self, call: Call) -> tuple[bool, ...] | None:
+        """Which leaves are this process's slice of a value; None where shapes are global."""
+        spans_hosts = call.at_top_level and call.mesh is not None and call.mesh.is_multi_process
+        return hosts.host_local_leaves(call) if spans_hosts else None
 
     def key(self, call: Call) -> Hashable:
         """What the program depends on besides the types of the arguments."""

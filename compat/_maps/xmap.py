@@ -122,6 +122,7 @@ class _Xmap(Definition):
     chunk_size: ChunkSize
 
     kind = "xmap"
+    marks_results = True
 
     def split(self, title: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         if kwargs:

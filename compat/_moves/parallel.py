@@ -10,6 +10,7 @@ _GDA = "jax.experimental.global_device_array"
 _SPEC = "jax.sharding.PartitionSpec"
 _HOSTS = "jax.experimental.multihost_utils"
 _SPECS = "compat.legacy.sharding_specs"
+_PMAP_TYPES = "compat.legacy.pmap_types"
 
 ROWS = [
     Move("jax.soft_pmap", removed="0.3.18", stand_in="compat.soft_pmap"),
@@ -110,10 +111,18 @@ ROWS = [
             ("make_sharded_device_array", "0.2.19", "0.4.14"),
             ("_shard_arg", "0.2.20", "0.4.3"),
             ("mesh_sharding_specs", "0.2.7", "0.4.24"),
-            ("ShardingSpec spec_to_indices", None, "0.10.0"),
-            ("Chunked Unstacked NoSharding ShardedAxis Replicated", "0.2.6", "0.10.0"),
         ]
         for row in rows(_PXLA + ".{}", names, added=added, removed=removed,
+                        stand_in=_SPECS + ".{}", advice="use jax.sharding.NamedSharding")
+    ),
+    # While JAX has its own, they would never equal the parts of an array's `sharding_spec`.
+    *(
+        row
+        for names, added in [
+            ("ShardingSpec spec_to_indices", None),
+            ("Chunked Unstacked NoSharding ShardedAxis Replicated", "0.2.6"),
+        ]
+        for row in rows(_PXLA + ".{}", names, added=added, removed="0.10.0", replaces=True,
                         stand_in=_SPECS + ".{}", advice="use jax.sharding.NamedSharding")
     ),
     *rows("jax.{}", "device_put_sharded device_put_replicated",
@@ -140,8 +149,22 @@ ROWS = [
          advice="use jax.sharding.NamedSharding"),
     *rows("{}.OpShardingSharding", "jax.sharding jax._src.sharding",
           added="0.3.19", removed="0.4.12", internal=True, advice="use jax.sharding.NamedSharding"),
-    Move("jax.sharding.PmapSharding", added="0.3.19", removed="0.10.0", revived=False,
-         advice="use jax.sharding.NamedSharding, which is what pmap now returns"),
+    *(
+        Move(f"{owner}.PmapSharding", added=added, removed=removed,
+             stand_in=f"{_PMAP_TYPES}.PmapSharding",
+             advice="use jax.sharding.NamedSharding, which is what pmap now returns")
+        for owner, added, removed in [
+            ("jax.sharding", "0.3.19", "0.10.0"),
+            ("jax.experimental.sharding", "0.3.16", "0.3.19"),
+            ("jax._src.sharding", "0.3.19", "0.4.7"),
+            ("jax._src.sharding_impls", "0.4.7", "0.10.0"),
+        ]
+    ),
+    *(
+        Move(f"{owner}.xla_pmap_p", added=added, removed="0.10.0",
+             stand_in=f"{_PMAP_TYPES}.xla_pmap_p", advice="pmap now shows in a jaxpr as shard_map")
+        for owner, added in [(_PXLA, None), ("jax.extend.core.primitives", "0.4.25")]
+    ),
     Move("jax.experimental.sharding", "module", "0.3.14", "0.3.19", native="jax.sharding"),
     Move("jax.experimental.sharding.MeshPspecSharding", added="0.3.14", removed="0.3.19",
          stand_in="compat.MeshPspecSharding"),

@@ -2,7 +2,7 @@
 
 from . import arrays, calls, configuration, implied, internals, libraries, parallel, utilities
 from .change import Change
-from .changes import indexing
+from .changes import indexing, pmap
 from .move import Kind, Move
 
 TOPICS: dict[str, list[Move]] = {
@@ -19,6 +19,7 @@ TOPICS: dict[str, list[Move]] = {
 MOVES: tuple[Move, ...] = tuple(move for topic in TOPICS.values() for move in topic)
 
 CHANGE_TOPICS: dict[str, list[Change]] = {
+    "pmap, and the results of the maps": pmap.ROWS,
     "Indexing": indexing.ROWS,
 }
 

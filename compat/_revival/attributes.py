@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import NamedSharding, PartitionSpec
+from jax.sharding import PartitionSpec
 
 from .. import _usage
 from .._seam import (
@@ -26,20 +26,28 @@ from .patches import Patches
 
 
 def _sharding_spec(x: jax.Array) -> Any:
-    from ..legacy import sharding_specs as specs
+    from ..legacy.sharding_specs import spec_of_array
 
-    sharding: Any = x.sharding
-    if not isinstance(sharding, NamedSharding):
-        return sharding.sharding_spec  # only pmap's layout has one
-    mesh, spec = sharding.mesh, specs.ParsedPartitionSpec.from_user_input(sharding.spec)
-    return specs.mesh_sharding_specs(mesh.shape, mesh.axis_names)(x, specs.get_array_mapping(spec))
+    return spec_of_array(x)
+
+
+def _device_buffers(x: jax.Array) -> list[jax.Array]:
+    from .._arrays.results import buffers
+
+    return buffers(x)
+
+
+def _device_buffer(x: jax.Array) -> jax.Array:
+    from .._arrays.results import is_map_result, released
+
+    return released(x) if is_map_result(x) else x.addressable_data(0)
 
 
 _ARRAY_PROPERTIES: dict[str, Callable] = {
     "sharding_spec": _sharding_spec,
     "indices": lambda x: tuple(_sharding_spec(x).indices(x.shape).flat),
-    "device_buffer": lambda x: x.addressable_data(0),
-    "device_buffers": lambda x: [shard.data for shard in x.addressable_shards],
+    "device_buffer": _device_buffer,
+    "device_buffers": _device_buffers,
 }
 _ARRAY_METHODS: dict[str, Callable] = {
     "to_py": np.asarray,
@@ -124,6 +132,10 @@ def _is_calling_device(frame: FrameType) -> bool:
 
 
 def _only_device(x: jax.Array) -> jax.Device:
+    from .._arrays.results import is_on_pmap_mesh
+
+    if is_on_pmap_mesh(x.sharding) and x.is_fully_replicated:  # such as a mean of pmap's rows
+        x = x.addressable_data(0)
     if len(x.devices()) > 1:
         raise ValueError(
             f"device() is for an array on one device; this is on {len(x.devices())}. Use devices()."

@@ -9,6 +9,7 @@ from .arrays import (
     ArrayImpl,
     DerivedSharding,
     devices_in_order,
+    dimension_split_by_pmap,
     is_committed,
     is_pmap_sharding,
     leaves_test,
@@ -16,6 +17,8 @@ from .arrays import (
     reordered_sharding,
     weakly_typed,
 )
+from .commitment import adopt, buffers_of, retrying_jit, uncommitted
+from .device_id import running_device_id
 from .equations import (
     bind,
     calls_jax_library,

@@ -74,6 +74,12 @@ def is_pmap_sharding(sharding: Any) -> bool:
     return hasattr(sharding, "sharding_spec")
 
 
+def dimension_split_by_pmap(sharding: Any) -> int | None:
+    """For a sharding of that kind."""
+    kinds = [type(cut).__name__ for cut in sharding.sharding_spec.sharding]
+    return next((dim for dim, kind in enumerate(kinds) if kind != "NoSharding"), None)
+
+
 class DerivedSharding(Sharding):
     """A sharding that answers JAX through an equivalent NamedSharding, chosen per array rank."""
 

@@ -16,17 +16,25 @@ _tap_p = Primitive("id_tap")
 _tap_p.multiple_results = True
 
 
-def tap(function: Callable, arg: Any) -> None:
+def tap(function: Callable, arg: Any, device_id: Any = None) -> None:
+    """Given the id of a device, `function` gets that device too."""
     leaves, structure = jax.tree.flatten(arg)
 
-    def receive(transforms: tuple, *leaves: Any) -> None:
-        function(structure.unflatten(map(np.asarray, leaves)), transforms)
+    def receive(transforms: tuple, number: Any, *leaves: Any) -> None:
+        device = {"device": device_with_id(number)} if tells_device else {}
+        function(structure.unflatten(map(np.asarray, leaves)), transforms, **device)
 
-    _tap_p.bind(*map(jax.numpy.asarray, leaves), receive=receive, batch_dims=())
+    tells_device = device_id is not None  # `receive` outlives the trace, so it must hold no tracer
+    operands = map(jax.numpy.asarray, [device_id if tells_device else np.int32(0), *leaves])
+    _tap_p.bind(*operands, receive=receive, batch_dims=())
+
+
+def device_with_id(number: Any) -> jax.Device:
+    return next(d for d in jax.local_devices() if d.id == np.ravel(number)[0])
 
 
 def _call_back(*leaves: Any, receive: Callable, batch_dims: tuple) -> list:
-    transforms = tuple(("batch", {"batch_dims": dims}) for dims in batch_dims)
+    transforms = tuple(("batch", {"batch_dims": dims[1:]}) for dims in batch_dims)
     jax.debug.callback(lambda *values: receive(transforms, *values), *leaves)
     return []
 

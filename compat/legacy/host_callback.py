@@ -1,6 +1,5 @@
 """`jax.experimental.host_callback`, on the callbacks that replaced it."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,8 +7,8 @@ import jax
 import numpy as np
 from jax.experimental import io_callback
 
-from .._seam import axis_names_in_scope
-from ._tap import tap
+from .._seam import running_device_id
+from ._tap import device_with_id, tap
 
 __all__ = ["barrier_wait", "call", "id_print", "id_tap", "stop_outfeed_receiver"]
 
@@ -23,15 +22,14 @@ def call(
     device_index: int = 0,
 ) -> Any:
     """Run `callback_func(arg)` on the host. `result_shape` gives the result's shapes and dtypes."""
-    if call_with_device:
-        callback_func = functools.partial(callback_func, device=_calling_device(device_index))
     shapes = jax.eval_shape(lambda result: result, result_shape)
 
-    def on_host(arg: Any) -> Any:
-        result = callback_func(jax.tree.map(np.asarray, arg))
+    def on_host(arg: Any, number: Any) -> Any:
+        device = {"device": device_with_id(number)} if call_with_device else {}
+        result = callback_func(jax.tree.map(np.asarray, arg), **device)
         return result if jax.tree.leaves(shapes) else shapes
 
-    return io_callback(on_host, shapes, arg)
+    return io_callback(on_host, shapes, arg, _device_id(device_index) if call_with_device else None)
 
 
 def id_tap(
@@ -43,9 +41,7 @@ def id_tap(
     device_index: int = 0,
 ) -> Any:
     """Run `tap_func(arg, transforms)` on the host, and return `result`, or else `arg`."""
-    if tap_with_device:
-        tap_func = functools.partial(tap_func, device=_calling_device(device_index))
-    tap(tap_func, arg)
+    tap(tap_func, arg, _device_id(device_index) if tap_with_device else None)
     return arg if result is None else result
 
 
@@ -95,10 +91,6 @@ def _as_text(value: Any) -> str:
     return str(value)
 
 
-def _calling_device(device_index: int) -> jax.Device:
-    if axis_names_in_scope():
-        raise NotImplementedError(
-            "A callback inside a map can no longer be told its device. "
-            "Pass jax.lax.axis_index(name) as part of its argument instead."
-        )
-    return jax.local_devices()[device_index]
+def _device_id(device_index: int) -> Any:
+    """That of the device which runs this code in a map, and otherwise of the one asked for."""
+    return running_device_id(jax.local_devices()[device_index].id)

@@ -16,7 +16,9 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from .._arrays import device_put_sharded
+from .._arrays.results import unstacked_dimension
 from .._arrays.shards import axes_in
+from .._seam import is_pmap_sharding
 
 __all__ = [
     "Chunked",
@@ -54,12 +56,18 @@ class Chunked:
     def __hash__(self) -> int:
         return hash(tuple(self.chunks))
 
+    def __repr__(self) -> str:
+        return f"Chunked({','.join(map(str, self.chunks))})"
+
 
 @dataclass(frozen=True)
 class Unstacked:
     """A dimension of which each device holds one row, as under pmap."""
 
     size: int
+
+    def __repr__(self) -> str:
+        return f"Unstacked({self.size})"
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,9 @@ class ShardingSpec:
 
     def __post_init__(self) -> None:
         self.sharding, self.mesh_mapping = tuple(self.sharding), tuple(self.mesh_mapping)
+
+    def __repr__(self) -> str:
+        return f"ShardingSpec({self.sharding}, {self.mesh_mapping})"
 
     @property
     def _cuts(self) -> list[list[int]]:
@@ -160,6 +171,22 @@ def mesh_sharding_specs(
         )
 
     return spec_for
+
+
+def spec_of_array(x: Any) -> ShardingSpec:
+    """`x.sharding_spec`, which only an array from a map had."""
+    sharding, dim = x.sharding, unstacked_dimension(x)
+    if dim is not None:
+        cuts = [Unstacked(n) if each == dim else NoSharding() for each, n in enumerate(x.shape)]
+        replicas = sharding.num_devices // x.shape[dim]
+        copies = [Replicated(replicas)] if replicas > 1 else []
+        return ShardingSpec(cuts, [ShardedAxis(0), *copies])  # type: ignore[arg-type]
+    if is_pmap_sharding(sharding):
+        return ShardingSpec([NoSharding()] * x.ndim, [Replicated(sharding.num_devices)])
+    if not isinstance(sharding, NamedSharding):
+        raise AttributeError("An array that no map has made has no sharding_spec.")
+    mesh, spec = sharding.mesh, ParsedPartitionSpec.from_user_input(sharding.spec)
+    return mesh_sharding_specs(mesh.shape, mesh.axis_names)(x, get_array_mapping(spec))
 
 
 def _shard_arg(arg: Any, devices: Sequence[jax.Device], indices: Sequence) -> list[jax.Array]:

@@ -51,6 +51,8 @@ class Layout:
     chunk: int | None = None
     #: The serial loops that the user assigned to it.
     loops: tuple[Hashable, ...] = ()
+    #: Whether each process brings its own version of what the rows seem to share, as under pmap.
+    shares_nothing: bool = False
 
     @property
     def rows(self) -> int:

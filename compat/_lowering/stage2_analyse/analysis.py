@@ -96,6 +96,8 @@ class Analysis:
         if names and op.rule.communicates:
             op.traits |= Trait.COMMUNICATES
             op.crosses = op.mentions
+            if unshared := {lay.name for lay in self.plan.own(op.mentions) if lay.shares_nothing}:
+                op.in_names = [operand | unshared for operand in op.in_names]
 
 
 def _inherit(whole: AnnotatedEqn | AnnotatedJaxpr, part: AnnotatedEqn | AnnotatedJaxpr) -> None:

@@ -28,7 +28,7 @@ class Scope:
 
     @property
     def is_named(self) -> bool:
-        return self.kind in ("xmap", "soft_pmap")
+        return self.kind in ("xmap", "pmap", "soft_pmap")
 
 
 class _Enclosing(threading.local):

@@ -35,6 +35,8 @@ class LoweringContext:
     offsets: Mapping[Hashable, Any] = field(default_factory=dict)
     #: This device's index along each mesh axis. JAX 0.6 aborts if a small loop asks for it.
     coordinates: Mapping[Hashable, Any] = field(default_factory=dict)
+    #: The id of the device at each place in the mesh; None where the map has no mesh of its own.
+    device_ids: Any = None
     #: False for a row that is only carried along through a branch or loop.
     live: Any = True
     #: Whether rows have gone their own ways through a branch or loop, and so cannot meet.

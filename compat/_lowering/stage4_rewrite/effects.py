@@ -41,6 +41,20 @@ def io_callback(context: LoweringContext, op: AnnotatedEqn, operands: list[Any])
     return [context.from_device(x, context.plan.free_axes(names)) for x in results]
 
 
+def tap(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
+    """Other maps showed a tap the whole block, as vmap does. pmap had one row on a device."""
+    if context.analysis.scopes[-1].kind == "pmap" and context.vmaps:
+        context = context.only_if(jnp.bool_(True))  # which makes the rows go one by one
+    return only_for_live_rows(context, op, operands)
+
+
+def device_id(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
+    if context.device_ids is None:
+        return _seam.bind(op.eqn, operands)
+    place = context.along(tuple(context.plan.mesh_shape))
+    return [jnp.asarray(context.device_ids.ravel(), jnp.int32)[place]]
+
+
 def only_for_live_rows(
     context: LoweringContext, op: AnnotatedEqn, operands: list[Any]
 ) -> list[Any]:

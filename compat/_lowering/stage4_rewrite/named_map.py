@@ -59,6 +59,7 @@ class NamedMap:
             return self._without_shard_map(context, consts, args)
         if self.hides_mesh_axes:
             return self._with_mesh_axes_hidden(self.mesh, consts, args, rewrites)
+        context = replace(context, device_ids=self.mesh.device_ids)
         fed_in = self.plan.mesh_shape if _seam.AXIS_INDEX_CAN_STRAY else {}
         indices = [lax.iota(jnp.int32, size) for size in fed_in.values()]
         in_specs = list(map(self.partition, self.in_labels))

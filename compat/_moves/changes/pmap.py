@@ -1,0 +1,30 @@
+"""pmap, and the arrays that the maps return. `_migration/checks/pmaps.py` finds their signs."""
+
+from ..change import Change
+
+# fmt: off
+REBUILT = Change(
+    "pmap-rebuilt", "0.8.0",
+    old="`pmap` could be nested, and took its inputs from any device",
+    new="it is a `shard_map` under `jit`, which refuses both",
+    advice="use `compat.pmap`, or one `jax.shard_map` over a mesh with an axis for each level",
+    restorer="pmap:old_pmap", functions=("jax.pmap",),
+    example="jax.pmap(jax.pmap(lambda v: jax.lax.psum(v, 'j'), 'j'))(jnp.ones((2, 3)))")
+ROWS_OF_PMAP = Change(
+    "pmap-results", "0.8.0",
+    old="row `i` of a result of `pmap` was device `i`'s own, and results could meet any array",
+    new="indexing runs on all devices, and arrays on different devices cannot meet",
+    advice="take `x.addressable_shards[i].data[0]`, and `jax.device_put` arrays to one place",
+    restorer="pmap:old_results",
+    example="jax.pmap(abs)(jnp.ones(4))[3] + jax.pmap(abs)(jnp.ones(2))[0]")
+
+ROWS = [
+    REBUILT,
+    ROWS_OF_PMAP,
+    Change("map-results", "0.4.1",
+           old="the results of `xmap` and `soft_pmap` were like those of `pmap`",
+           new="they are sharded arrays like any other",
+           advice=ROWS_OF_PMAP.advice,
+           restorer="pmap:old_results",
+           example="jax.soft_pmap(abs)(jnp.ones(8))[3] + jax.device_put(1., jax.devices()[1])"),
+]
