@@ -71,30 +71,13 @@ SUCCESSORS = {
 #: The first of each pair holds the same modules as the second, so only one can be installed.
 TWINS = {"tensorflow-cpu": "tensorflow", "opencv-python-headless": "opencv-python"}
 
+_SAME_AS_REPOSITORY = """
+    chex clu distrax dm-haiku einops equinox flax jax jaxline jmp jraph ml-collections optax orbax
+    rlax seqio transformers
+"""
 #: For a git URL: the name on the index of what that repository publishes.
 PUBLISHED_AS = {
-    **{
-        name: name
-        for name in [
-            "chex",
-            "clu",
-            "distrax",
-            "dm-haiku",
-            "einops",
-            "equinox",
-            "flax",
-            "jax",
-            "jaxline",
-            "jmp",
-            "jraph",
-            "ml-collections",
-            "optax",
-            "orbax",
-            "rlax",
-            "seqio",
-            "transformers",
-        ]
-    },
+    **{name: name for name in _SAME_AS_REPOSITORY.split()},
     "commonlooputils": "clu",
     "haiku": "dm-haiku",
     "lm-evaluation-harness": "lm-eval",

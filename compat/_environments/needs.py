@@ -77,9 +77,7 @@ def _add(wanted: Wanted, need: Need) -> None:
 def _from_index_if_better(wanted: Wanted, need: Need) -> Need:
     url = need.url or ""
     name = exceptions.PUBLISHED_AS.get(need.name, need.name)
-    if url.startswith("file:") and re.search(
-        r"/(tmp|home/conda|opt/conda|croot|Users)/.*work", url
-    ):
+    if re.match(r"file:.*(_\d{13}/work|/croot/|conda-bld|feedstock_root)", url):
         reason = "conda built it in that folder"
     elif version := re.search(r"-(\d[\w.]*)[^/-]*-cp\d+-[^/]*\.whl", url):
         wanted.change(need, version[1], "that wheel is for one Python only")

@@ -1,5 +1,6 @@
 """The releases that a repository's requirements gave on the day of its last commit."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,6 +13,8 @@ from .needs import Wanted
 from .reading import Need
 from .uv import Files, Release, Uv, UvError, build_tools, until
 
+#: What nearly all authors had, and what has the most wheels.
+_PLATFORM = "--python-platform=x86_64-manylinux_2_31"
 #: Tells whether a release will be replaced, so that what it needed is of no interest.
 Replaced = Callable[[Release, Files], bool]
 
@@ -22,17 +25,33 @@ class Past:
     replaced: frozenset[str]
 
 
-def python_of(date: datetime) -> str:
-    """The series that had been out for a year, and so had wheels of everything."""
-    return f"3.{max(8, date.year - 2012 - (date.month < 11))}"
+def python_of(date: datetime) -> int:
+    """The minor version that had been out for a year, and so had wheels of everything."""
+    return max(8, date.year - 2012 - (date.month < 11))
+
+
+def choose_old_python(uv: Uv, wanted: Wanted, date: datetime, declared: str | None) -> str:
+    """The series nearest to the repository's for which its pinned releases have most wheels."""
+    likely = max(7, int(declared.split(".")[1])) if declared else python_of(date)
+    bounded = [
+        _as_asked(need)
+        for need in wanted.needs.values()
+        if any(specifier.operator not in (">", ">=", "!=") for specifier in need.specifier)
+    ]
+    lacking = {}
+    for minor in sorted(range(7, max(likely, python_of(date)) + 2), key=lambda m: abs(m - likely)):
+        with contextlib.suppress(UvError):
+            found = uv.files(bounded, [f"--python-version=3.{minor}", _PLATFORM])
+            lacking[minor] = sum(not files.wheels for files in found.values())
+    return f"3.{min(lacking, key=lacking.__getitem__, default=likely)}"
 
 
 class PastResolver:
     def __init__(self, uv: Uv, wanted: Wanted, date: datetime, python: str) -> None:
         self._uv, self._wanted = uv, wanted
-        self._platform = [f"--python-version={python}", "--python-platform=x86_64-manylinux_2_31"]
+        self._platform = [f"--python-version={python}", _PLATFORM]
         self._then = [*self._platform, *until(date), *build_tools()]
-        self._ever = ["--python-platform=x86_64-manylinux_2_31", *build_tools()]
+        self._ever = [_PLATFORM, *build_tools()]
         # The index has lost the old jaxlib, and the old jax has no wheels.
         self._leaves = {"jax"}
         self._excluded = {"jaxlib", *wanted.unwanted}
@@ -138,7 +157,7 @@ class PastResolver:
         files = not need.url and self._try_files(need, [*self._ever, "--resolution=lowest"])
         if files and files.uploaded:
             end_of_day = files.uploaded.replace(hour=23, minute=59, second=59)
-            yield [f"--python-version={python_of(end_of_day)}", *self._ever, *until(end_of_day)]
+            yield [f"--python-version=3.{python_of(end_of_day)}", *self._ever, *until(end_of_day)]
 
     def _attempt(
         self, needs: list[Need], options: list[str], **lists: Iterable[object]

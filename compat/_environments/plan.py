@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from . import exceptions
 from .needs import Change, Wanted, gather
-from .past import Past, PastResolver, cannot_install, python_of
+from .past import Past, PastResolver, cannot_install, choose_old_python
 from .present import Mover, PresentResolver
 from .reading import Need, Repository
 from .target import JaxChoice, Target, choose_target
@@ -48,7 +48,7 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
     date = options.date or repository.date
     wanted = gather(repository, target.admits, options.added, options.without)
     judge = _Judge(uv, target, exempt={need.name for need in options.added if need.specifier})
-    old_python = min(python_of(date), _series(target.python_version), key=Version)
+    old_python = choose_old_python(uv, wanted, date, repository.python)
     past = PastResolver(uv, wanted, date, old_python).resolve(judge.is_replaced)
 
     kept, movers = _sort_out(past, wanted, judge)
@@ -145,7 +145,7 @@ def _changes(
         if name not in movers or not new or new.url or Version(new.version) == Version(old.version):
             continue
         users = sorted(user for user in new.needed_by if user in movers or user.startswith("jax"))
-        reason = movers[name].reason or f"{', '.join(users) or 'another package'} needs a newer one"
+        reason = movers[name].reason or f"too old for {' or '.join(users) or 'a newer package'}"
         is_pinned = need and need.specifier and new.version not in need.specifier
         before = str(need.specifier) if need and is_pinned else old.version
         changes.append(Change(name, before, new.version, reason))
@@ -171,7 +171,7 @@ def _notes(
         for name, (neighbour, remedy) in exceptions.OVERRULED.items()
         if name in kept and neighbour in movers
     ]
-    provided = {name.replace("-", "_") for name in releases}
+    provided = {part for name in releases for part in (name.replace("-", "_"), name.split("-")[0])}
     if missing := [name for name in repository.unknown_imports if name.lower() not in provided]:
         notes.append(
             f"the code imports {', '.join(missing)}, for which it names no package. If one turns "

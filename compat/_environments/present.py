@@ -61,54 +61,61 @@ class PresentResolver:
 
     def resolve(self, movers: dict[str, Mover], kept: dict[str, Release]) -> dict[str, Release]:
         """Adds to `movers` what they need of `kept`, which moves only as far as they demand."""
-        checked: set[str] = set()
-        while True:
+        releases = self._resolve(movers, [])
+        while self._lift_for_numpy_2(movers, releases):
             releases = self._resolve(movers, [])
-            shared = [kept[name] for name in releases if name in kept and name not in movers]
-            for old in shared:
-                movers[old.name] = Mover(old.name, old.version, "", needs_wheel=False)
-            users = releases["numpy"].needed_by if "numpy" in releases else frozenset()
-            unchecked = [movers[name] for name in users & movers.keys() - checked]
-            checked |= users & movers.keys()
-            if not self._lift_for_numpy_2(unchecked, releases) and not shared:
-                return self._among_contemporaries(movers, releases)
+        # What is new to the environment should be no younger than the packages that need it.
+        pins = [releases[name] for name in movers]
+        try:
+            return self._share(movers, kept, self._era(movers, releases), constraints=pins)
+        except SetupError:
+            return self._share(movers, kept, [])
 
-    def _lift_for_numpy_2(self, users: list[Mover], releases: dict[str, Release]) -> bool:
-        if not users or Version(releases["numpy"].version).major < 2:
+    def _share(
+        self,
+        movers: dict[str, Mover],
+        kept: dict[str, Release],
+        options: list[str],
+        **lists: Iterable[object],
+    ) -> dict[str, Release]:
+        shared: dict[str, Mover] = {}
+        while True:
+            releases = self._resolve({**movers, **shared}, options, **lists)
+            if not (more := sorted(releases.keys() & kept.keys() - movers.keys() - shared.keys())):
+                movers.update(shared)
+                return releases
+            for name in more:
+                shared[name] = Mover(name, kept[name].version, "", needs_wheel=False)
+
+    def _lift_for_numpy_2(self, movers: dict[str, Mover], releases: dict[str, Release]) -> bool:
+        numpy = releases.get("numpy")
+        if not numpy or Version(numpy.version).major < 2:
             return False
-        users = [m for m in users if m.needs_wheel and m.name not in exceptions.FLOORS]
+        users = numpy.needed_by & movers.keys() - exceptions.FLOORS.keys()
         lifted = False
-        for name, files in self._uv.files(releases[mover.name] for mover in users).items():
-            if not files.is_pure and files.uploaded and files.uploaded < _BUILT_FOR_NUMPY_2:
+        for name, files in self._uv.files(releases[name] for name in users).items():
+            is_compiled = files.wheels and not files.is_pure
+            if is_compiled and files.uploaded and files.uploaded < _BUILT_FOR_NUMPY_2:
                 options = ["--only-binary=:all:", *until(_BUILT_FOR_NUMPY_2)]
                 floor = self._uv.files([name], options)[name].version
                 if Version(floor) > Version(files.version):
-                    movers = {mover.name: mover for mover in users}
                     movers[name].floor, lifted = floor, True
         return lifted
 
-    def _among_contemporaries(
-        self, movers: dict[str, Mover], releases: dict[str, Release]
-    ) -> dict[str, Release]:
-        """What is new to the environment should be no younger than the packages that need it."""
+    def _era(self, movers: dict[str, Mover], releases: dict[str, Release]) -> list[str]:
+        """The options that hide what is younger than all movers, apart from JAX's own needs."""
         of_jax = _needed_by("jax", releases)
         chosen = self._uv.files(releases[name] for name in movers if name not in of_jax)
         if not (dates := [files.uploaded for files in chosen.values() if files.uploaded]):
-            return releases
+            return []
         exempt = [f"--exclude-newer-package={name}=false" for name in of_jax]
-        pins = [releases[name] for name in movers]
-        try:
-            last = max(dates).replace(hour=23, minute=59, second=59)
-            return self._resolve(movers, [*until(last), *exempt], constraints=pins)
-        except SetupError:
-            return releases
+        return [*until(max(dates).replace(hour=23, minute=59, second=59)), *exempt]
 
     def _resolve(
         self, movers: dict[str, Mover], options: list[str], **lists: Iterable[object]
     ) -> dict[str, Release]:
         wheels = [f"--only-binary={name}" for name, mover in movers.items() if mover.needs_wheel]
-        # uv settles the first ones first, so the small shared packages give way to the big ones.
-        requirements = [*self._fixed, *sorted(movers.values(), key=lambda mover: not mover.reason)]
+        requirements = [*self._fixed, *movers.values()]
         try:
             return self._uv.resolve(
                 requirements,

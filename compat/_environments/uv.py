@@ -1,5 +1,6 @@
 """The commands of `uv`, which does all resolving, building and installing."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 
 from packaging.requirements import Requirement
@@ -127,18 +129,16 @@ class Uv:
         return found
 
     def can_build(self, requirement: object) -> bool:
-        target = self.scratch / "built"
-        try:
-            self.install([requirement], "--target", target)
-        except UvError:
-            return False
-        finally:
-            shutil.rmtree(target, ignore_errors=True)
-        return True
+        """uv keeps the wheel that it builds, and `install` finds it."""
+        for tools in (build_tools(), []):
+            with contextlib.suppress(UvError), TemporaryDirectory(dir=self.scratch) as target:
+                self.install([requirement], "--target", target, *tools)
+                return True
+        return False
 
     def install(self, requirements: Iterable[object], *options: str | Path) -> None:
         """Exactly these, and not what they ask for."""
-        arguments = ["pip", "install", "--no-deps", "--requirements=-", *build_tools(), *options]
+        arguments = ["pip", "install", "--no-deps", "--requirements=-", *options]
         self.run(*arguments, given=_lines(requirements))
 
 

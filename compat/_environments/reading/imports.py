@@ -58,10 +58,8 @@ def imported_modules(files: list[Path], root: Path) -> dict[str, Path]:
             is_own = any(folder / top in parts for folder in (root, root / "src", *beside))
             if top not in sys.stdlib_module_names and not (is_own and file.stem != top):
                 outside.setdefault(path if path in DISTRIBUTIONS else top, file)
-    own = {path.name for path in parts}
-    return {
-        name: file for name, file in outside.items() if name in DISTRIBUTIONS or name not in own
-    }
+    own = {path.name for path in parts} - DISTRIBUTIONS.keys()
+    return {name: file for name, file in outside.items() if name not in own}
 
 
 def _imports(tree: ast.Module | None) -> Iterator[str]:
