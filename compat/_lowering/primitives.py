@@ -14,7 +14,6 @@ _REDUCTION = Rule(variation.rows_agree, collectives.reduction, communicates=True
 _CALL = Rule(variation.call, control_flow.call)
 _PASSES_THROUGH = Rule(variation.like_each_operand, plain.as_it_is)
 _RANDOM = Rule(variation.random_bits, plain.random_bits)
-_SEALED = Rule(variation.with_any_operand, control_flow.sealed, is_sealed=True)
 _LINEARISED = Rule(linearised_custom_vjp, plain.as_it_is)
 _UNLISTED = Rule(unlisted, plain.as_it_is, is_sealed=True)
 
@@ -26,7 +25,7 @@ RULES: dict[str, Rule] = {
     "all_gather":     Rule(variation.rows_agree,  exchanges.all_gather,     communicates=True),
     "pbroadcast":     Rule(variation.rows_agree,  exchanges.pbroadcast,     communicates=True),
     "all_to_all":     Rule(variation.rows_differ, exchanges.all_to_all,     communicates=True),
-    "ppermute":       Rule(variation.rows_differ, exchanges.ppermute,       communicates=True),
+    "ppermute":       Rule(variation.ppermute,    exchanges.ppermute,       communicates=True),
     "reduce_scatter": Rule(variation.rows_differ, exchanges.reduce_scatter, communicates=True),
     "compat_transfer": Rule(variation.transfer,   collectives.transfer,     communicates=True),
     "axis_index":     Rule(variation.axis_index,  collectives.axis_index,   traits=Trait.NAMES),
@@ -41,7 +40,7 @@ RULES: dict[str, Rule] = {
     "cond":   Rule(variation.cond, control_flow.cond),
     "scan":   Rule(variation.scan, control_flow.scan),
     "while":  Rule(variation.while_loop, control_flow.while_loop),
-    "custom_linear_solve": _SEALED,
+    "custom_linear_solve": Rule(variation.linear_solve, control_flow.sealed, is_sealed=True),
     "linear_call": Rule(variation.with_any_operand, control_flow.sealed,
                         traits=Trait.HIDDEN_RULES, is_sealed=True),
 

@@ -28,6 +28,7 @@ from .equations import (
     is_jax_primitive,
     is_ordered_callback,
     is_typed_by_mesh,
+    linear_solve_parts,
     named_axes_in_effects,
     params_of,
     primitive_name,

@@ -8,6 +8,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from traceback import walk_tb
 from types import TracebackType
 from typing import Any
@@ -154,6 +155,13 @@ def scan_arity(eqn: JaxprEqn) -> tuple[int, int]:
 def scan_tangents(eqn: JaxprEqn) -> Sequence[bool]:
     """Which operands `jvp` has marked as linear. Newer releases need no such marks."""
     return eqn.params.get("linear", ())
+
+
+def linear_solve_parts(eqn: JaxprEqn, operands: Sequence[Any]) -> list[tuple[Any, list[Any]]]:
+    """Each function of a linear solve, and the operands that it closes over."""
+    remaining = iter(operands)
+    consts = [list(islice(remaining, count)) for count in eqn.params["const_lengths"]]
+    return [part for part in zip(eqn.params["jaxprs"], consts) if part[0] is not None]
 
 
 def draws_rbg_bits(eqn: JaxprEqn) -> bool:

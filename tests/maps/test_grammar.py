@@ -160,6 +160,21 @@ def check(case):
         assert sorted(effects) == sorted(wanted_effects)
 
 
+@pytest.mark.parametrize("resources", [(), ("y", "x"), None])
+@pytest.mark.parametrize(
+    "term",
+    [
+        ("custom_vjp", 5, ("permute", 2, ("shared", 0))),
+        ("linear_solve", 1, ("custom_vjp", 5, ("shared", 0))),
+        ("linear_solve", 1, ("custom_vjp", 5, ("permute", 2, ("mapped", 0)))),
+    ],
+    ids=["permuted", "in a solver", "permuted in a solver"],
+)
+def test_a_rule_sees_a_value_as_shared_where_vmap_does(term, resources):
+    rows = 10 if resources is None else 8
+    check(Case(term, "jit of grad", "i", rows, resources, None, "float32", None, None))
+
+
 @pytest.mark.parametrize("batch", range(PROGRAMS // BATCH))
 def test_a_body_gives_what_vmap_gives(batch):
     seen = {}

@@ -3,6 +3,7 @@
 Each function gives the names of an equation's results, and annotates any jaxprs inside it.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,6 +66,16 @@ def axis_index(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
 
 def rows_differ(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
     return [operand | op.mentions for operand in op.in_names]
+
+
+def ppermute(analysis: Analysis, op: AnnotatedEqn) -> Sequence[Names]:
+    """What all rows share stays shared, unless some row receives nothing and gets zeros."""
+    layouts = analysis.plan.own(op.axes)
+    is_ours = len(layouts) == len(op.axes)
+    is_total = len(op.eqn.params["perm"]) == math.prod(layout.size for layout in layouts)
+    if is_ours and is_total and not op.mentions & union(op.in_names):
+        return op.in_names
+    return rows_differ(analysis, op)
 
 
 def rows_agree(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
@@ -150,6 +161,20 @@ def while_loop(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
         carry = widened
     op.inner = [test, body]
     return carry
+
+
+def linear_solve(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
+    """Its functions close over values of their own, which keep their names as under vmap."""
+    parts, vector = _seam.linear_solve_parts(op.eqn, op.in_names), union(op.in_names)
+    while True:
+        op.inner = [
+            analysis.annotate(jaxpr, [*consts, *[vector] * (len(jaxpr.in_avals) - len(consts))])
+            for jaxpr, consts in parts
+        ]
+        widened = union([vector, *(names for body in op.inner for names in body.out_names)])
+        if widened == vector:
+            return [vector] * len(op.eqn.outvars)
+        vector = widened
 
 
 def split_scan(eqn: JaxprEqn, operands: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:

@@ -91,6 +91,8 @@ def reduce_scatter(rows: Participants, x: Any, varies: Names, params: Params) ->
 @exchange
 def ppermute(rows: Participants, x: Any, varies: Names, params: Params) -> Any:
     source_of = _sources(rows.size, params["perm"])
+    if source_of.min() >= 0 and _is_shared(rows, varies):
+        return x
     if rows.is_exact:
         pairs = [(source, row) for row, source in enumerate(source_of) if source >= 0]
         return _permute_devices(rows, x, pairs)
@@ -122,12 +124,15 @@ def ppermute(rows: Participants, x: Any, varies: Names, params: Params) -> Any:
 
 @exchange
 def pbroadcast(rows: Participants, x: Any, varies: Names, params: Params) -> Any:
-    if all(
-        lay.name in rows.context.plan.layouts and lay.name not in varies for lay in rows.layouts
-    ):
+    if _is_shared(rows, varies):
         return x
     device, slot = divmod(int(rows.home[params["source"]]), rows.slots)
     return rows.context.from_device(rows.stack(x)[slot], rows.mesh_axes, device)
+
+
+def _is_shared(rows: Participants, varies: Names) -> bool:
+    own = rows.context.plan.layouts
+    return all(layout.name in own and layout.name not in varies for layout in rows.layouts)
 
 
 def _sources(size: int, perm: Sequence[tuple[int, int]]) -> np.ndarray:
