@@ -126,6 +126,32 @@ def rand_default(rng):
     return lambda shape, dtype: np.asarray(3 * rng.randn(*shape), dtype)
 
 
+def format_shape_dtype_string(shape, dtype):
+    return f"{np.dtype(dtype)}{list(shape)}"
+
+
+@contextlib.contextmanager
+def count_jit_and_pmap_compiles():
+    count = [0]
+
+    def note(event, *args, **kwargs):
+        count[0] += is_counting and event.endswith("jaxpr_to_mlir_module_duration")
+
+    is_counting = True
+    jax.monitoring.register_event_duration_secs_listener(note)
+    try:
+        yield count
+    finally:
+        is_counting = False
+
+
+@contextlib.contextmanager
+def assert_num_jit_and_pmap_compilations(times):
+    with count_jit_and_pmap_compiles() as count:
+        yield
+    assert count[0] == times, f"{count[0]} compilations, not {times}"
+
+
 def device_under_test():
     return "cpu"
 
@@ -134,7 +160,13 @@ def _unchanged(*args, **kwargs):
     return lambda test: test
 
 
-skip_on_devices = ignore_warning = _unchanged
+skip_on_devices = _unchanged
+
+
+@contextlib.contextmanager
+def ignore_warning(**which):
+    """`JaxTestCase` ignores them all."""
+    yield
 
 
 def _flag_switches(flag):

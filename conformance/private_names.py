@@ -30,6 +30,8 @@ def supplied():
     }
     return {
         "jax._src.test_util": jtu,
+        # The tests run once for each of pmap's two implementations.
+        "jax._src.api": types.SimpleNamespace(_python_pmap=jax.pmap, _cpp_pmap=jax.pmap),
         "jax._src.config": types.SimpleNamespace(**switches),
         **{f"jax._src.config.{name}": switch for name, switch in switches.items()},
         # High enough that no test skips itself for an old jaxlib.

@@ -18,12 +18,8 @@ class Suite:
     size: int
     failures: tuple[Failure, ...] = ()
     left_out: tuple[Reason, ...] = ()
-    #: For a file that is mostly about something else: the text in the names of our methods.
-    subject: str = ""
 
     def why_left_out(self, method):
-        if self.subject not in method:
-            return f"is no test of {self.name}"
         return next((reason.text for reason in self.left_out if reason.covers(method)), None)
 
 
@@ -37,13 +33,6 @@ _HLO_TEXT = partial(
     internal,
     text="looks for sharding annotations as the compiler used to print them",
     shows=r"sharding=\{devices=|unspecified_dims=|assertIsNot\(match",
-)
-_TWO_KINDS_OF_SPEC = partial(
-    gap,
-    text="compares an array's sharding_spec with pxla's classes, which before JAX 0.10 are "
-    "JAX's own and never equal compat's",
-    shows=r"Chunked|ShardingSpec",
-    jax="<0.10",
 )
 _HELPER = partial(internal, text="tests one of JAX's own helpers for shardings, and not pjit")
 
@@ -64,7 +53,6 @@ XMAP = Suite(
             methods="XMapTest.testBufferDonationNamedShape",
             shows="assertDeleted",
         ),
-        _TWO_KINDS_OF_SPEC(methods="*.testOneLogicalTwoMeshAxesSharding *.testNestedMesh"),
         _HLO_TEXT(methods="*.testNestedMesh *.testNestedMeshSPMD"),
         internal(
             text="defines a primitive through batching.axis_primitive_batchers, which JAX no "
@@ -82,7 +70,41 @@ XMAP = Suite(
     ),
 )
 
-SOFT_PMAP = Suite("soft_pmap", "tests/pmap_test.py", size=179, subject="SoftPmap")
+PMAP = Suite(
+    "pmap",
+    "tests/pmap_test.py",
+    size=179,
+    failures=(
+        deliberate(
+            text="expects a warning that jit around pmap is slow",
+            methods="*.testJitOfPmapWarningMessage",
+            shows="0 not greater than or equal to 1",
+        ),
+        gap(
+            text="expects a copy of a row to stay on the row's device; it is on the default one",
+            methods="*.testDeviceBufferToArray",
+            shows=r"buf\.device\(\), copy\.device\(\)",
+        ),
+        gap(
+            text="expects a result to print as ShardedDeviceArray",
+            methods="*.test_repr",
+            shows="does not start with 'ShardedDeviceArray'",
+        ),
+        internal(
+            text="calls a helper of JAX's interpreters",
+            methods="""
+                *.testReplicate *.testAxisGroups *.testReshardInput *.testShardArgs
+                ArrayPmapTest.test_pmap_*input_array_* ArrayPmapTest.test_pmap_array_*
+            """,
+            shows=r"pxla\.(replicate|device_put|shard_args|_create_pmap)|xla\.(AxisEnv|axis_groups)",
+        ),
+        internal(
+            text="reads a private cache, the tracing state, or the inside of a vjp",
+            methods="CppPmapTest.test_cache_* *.test_axis_env_length *.test_remat_of_pmap_policy",
+            shows=r"_cache_size|thread_local_state|f_vjp\.args|jaxpr_text",
+        ),
+    ),
+)
 
 PJIT = Suite(
     "pjit",
@@ -114,7 +136,6 @@ PJIT = Suite(
                 *.test_mixed_inputs
             """
         ),
-        _TWO_KINDS_OF_SPEC(methods="PJitTest.testVMap"),
         gap(
             text="calls a key array's unsafe_raw_array or a sharding's device_indices, which are "
             "not revived",
@@ -179,4 +200,4 @@ PJIT = Suite(
     ),
 )
 
-SUITES = {suite.name: suite for suite in (XMAP, SOFT_PMAP, PJIT)}
+SUITES = {suite.name: suite for suite in (XMAP, PMAP, PJIT)}

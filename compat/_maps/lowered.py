@@ -79,7 +79,8 @@ class Compiled(_Stage):
         call = self._checked_call(args, kwargs)
         donation.raise_if_gone(call)
         self._loaded = self._loaded or self._executable.load(self._stage)
-        result, _ = self._executable.run(call, self._loaded)
+        with jax.disable_jit(False):  # the old compiled objects ran regardless
+            result, _ = self._executable.run(call, self._loaded)
         return result
 
     def _checked_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:

@@ -66,8 +66,6 @@ def pmap(
     require_callable("pmap", fun)
     early = _options_by_position(by_position)
     devices = early.get("devices", devices)
-    if devices is not None and not len(devices):
-        raise ValueError("pmap's devices is empty. Name one for each row, or pass None.")
     static = early.get("static_broadcasted_argnums", static_broadcasted_argnums)
     static = positions(static, "static_broadcasted_argnums")
     donated = positions(donate_argnums, "donate_argnums")

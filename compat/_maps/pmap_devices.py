@@ -21,6 +21,8 @@ class DeviceChoice:
         """Those that this process may use."""
         if self.devices is None:
             return jax.local_devices(backend=self.backend)
+        if not self.devices:
+            raise ValueError("pmap's devices is empty. Name one for each row, or pass None.")
         process = jax.process_index(self.devices[0].client)
         return [device for device in self.devices if device.process_index == process]
 

@@ -155,7 +155,7 @@ ROWS = [
              advice="use jax.sharding.NamedSharding, which is what pmap now returns")
         for owner, added, removed in [
             ("jax.sharding", "0.3.19", "0.10.0"),
-            ("jax.experimental.sharding", "0.3.16", "0.3.19"),
+            ("jax.experimental.sharding", "0.3.14", "0.3.19"),
             ("jax._src.sharding", "0.3.19", "0.4.7"),
             ("jax._src.sharding_impls", "0.4.7", "0.10.0"),
         ]
@@ -163,7 +163,7 @@ ROWS = [
     *(
         Move(f"{owner}.xla_pmap_p", added=added, removed="0.10.0",
              stand_in=f"{_PMAP_TYPES}.xla_pmap_p", advice="pmap now shows in a jaxpr as shard_map")
-        for owner, added in [(_PXLA, None), ("jax.extend.core.primitives", "0.4.25")]
+        for owner, added in [(_PXLA, None), ("jax.extend.core.primitives", "0.4.27")]
     ),
     Move("jax.experimental.sharding", "module", "0.3.14", "0.3.19", native="jax.sharding"),
     Move("jax.experimental.sharding.MeshPspecSharding", added="0.3.14", removed="0.3.19",

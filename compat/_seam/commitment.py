@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .arrays import on_device
-from .private import find, lookup
+from .private import Missing, find, lookup
 from .tracing import ShapedArray
 
 _put = lookup("interpreters.pxla:batched_device_put", "rows of the maps' results")
@@ -46,6 +46,9 @@ def retrying_jit(mend: Mend) -> tuple[Any, str, Callable[..., Any]]:
 
     Eager operations are jitted too. A call that JAX has compiled before never comes this way.
     """
+    for part in (_jit_call, _Mismatch):
+        if isinstance(part, Missing):
+            part()
 
     @functools.wraps(_jit_call)
     def call(*args: Any, **params: Any) -> Any:

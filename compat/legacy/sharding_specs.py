@@ -207,7 +207,8 @@ def make_sharded_device_array(
     mesh = Mesh(np.reshape(np.array(devices), sharding_spec.mesh_shape), names)
     axes = [tuple(names[d] for d in group) or None for group in sharding_spec._grid_dimensions()]
     sharding = NamedSharding(mesh, PartitionSpec(*axes))
-    blocks = [buffer.reshape(sharding.shard_shape(aval.shape)) for buffer in device_buffers]
+    shape = sharding.shard_shape(aval.shape)
+    blocks = [jax.device_put(*pair).reshape(shape) for pair in zip(device_buffers, devices)]
     return jax.make_array_from_single_device_arrays(aval.shape, sharding, blocks)
 
 

@@ -17,7 +17,7 @@ from jax import lax
 from maps import grammar
 from maps.support import make_mesh, option, rand
 
-from compat import SerialLoop, soft_pmap, xmap
+from compat import SerialLoop, pmap, soft_pmap, xmap
 
 PROGRAMS = int(os.environ.get("COMPAT_PROGRAMS", 100))
 BATCH = 50
@@ -69,6 +69,8 @@ class Case(NamedTuple):
     #: What one input is replaced by.
     special: str | None
     option: str | None
+    #: Whether pmap takes soft_pmap's place. Inner maps are then pmaps too, where they fit.
+    is_pmap: bool = False
 
 
 @st.composite
@@ -85,7 +87,7 @@ def cases(draw):
     dtype = draw(st.sampled_from(["float32"] * 4 + narrow))
     is_delicate = transform == "second order" or dtype != "float32"
     depth = draw(st.sampled_from([2, 1] if is_delicate else [2, 2, 1, 3]))
-    return Case(
+    case = Case(
         term=draw(grammar.terms(depth, frozenset(without))),
         transform=transform,
         name=draw(st.sampled_from(["i", "x", "y", "devices"])),
@@ -96,6 +98,10 @@ def cases(draw):
         special=None if is_derivative else draw(st.sampled_from([None, None, "nan", "inf"])),
         option=draw(st.sampled_from([None] * 8 + COMING_DEFAULTS)),
     )
+    if chunk_size is None and resources in (None, ()) and draw(st.booleans()):
+        rows = draw(st.sampled_from([2, 4, 8, 3, 1]))
+        return case._replace(is_pmap=True, resources=None, rows=rows)
+    return case
 
 
 def with_vmap(case, body):
@@ -103,6 +109,8 @@ def with_vmap(case, body):
 
 
 def with_compat(case, body):
+    if case.is_pmap:
+        return pmap(body, case.name, in_axes=(0, None, 0))
     if case.resources is None:
         return soft_pmap(body, case.name, (0, None, 0), chunk_size=case.chunk_size)
     rows = [case.name, ...]
@@ -113,7 +121,14 @@ def with_compat(case, body):
 def inner_xmap(case):
     is_free = case.resources is not None and "x" not in case.resources
     on = lambda name: {name: "x"} if is_free and name == "inner0" else {}
-    return lambda f, name: xmap(f, [name, ...], [name, ...], on(name))
+
+    def inner(f, name):
+        depth = int(name.removeprefix("inner"))
+        if case.is_pmap and case.rows * 2 ** (depth + 1) <= jax.device_count():
+            return pmap(f, name)
+        return xmap(f, [name, ...], [name, ...], on(name))
+
+    return inner
 
 
 def outcome(case, is_reference):

@@ -80,8 +80,10 @@ def test_what_a_map_can_no_longer_tell_is_an_error(installed):
     with pytest.raises(AttributeError, match="named_shape"):
         over_i(lambda v: v.aval.named_shape, np.ones(2))
     tap = lambda v: legacy.host_callback.id_tap(print, v, tap_with_device=True)
+    mesh = jax.sharding.Mesh(np.array(jax.devices()[:2]), ("x",))
+    spec = compat.PartitionSpec("x")
     with pytest.raises(NotImplementedError, match="axis_index"):
-        jax.pmap(tap)(np.ones(2))
+        jax.jit(compat._seam.shard_map(tap, mesh, spec, spec))(np.ones(2))
 
 
 def test_tree_map_still_refuses_trees_that_differ():

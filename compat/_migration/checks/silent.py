@@ -8,7 +8,7 @@ from .. import catalog
 from ..context import Context
 from ..findings import Finding, Mend
 from ..rules import Rule
-from . import changes
+from . import changes, pmaps
 
 _SEEDS = {"jax.random.PRNGKey", "jax.random.key", "haiku.PRNGSequence"}
 _SEVERAL_HOSTS = {
@@ -57,7 +57,8 @@ def check(context: Context) -> Suspicions:
     strings = (node.value for node in names.all(ast.Constant) if isinstance(node.value, str))
     return Suspicions(
         [min(found, key=Finding.place) for found in suspects.values() if found]
-        + changes.check(context),
+        + changes.check(context)
+        + pmaps.check(context),
         any(RANDOM_STREAM_OPTION in text.lower() for text in strings),
     )
 

@@ -27,4 +27,11 @@ ROWS = [
            advice=ROWS_OF_PMAP.advice,
            restorer="pmap:old_results",
            example="jax.soft_pmap(abs)(jnp.ones(8))[3] + jax.device_put(1., jax.devices()[1])"),
+    Change("ppermute-iterables", "0.11.1",
+           old="`ppermute` took its pairs from any iterable",
+           new="it needs a list or a tuple",
+           advice="pass `list(pairs)`",
+           restorer="pmap:any_iterable_of_pairs", functions=("jax.lax.ppermute",),
+           example="jax.pmap(lambda v: jax.lax.ppermute(v, 'i', zip([0, 1], [1, 0])), 'i')"
+                   "(jnp.arange(2))"),
 ]

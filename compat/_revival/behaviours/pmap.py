@@ -11,6 +11,7 @@ from jax.sharding import NamedSharding
 
 from ... import _seam, _usage
 from ..._arrays import device_put_replicated, device_put_sharded, results
+from ..._errors import DonatedError
 from ..._lowering.jaxprs import close, inner_jaxprs
 from ..._maps import pmap
 from ...legacy.pmap_types import PmapSharding
@@ -25,6 +26,20 @@ def old_pmap(restoration: Restoration) -> None:
     for function in (pmap, device_put_sharded, device_put_replicated):
         restoration.patches.set(jax, function.__name__, _recorded(restoration, function))
     restoration.patches.set(jax.sharding, "PmapSharding", PmapSharding)
+    restoration.patches.set(NamedSharding, "devices", property(_devices_of_pmap_sharding))
+
+
+def _devices_of_pmap_sharding(sharding: NamedSharding) -> np.ndarray:
+    if not results.is_on_pmap_mesh(sharding):
+        raise AttributeError("'NamedSharding' object has no attribute 'devices'")
+    return np.ravel(sharding.mesh.devices)  # type: ignore[union-attr]
+
+
+def any_iterable_of_pairs(restoration: Restoration) -> None:
+    def ppermute(today: Callable, x: Any, axis_name: Any, perm: Any) -> Any:
+        return UNCHANGED if isinstance(perm, list | tuple) else today(x, axis_name, list(perm))
+
+    restoration.wrap(ppermute)
 
 
 def _recorded(restoration: Restoration, function: Callable) -> Callable:
@@ -69,6 +84,8 @@ def _wrap_for_map_results(restoration: Restoration, name: str, old_form: Callabl
 
 
 def _getitem(today: Callable, x: Any, index: Any) -> Any:
+    if x.is_deleted():
+        raise DonatedError("This result of a map has been deleted, or donated to a later call.")
     first, *rest = index if type(index) is tuple and index else [index]
     # Beside an array among the indices, an integer would reorder the dimensions.
     if _is_integer(first) and all(map(_is_basic, rest)):
@@ -107,9 +124,9 @@ def _free_to_move(args: Sequence[Any], declared: Sequence[Any], jaxpr: Any) -> l
         return x.is_fully_addressable and (holds_pmap or results.is_map_result(x))
 
     free = list(map(was_free, args, declared))
-    return (
-        [results.released(x) if moves else x for x, moves in zip(args, free)] if any(free) else None
-    )
+    if not any(free):
+        return None
+    return [results.released(x) if moves else x for x, moves in zip(args, free)]
 
 
 def _holds_pmap(jaxpr: Any) -> bool:

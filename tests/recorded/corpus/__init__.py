@@ -7,6 +7,7 @@ from . import (  # noqa: F401
     gradients,
     named,
     pjits,
+    pmaps,
     retracing,
     soft_pmaps,
     xmaps,

@@ -10,6 +10,7 @@ from .registry import add
 MAPS = {
     "xmap": lambda body: xmap(body, I, I),
     "soft_pmap": lambda body: jax.soft_pmap(body),
+    "pmap": lambda body: jax.pmap(body),
     "pjit": lambda body: pjit(body, P("x"), P("x")),
 }
 #: Each makes a new function, as a training script that calls `jit` twice does.
@@ -24,6 +25,7 @@ AROUND = {
 PAIRS = [
     *(("xmap", around) for around in AROUND),
     ("soft_pmap", "nothing"),
+    *(("pmap", around) for around in ("nothing", "jit", "scan", "vmap", "grad")),
     *(("pjit", around) for around in ("nothing", "jit", "scan", "vmap", "grad")),
 ]
 WITHOUT = {
