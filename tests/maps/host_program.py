@@ -1,4 +1,4 @@
-"""One of the two processes of test_hosts.py, with two devices."""
+"""One of the two processes of test_programs.py, with two devices."""
 
 import sys
 
@@ -8,7 +8,7 @@ from jax import lax
 from jax.sharding import NamedSharding
 
 import compat
-from compat import GlobalDeviceArray, Mesh, pjit, soft_pmap, thread_resources, xmap
+from compat import GlobalDeviceArray, Mesh, pjit, pmap, soft_pmap, thread_resources, xmap
 from compat import PartitionSpec as P
 
 process = int(sys.argv[2])
@@ -82,4 +82,29 @@ with mesh:
         check(jax.numpy.asarray(whole), is_local=False)
         check(spanning, is_local=False)
         equal(pjit(lambda x: x.sum(), P("local"), None)(spanning).addressable_data(0), whole.sum())
+
+# pmap takes and gives this process's rows, whatever the version.
+rows, mine = whole[:4], slice(2 * process, 2 * process + 2)
+on_rows = pmap(lambda x, w: (*body(x), lax.all_gather(x, "i") * w), "i", in_axes=(0, None))
+for function in (on_rows, on_rows, on_rows.lower(rows[mine], 2.0).compile()):
+    moved, total, size, gathered = function(rows[mine], 2.0)
+    assert moved.is_fully_addressable
+    equal(moved, shifted[mine])
+    equal(total, [rows.sum(0)] * 2)
+    equal(size, [4, 4])
+    equal(gathered, [2 * rows] * 2)
+equal(on_rows(moved, 2.0)[1], [shifted[:4].sum(0)] * 2)
+equal(pmap(lambda x, w: x * w, in_axes=(0, None))(rows[mine], process), rows[mine] * process)
+equal(pmap(body, "i", axis_size=2)(rows[process : process + 1])[1], [rows[:2].sum(0)])
+equal(pmap(body, "i", devices=jax.local_devices())(rows[mine])[1], [rows[mine].sum(0)] * 2)
+equal(pmap(body, "i", devices=jax.devices())(rows[mine])[0], shifted[mine])
+nested = pmap(pmap(lambda x: (lax.psum(x, "i"), lax.psum(x, "j")), "j"), "i")(rows[None, mine])
+equal(nested[0], [rows[:2] + rows[2:]])
+equal(nested[1], [[rows[mine].sum(0)] * 2])
+squares = pmap(lambda x: lax.psum(x * x, "i"), "i")
+equal(jax.grad(lambda x: squares(x).sum())(rows[mine]), 8 * rows[mine])
+with compat.install(version="0.3.25"):
+    equal(jax.pmap(body, "i")(rows[mine])[1][0], rows.sum(0))
+with np.testing.assert_raises_regex(NotImplementedError, "spans several processes"):
+    jax.jit(squares)(rows[mine])
 print("all held")

@@ -42,6 +42,7 @@ def on_two_hosts(*command, **options):
         ("soft_pmap_shared_weights", "13 examples on 8 devices"),
         ("pjit_closed_over_weights", "each device holds (512, 1024) of (4096, 1024)"),
         ("sharded_replay_buffer", "each device holds (8192, 32) of (65536, 32)"),
+        ("pmap_data_parallel", "loss 0.0102 after 10 steps"),
         ("donated_train_and_eval", "error 2.0 after 3 evaluations"),
     ],
 )

@@ -14,6 +14,7 @@ RECORDED = {path.stem: json.loads(path.read_bytes()) for path in sorted(RESULTS.
 pytestmark = [
     pytest.mark.filterwarnings("ignore::compat.VaryingResultWarning"),
     pytest.mark.filterwarnings("ignore:NamedShape.* is being read as the plain shape"),
+    pytest.mark.filterwarnings("ignore:backend and device argument on jit"),
 ]
 
 

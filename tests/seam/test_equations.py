@@ -154,3 +154,13 @@ def test_retyping_changes_no_value_or_gradient():
     retyped = jax.jit(lambda x: _seam.retyped_for(MESH, x))
     np.testing.assert_array_equal(jax.vmap(retyped)(X), X)
     np.testing.assert_array_equal(jax.grad(lambda x: (retyped(x) ** 2).sum())(X), 2 * X)
+
+
+def test_a_linear_solve_pairs_each_function_with_what_it_closes_over():
+    def solve(a, inverse, b):
+        return lax.custom_linear_solve(lambda x: a * x, b, lambda _, y: inverse * y)
+
+    jaxpr = jax.make_jaxpr(solve)(2.0, 0.5, 3.0).jaxpr
+    (eqn,) = (eqn for eqn in jaxpr.eqns if eqn.primitive.name == "custom_linear_solve")
+    closed_over = [consts for _, consts in _seam.linear_solve_parts(eqn, eqn.invars)]
+    assert closed_over == [[jaxpr.invars[0]], [jaxpr.invars[1]]]

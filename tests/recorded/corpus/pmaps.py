@@ -50,7 +50,7 @@ def pmap_nested_groups():
 
 @program
 def pmap_three_deep_with_vmap_between():
-    f = lambda x: lax.psum(x, ("i", "k")) - lax.pmax(x, "j")
+    f = lambda x: lax.psum(x, ("i", "k")) - lax.psum(x * x, "j")
     return jax.pmap(jax.vmap(jax.pmap(jax.pmap(f, "k"), "j")), "i")(rand(2, 3, 2, 2))
 
 
@@ -114,7 +114,12 @@ def pmap_results_meet_other_arrays():
 @program
 def pmap_results_by_device():
     y = jax.pmap(lambda x: x + 1)(count(4, 2))
-    return list(y), y.device_buffers, y[-1], y[2, 1], y[3].device_buffer.device().id
+    return list(y), y.device_buffers, y[-1], y[2, 1]
+
+
+@program(without={"0.2.12": "its CPU backend copied the row to the first device"})
+def pmap_row_is_on_its_own_device():
+    return jax.pmap(lambda x: x + 1)(count(4, 2))[3].device_buffer.device().id
 
 
 @program(without={"0.4.30": "had dropped these attributes"})

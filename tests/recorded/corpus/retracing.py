@@ -32,6 +32,7 @@ WITHOUT = {
     "pjit": NO_CPU_PJIT,
     "soft_pmap": {"0.2.12": "traced it at every call; tests/maps/test_retracing.py has that"},
 }
+BY_CHANCE = {"0.2.12": "under vmap, it reused a trace in some runs and not in others"}
 
 
 def scales_seen(make, around):
@@ -49,4 +50,5 @@ def scales_seen(make, around):
 
 for kind, around in PAIRS:
     run = lambda kind=kind, around=around: scales_seen(MAPS[kind], AROUND[around])
-    add(f"retracing_{kind}_under_{around}", run, without=WITHOUT.get(kind))
+    without = WITHOUT.get(kind, BY_CHANCE if around == "vmap" else None)
+    add(f"retracing_{kind}_under_{around}", run, without=without)
