@@ -62,15 +62,16 @@ class PastResolver:
         releases = {name: Release(name, files.version) for name, files in found.items()}
         judged: dict[str, bool] = {}
         extras: dict[str, frozenset[str]] = {need.name: need.extras for need in needs}
+        is_first_round = True
         while True:
             fresh = [r for r in releases.values() if not r.url and str(r) not in judged]
             for name, files in self._files_of(fresh).items():
                 judged[str(releases[name])] = is_replaced(releases[name], files)
             replaced = {name for name, release in releases.items() if judged.get(str(release))}
-            if found is None and replaced <= self._leaves:
+            if not is_first_round and replaced <= self._leaves:
                 break
             self._leaves |= replaced
-            releases, found = self._resolve(needs), None
+            releases, is_first_round = self._resolve(needs), False
             for name, release in releases.items():
                 extras[name] = extras.get(name, frozenset()) | release.extras
         releases = {name: replace(r, extras=extras[name]) for name, r in releases.items()}

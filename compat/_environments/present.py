@@ -1,6 +1,6 @@
 """The nearest releases that work beside today's JAX, for the packages that cannot stay."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
@@ -67,7 +67,7 @@ class PresentResolver:
         # What is new to the environment should be no younger than the packages that need it.
         pins = [releases[name] for name in movers]
         try:
-            return self._share(movers, kept, self._era(movers, releases), constraints=pins)
+            return self._share(movers, kept, self._era(movers, releases), pins)
         except SetupError:
             return self._share(movers, kept, [])
 
@@ -76,11 +76,11 @@ class PresentResolver:
         movers: dict[str, Mover],
         kept: dict[str, Release],
         options: list[str],
-        **lists: Iterable[object],
+        pins: Sequence[Release] = (),
     ) -> dict[str, Release]:
         shared: dict[str, Mover] = {}
         while True:
-            releases = self._resolve({**movers, **shared}, options, **lists)
+            releases = self._resolve({**movers, **shared}, options, pins)
             if not (more := sorted(releases.keys() & kept.keys() - movers.keys() - shared.keys())):
                 movers.update(shared)
                 return releases
@@ -112,7 +112,7 @@ class PresentResolver:
         return [*until(max(dates).replace(hour=23, minute=59, second=59)), *exempt]
 
     def _resolve(
-        self, movers: dict[str, Mover], options: list[str], **lists: Iterable[object]
+        self, movers: dict[str, Mover], options: list[str], pins: Iterable[Release] = ()
     ) -> dict[str, Release]:
         wheels = [f"--only-binary={name}" for name, mover in movers.items() if mover.needs_wheel]
         requirements = [*self._fixed, *movers.values()]
@@ -121,7 +121,7 @@ class PresentResolver:
                 requirements,
                 ["--resolution=lowest-direct", *wheels, *options],
                 excludes=self._unwanted,
-                **lists,
+                constraints=pins,
             )
         except UvError as error:
             raise SetupError(

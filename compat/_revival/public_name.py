@@ -36,7 +36,7 @@ class _Alias(MetaPathFinder, Loader):
             return None
         found = find_after(self, name, path)
         if _is_this_package(found) or (name == _PUBLIC_NAME and found is None):
-            return ModuleSpec(name, self)
+            return ModuleSpec(name, self, is_package=name == _PUBLIC_NAME)
         return found
 
     def exec_module(self, module: ModuleType) -> None:
