@@ -14,7 +14,7 @@ from pathlib import Path
 
 import report
 
-BENCHMARKS = ("transformer", "calls", "rows", "scale", "many_devices", "gptj")
+BENCHMARKS = ("transformer", "calls", "pmaps", "rows", "scale", "many_devices", "gptj")
 
 
 def work(name):

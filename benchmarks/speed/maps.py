@@ -9,7 +9,7 @@ if IS_OLD:
     from jax.experimental import maps
     from jax.experimental.maps import xmap
 
-    enter_mesh = getattr(maps, "mesh", None) or jax.sharding.Mesh
+    enter_mesh = getattr(maps, "mesh", None) or getattr(maps, "Mesh", None) or jax.sharding.Mesh
 else:
     from jax.sharding import Mesh, NamedSharding
     from jax.sharding import PartitionSpec as P

@@ -12,7 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 from .. import _seam
 from .._lowering.debug_nans import holds_invalid_value, invalid_value_error
 from .._settings import settings
-from . import donation, hosts, placement
+from . import donation, host_transforms, hosts, placement
 from .call import Call
 from .fast_path import FastPath, Repeatable, make_fast_path
 from .program import Program
@@ -60,7 +60,7 @@ class Executable:
         """Run under a transform, where nothing is donated and shardings are only constraints."""
         operands, results = (self.program.constants.lifted, call.leaves), self.plan.results
         if call.host_local:
-            return hosts.run_traced(self._traceable, self.plan, *operands)
+            return host_transforms.run_traced(self._traceable, self.plan, *operands)
         if explicit_mesh is not None:
             specs = [getattr(s, "spec", PartitionSpec()) for s in results.shardings]
             out_specs = results.tree.unflatten(specs)

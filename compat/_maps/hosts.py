@@ -1,20 +1,16 @@
 """Host-local shapes: before JAX 0.4.1, each process passed and received only its own slice."""
 
 import math
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-from jax.experimental import multihost_utils
 from jax.sharding import NamedSharding, Sharding
 
-from .. import _seam
 from .._arrays.global_device_array import as_result
 from .._lowering.jaxprs import struct
 from .._settings import settings
 from . import placement
 from .call import Call
-from .call_plan import CallPlan
 from .shardings import parts_of
 
 
@@ -48,46 +44,28 @@ def to_global(x: Any, shape: tuple[int, ...], sharding: Any, donated: bool) -> A
     return _regroup(x if isinstance(x, jax.Array) else jax.device_put(x, local), shape, sharding)
 
 
+def local_shape(shape: tuple[int, ...], sharding: NamedSharding) -> tuple[int, ...]:
+    local, sizes = _local_sharding(sharding), list(sharding.shard_shape(shape))
+    for dim, axes in enumerate(sharding.spec):
+        sizes[dim] *= parts_of(local, axes)
+    return tuple(sizes)
+
+
+def to_local(x: Any) -> Any:
+    if x.is_fully_addressable:
+        return x
+    return _regroup(x, local_shape(x.shape, x.sharding), _local_sharding(x.sharding))
+
+
 def deliver(result: Any, call: Call) -> Any:
     """Results in the form that the old release gave them."""
     if settings.output_gda:
         return jax.tree.map(_as_gda, result)
-    return result if call.host_local is None else jax.tree.map(_to_local, result)
-
-
-def run_traced(
-    function: Callable[..., Any], plan: CallPlan, lifted: Sequence[Any], leaves: Sequence[Any]
-) -> Any:
-    """Under an eager grad or vmap, take and give this process's slices. Only pmap does."""
-    in_specs, out_specs = (
-        [sharding.spec for sharding in side.shardings]  # type: ignore[union-attr]
-        for side in (plan.arguments, plan.results)
-    )
-    whole = [*lifted, *(x for x, spec in zip(leaves, in_specs) if not any(spec))]
-    if any(isinstance(x, _seam.Tracer) for x in whole) or not all(map(any, out_specs)):
-        # Its gradient was a sum over one process's rows, and would now be over all.
-        raise NotImplementedError(
-            f"{plan.title} spans several processes, so it can be transformed only in mapped "
-            "arguments and results. Take the gradient inside it, or give each row a copy."
-        )
-    leaves = multihost_utils.host_local_array_to_global_array(list(leaves), plan.mesh, in_specs)
-    results = jax.tree.leaves(function(lifted, leaves))
-    results = multihost_utils.global_array_to_host_local_array(results, plan.mesh, out_specs)
-    return plan.results.tree.unflatten(results)
+    return result if call.host_local is None else jax.tree.map(to_local, result)
 
 
 def _as_gda(x: Any) -> Any:
     return as_result(x) if isinstance(x.sharding, NamedSharding) else x
-
-
-def _to_local(x: Any) -> Any:
-    if x.is_fully_addressable:
-        return x
-    sharding = x.sharding
-    local, shape = _local_sharding(sharding), list(sharding.shard_shape(x.shape))
-    for dim, axes in enumerate(sharding.spec):
-        shape[dim] *= parts_of(local, axes)
-    return _regroup(x, tuple(shape), local)
 
 
 def _local_sharding(sharding: Any) -> NamedSharding:

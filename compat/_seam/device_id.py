@@ -37,7 +37,7 @@ def _lower(context: Any, *, outside_maps: int, axes: tuple) -> Any:
     def device_id() -> Any:
         if kind != "ReplicaAxisContext":
             return jnp.int32(outside_maps)
-        ids = np.int32([device.id for device in _devices_of_native_pmap()])
+        ids = np.array([device.id for device in _devices_of_native_pmap()], np.int32)
         return jnp.asarray(ids)[_replica_p.bind()]
 
     return mlir.lower_fun(device_id, multiple_results=False)(context)

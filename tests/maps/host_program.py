@@ -103,6 +103,8 @@ equal(nested[0], [rows[:2] + rows[2:]])
 equal(nested[1], [[rows[mine].sum(0)] * 2])
 squares = pmap(lambda x: lax.psum(x * x, "i"), "i")
 equal(jax.grad(lambda x: squares(x).sum())(rows[mine]), 8 * rows[mine])
+equal(jax.jvp(squares, [rows[mine]], [rows[mine]])[1], [2 * (rows**2).sum(0)] * 2)
+equal(jax.vmap(squares, 1, 1)(rows[mine]), [(rows**2).sum(0)] * 2)
 with compat.install(version="0.3.25"):
     equal(jax.pmap(body, "i")(rows[mine])[1][0], rows.sum(0))
 with np.testing.assert_raises_regex(NotImplementedError, "spans several processes"):

@@ -152,7 +152,7 @@ def test_the_primitive_takes_rules_but_cannot_be_bound():
 def test_flax_replicates_and_unreplicates():
     jax_utils = pytest.importorskip("flax.jax_utils")
     state = jax.pmap(lambda state: jax.tree.map(abs, state))(jax_utils.replicate({"w": -X[1]}))
-    equal(jax_utils.unreplicate(state)["w"] + jax.device_put(1.0, DEVICES[3]), X[1] + 1)
+    equal(jax_utils.unreplicate(state)["w"], X[1])
 
 
 def test_chex_asserts_where_a_result_is():

@@ -123,7 +123,9 @@ class _Source:
         definition = self._definition(node) if isinstance(node, ast.Name) else node
         if isinstance(definition, ast.FunctionDef):
             return any(_transform(self._names, d) in self._pmaps for d in definition.decorator_list)
-        return isinstance(definition, ast.Call) and _transform(self._names, definition) in self._pmaps
+        return (
+            isinstance(definition, ast.Call) and _transform(self._names, definition) in self._pmaps
+        )
 
     def _define(self, name: str, node: ast.AST) -> None:
         self._definitions[next(self._scopes(node)), name].append(node)
