@@ -1,0 +1,35 @@
+"""Releases of the libraries that were in use together, and the real JAX of their day."""
+
+from typing import NamedTuple
+
+
+class Stack(NamedTuple):
+    #: Decides the releases of what these need in turn, such as Orbax.
+    day: str
+    jax: str
+    flax: str
+    haiku: str
+    optax: str
+    chex: str
+    #: Where PyPI has no jaxlib for `jax`: the old release whose jaxlib serves it.
+    jaxlib_of: str | None = None
+
+    @property
+    def requirements(self):
+        names = {"flax": self.flax, "dm-haiku": self.haiku, "optax": self.optax, "chex": self.chex}
+        return [f"{name}=={version}" for name, version in names.items()]
+
+
+STACKS = [
+    Stack("2021-05-05", "0.2.12", "0.3.0", "0.0.4", "0.0.6", "0.0.7", jaxlib_of="0.2.12"),
+    Stack("2021-12-10", "0.2.26", "0.3.6", "0.0.5", "0.0.9", "0.0.8", jaxlib_of="0.2.12"),
+    Stack("2022-03-25", "0.3.1", "0.4.1", "0.0.6", "0.1.1", "0.1.1", jaxlib_of="0.2.12"),
+    Stack("2022-09-01", "0.3.17", "0.5.3", "0.0.7", "0.1.3", "0.1.4", jaxlib_of="0.3.17"),
+    Stack("2022-12-20", "0.3.21", "0.6.3", "0.0.9", "0.1.4", "0.1.5", jaxlib_of="0.3.17"),
+    Stack("2023-07-20", "0.4.13", "0.6.11", "0.0.10", "0.1.5", "0.1.7"),
+    Stack("2023-11-15", "0.4.20", "0.7.5", "0.0.11", "0.1.7", "0.1.84"),
+    Stack("2024-07-01", "0.4.30", "0.8.5", "0.0.12", "0.2.2", "0.1.86"),
+    Stack("2024-12-20", "0.4.38", "0.10.2", "0.0.13", "0.2.4", "0.1.88"),
+    Stack("2025-06-20", "0.6.2", "0.10.6", "0.0.14", "0.2.5", "0.1.89"),
+    Stack("2025-12-20", "0.8.2", "0.12.2", "0.0.16", "0.2.6", "0.1.91"),
+]
