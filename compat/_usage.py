@@ -13,6 +13,7 @@ _PLUMBING = (
     __name__,
     f"{PACKAGE}._revival.",
     f"{PACKAGE}._config",
+    f"{PACKAGE}._verify.recorder",
     "importlib",
     "_frozen_importlib",
 )

@@ -1,0 +1,1 @@
+"""Runs a program on the real old JAX and under the runner, and compares its calls."""

@@ -1,0 +1,52 @@
+"""Holds a program under the runner against the recording of an old run."""
+
+from pathlib import Path
+
+from packaging.version import Version
+
+from .causes import causes_of
+from .closeness import Tolerances
+from .comparison import Comparison, compare
+from .processes import Program, record_new, say
+from .recording import Recording
+from .verdict import Outcome, Verdict
+
+
+def verify(
+    program: Program,
+    old: Recording,
+    version: str,
+    tolerances: Tolerances,
+    scratch: Path,
+    *,
+    may_repeat: bool,
+) -> Outcome:
+    new = Recording(error="")
+    if old.calls:
+        say(f"running it under the runner, as {version}")
+        new = record_new(program, version, scratch / "new", _limit(old))
+    outcome = Outcome(old, new, version, compare(old, new, tolerances))
+    if not old.calls:
+        new.end = "stopped"
+    if may_repeat and outcome.verdict in (Verdict.DIFFERENT, Verdict.OTHER_CALLS):
+        say("they differ; running it once more, to see whether it agrees with itself")
+        count = _calls_until_difference(outcome.comparison) or len(new.calls) + 1
+        again = record_new(program, version, scratch / "again", count)
+        with_itself = compare(new, again, tolerances)
+        if with_itself.jump or with_itself.pairing.parting:
+            outcome.with_itself = with_itself
+    if old.jax and outcome.comparison.jump and not outcome.with_itself:
+        outcome.causes = causes_of(outcome.comparison.jump, Version(old.jax), Version(version))
+    return outcome
+
+
+def _limit(old: Recording) -> int:
+    """Where the old run has finished, it only keeps a new one that goes astray from being endless."""
+    return 2 * len(old.calls) + 100 if old.end == "finished" else len(old.calls)
+
+
+def _calls_until_difference(comparison: Comparison) -> int | None:
+    if comparison.jump:
+        return comparison.jump.new.number
+    parting = comparison.pairing.parting
+    return parting[1].number if parting and parting[1] else None
