@@ -27,10 +27,10 @@ LAYERS = [
     ["_lowering"],
     ["_resources"],
     ["_seam"],
-    ["_errors", "_settings"],
+    ["_errors", "_settings", "stdlib"],
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
-WITHOUT_JAX = {"_environments", "_migration", "_moves", "_settings", "_usage"}
+WITHOUT_JAX = {"_environments", "_migration", "_moves", "_settings", "_usage", "stdlib"}
 
 
 def part_of(file):

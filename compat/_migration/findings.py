@@ -40,7 +40,7 @@ class Finding:
 
 
 def describe(name: str, move: Move, replacement: str | None, note: str = "") -> str:
-    library = {"jax": "JAX", "numpy": "NumPy"}.get(move.library, move.library.capitalize())
+    library = move.library_title
     fate = f"was removed in {library} {move.removed}" if move.removed else "has changed"
     remedy = f"use {replacement}" if replacement else move.advice
     return "; ".join(filter(None, [f"{name} {fate}", remedy, note]))

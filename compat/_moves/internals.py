@@ -53,7 +53,7 @@ ROWS = [
                   "is_constant_dim is_constant_shape jaxprs_in_params new_jaxpr_eqn no_effects "
                   "primal_dtype_to_tangent_dtype valid_jaxtype",
     }),
-    *rows("jax.core.{}", "MainTrace cur_sublevel new_main thread_local_state extend_axis_env",
+    *rows("jax.core.{}", "new_main extend_axis_env",
           removed="0.4.36", revived=False,
           advice="tracing was rebuilt without levels, so walk the result of jax.make_jaxpr"),
     Move("jax.core.ConcreteArray", removed="0.4.36", revived=False,
@@ -82,10 +82,6 @@ ROWS = [
          stand_in="compat.legacy.canonicalize_dtype"),
     Move(f"{_XLA}.xb", removed="0.4.36", stand_in="compat.legacy.xla_bridge"),
     *_private(_XLA, {"0.4.36": "xc xe", "0.7.0": "pytype_aval_mappings"}),
-    *rows(_XLA + ".{}", "translations backend_specific_translations register_translation",
-          removed="0.4.29", revived=False, advice="use jax.interpreters.mlir.register_lowering"),
-    Move(f"{_XLA}.lower_fun", removed="0.4.4", revived=False,
-         advice="use jax.interpreters.mlir.lower_fun"),
     Move(f"{_XLA}.xla_call_p", removed="0.4.11", revived=False,
          advice="jit has another primitive now: see jax.extend.core.primitives"),
     *_private("jax.interpreters.ad", {

@@ -45,8 +45,10 @@ ROWS = [
                   "assert_trees_all_close assert_trees_all_equal "
                   "assert_trees_all_equal_shapes assert_trees_all_equal_dtypes",
                   "ignore_nones", removed="0.1.90", deletable=True, advice="delete it"),
-    Move("flax.optim", "module", removed="0.6.0", revived=False, advice="use optax"),
-    Move("flax.nn", "module", removed="0.4.0", revived=False, advice="use flax.linen"),
+    Move("flax.optim", "module", removed="0.6.0", revived=False,
+         advice="use optax, or install the old Flax, as `jax-compat setup` does"),
+    Move("flax.nn", "module", removed="0.4.0", revived=False,
+         advice="use flax.linen, or install the old Flax, as `jax-compat setup` does"),
 
     *rows("numpy.{}", "object float int complex str bool", removed="1.24", native="builtins.{}"),
     Move("numpy.asscalar", removed="1.23", stand_in="compat.legacy.numpy.asscalar"),

@@ -1,5 +1,6 @@
 """One row of the table of moves."""
 
+import sys
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Literal
@@ -92,9 +93,16 @@ class Move:
         return "jax" if self.kind == "option" else self.path.partition(".")[0]
 
     @property
+    def library_title(self) -> str:
+        if self.library in sys.stdlib_module_names or self.library == "imp":
+            return "Python"
+        titles = {"jax": "JAX", "jaxlib": "jaxlib", "numpy": "NumPy"}
+        return titles.get(self.library, self.library.capitalize())
+
+    @property
     def refusal(self) -> str:
         """The message for code that asks for it when it cannot be had."""
-        library = "JAX" if self.library == "jax" else self.library
+        library = self.library_title
         advice = self.advice or "it is no longer even among the private names"
         return (
             f"{self.old} was removed in {library} {self.removed}, and jax-compat cannot bring it "

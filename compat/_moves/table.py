@@ -1,6 +1,17 @@
 """The rows of the table of moves, gathered by topic."""
 
-from . import arrays, calls, configuration, implied, internals, libraries, parallel, utilities
+from . import (
+    arrays,
+    calls,
+    configuration,
+    extensions,
+    implied,
+    internals,
+    libraries,
+    parallel,
+    python,
+    utilities,
+)
 from .change import Change
 from .changes import indexing, pmap
 from .move import Kind, Move
@@ -13,6 +24,8 @@ TOPICS: dict[str, list[Move]] = {
     "Configuration": configuration.ROWS,
     "JAX's core and interpreters": internals.ROWS,
     "Optax, Chex and NumPy": libraries.ROWS,
+    "What libraries and custom primitives were built on": extensions.ROWS,
+    "Python's standard library": python.ROWS,
     "Modules that other imports used to load": implied.ROWS,
 }
 

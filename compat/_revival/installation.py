@@ -8,7 +8,7 @@ from types import ModuleType
 from packaging.version import InvalidVersion, Version
 
 from .._settings import DEFAULT_VERSION, NEW_RANDOM_STREAM_FROM, RANDOM_STREAM_OPTION, settings
-from . import behaviours, calls, names
+from . import behaviours, calls, mends, names
 from .importer import RemovedModules, Watcher
 from .patches import Patches
 
@@ -31,7 +31,8 @@ class _Revival:
         self._jax: ModuleType | None = None
         self._removed_modules = RemovedModules(self.patches)
         self.behaviours = behaviours.Behaviours()
-        self._watcher = Watcher(names.OWNERS | calls.OWNERS | behaviours.OWNERS, self._patch)
+        owners = names.OWNERS | calls.OWNERS | behaviours.OWNERS | mends.MENDS.keys()
+        self._watcher = Watcher(owners, self._patch)
 
     def start(self) -> None:
         for finder in (self._removed_modules, self._watcher):
@@ -56,6 +57,7 @@ class _Revival:
     def _patch(self, module: ModuleType) -> None:
         if module.__name__ == "jax":
             self._patch_jax(module)
+        mends.mend(module, self.patches)
         calls.revive_calls(module, self.patches)
         names.revive_names(module, self.patches)
         self.behaviours.restore_in(module.__name__)

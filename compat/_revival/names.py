@@ -11,6 +11,7 @@ from typing import Any
 
 from .. import _usage
 from .._moves import Move, moves_of
+from . import unknown_names
 from .lookup import by_owner, replacement
 from .patches import Patches
 from .refusal import refuse
@@ -22,6 +23,8 @@ OWNERS = frozenset({*_MEMBERS, *MODULES})
 
 
 def revive_names(module: ModuleType, patches: Patches) -> None:
+    if module.__name__ not in OWNERS:
+        return
     moves = {move.name: move for move in _MEMBERS.get(module.__name__, ())}
     moved_as_a_whole = module.__name__ in MODULES and MODULES[module.__name__].revived
     previous = vars(module).get("__getattr__")
@@ -45,10 +48,16 @@ def revive_names(module: ModuleType, patches: Patches) -> None:
             return _serve(module, moves[name])
         try:
             return as_installed(name)
-        except AttributeError:
-            if not moved_as_a_whole or (name.startswith("__") and name != "__all__"):
+        except AttributeError as error:
+            if name.startswith("__") and not (name == "__all__" and moved_as_a_whole):
                 raise
-        return _serve_from_successor(module, name)
+            message = str(error)
+        if moved_as_a_whole:
+            with contextlib.suppress(LookupError, AttributeError):
+                return _serve_from_successor(module, name)
+        if unknown_names.is_of_jax(module.__name__):
+            message = f"{message.rstrip('.')}. {unknown_names.explanation(_usage.caller())}"
+        raise AttributeError(message)
 
     patches.set(module, "__getattr__", module_getattr)
     for name in hidden:
@@ -81,13 +90,10 @@ def _can_import(name: str) -> bool:
 def _serve_from_successor(module: ModuleType, name: str) -> Any:
     """A name that has no row of its own, in a module that has moved as a whole."""
     move = MODULES[module.__name__]
-    try:
-        successor = replacement(move)
-        if name == "__all__":
-            own = [row.name for row in _MEMBERS.get(move.old, ()) if row.revived]
-            return [n for n in {*own, *dir(successor)} if not n.startswith("_")]
-        value = getattr(successor, name)
-    except (LookupError, AttributeError):
-        raise AttributeError(f"module {move.old!r} has no attribute {name!r}") from None
+    successor = replacement(move)
+    if name == "__all__":
+        own = [row.name for row in _MEMBERS.get(move.old, ()) if row.revived]
+        return [n for n in {*own, *dir(successor)} if not n.startswith("_")]
+    value = getattr(successor, name)
     _usage.record(f"{move.old}.{name}")
     return value

@@ -16,6 +16,7 @@ from . import children
 from .devices import request_cpu_devices
 from .installation import install
 from .public_name import release_public_name
+from .unknown_names import explain_uncaught
 
 
 class ProgramNotFoundError(Exception):
@@ -121,5 +122,6 @@ def _hide_runner_from_traceback() -> None:
         for entry in reversed(entries):
             traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
         show(kind, error.with_traceback(traceback), traceback)
+        explain_uncaught(error)
 
     sys.excepthook = hook

@@ -47,6 +47,7 @@ from .errors import (
     is_placement_error,
     unbound_axis_name,
 )
+from .key_paths import with_late_keys
 from .meshes import (
     ambient_mesh,
     call_with_auto_axes,
@@ -58,7 +59,7 @@ from .meshes import (
     replace_entered_mesh,
     shard_map,
 )
-from .old_names import deprecated_names, private_object
+from .old_names import Client, deprecated_names, has_lowering, private_object
 from .options import (
     add_option,
     classic_scan,
@@ -92,5 +93,6 @@ from .tracing import (
     native_vjp,
     no_axis_names,
     spmd_axis_names,
+    trace_classes,
     trace_context,
 )

@@ -5,8 +5,23 @@ import pkgutil
 from types import ModuleType
 from typing import Any
 
+from .private import lookup
+
+Client = lookup("lib:xla_client.Client", "the device order of old Flax")
+_lowerings = lookup("interpreters.mlir:_lowerings", "old XLA translation rules")
+
 #: Where the things that JAX made private have gone, if not to the same path under `jax._src`.
 _PRIVATE_PATHS = {
+    "jax._src.lax.lax": ["jax.lax"],
+    "jax._src.numpy.lax_numpy": ["jax.numpy"],
+    "jax._src.numpy.lax_numpy._ScalarMeta": ["jax._src.numpy.scalar_types._ScalarMeta"],
+    "jax.config.define_bool_state": ["jax._src.config.bool_state"],
+    "jax.config.define_enum_state": ["jax._src.config.enum_state"],
+    "jax.experimental.layout.DeviceLocalLayout": ["jax.experimental.layout.Layout"],
+    "jax.experimental.pjit.pjit_p": ["jax._src.pjit.jit_p"],
+    "jax.lib.xla_bridge._backends": ["jax._src.xla_bridge._backends"],
+    "jax.lib.xla_client._local_backends": ["jax._src.xla_bridge._backends"],
+    "jax.tree_util.register_keypaths": [f"{__package__}.key_paths.register_keypaths"],
     "jax.extend.ffi": ["jax.ffi"],
     "jax.lib.xla_client": ["jax._src.lib.xla_client"],
     "jax.interpreters.xla.xc": ["jax._src.lib.xla_client"],
@@ -40,3 +55,8 @@ def deprecated_names(module: ModuleType) -> dict[str, Any]:
     if not isinstance(entries, dict):
         return {}
     return {name: value for name, (_, value) in entries.items() if value is not None}
+
+
+def has_lowering(primitive: Any) -> bool:
+    """Whether it has a rule for all platforms."""
+    return _lowerings.get(primitive) is not None

@@ -25,6 +25,7 @@ native_vjp = lookup("api:vjp", "reduce_axes and custom gradients")
 _state = lookup("core:trace_ctx", "maps under a transform")
 _no_axes = lookup("core:top_axis_env", "maps over primitives that JAX does not define")
 _StagingTrace = lookup("interpreters.partial_eval:DynamicJaxprTrace", "maps under a transform")
+_EvalTrace = lookup("core:EvalTrace", "the old stack of traces")
 _axis_names = lookup("core:unsafe_get_axis_names", "named axes")
 _cache = lookup("util:cache", "the maps")
 
@@ -53,6 +54,15 @@ def enclosing_traces() -> tuple[str, ...]:
         kinds.append(STAGING if isinstance(trace, _StagingTrace) else type(trace).__name__)
         trace = getattr(trace, "parent_trace", None)
     return tuple(kinds)
+
+
+def trace_classes() -> list[type]:
+    """The class of each trace around the present code, from the one that evaluates."""
+    classes, trace = [], _state.trace
+    while trace is not None:
+        classes.append(type(trace))
+        trace = getattr(trace, "parent_trace", None)
+    return [_EvalTrace, *(kind for kind in reversed(classes) if kind is not _EvalTrace)]
 
 
 class TraceContext:

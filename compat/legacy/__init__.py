@@ -6,7 +6,7 @@ They work without `install`. `jax-compat fix` rewrites old names to these.
 from .._config import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
 from .._named import as_named_shape
 from .._seam import ArrayImpl as DeviceArray
-from . import host_callback, numpy, optax, sharding_specs, xla_bridge
+from . import host_callback, numpy, optax, sharding_specs, tracing, translation_rules, xla_bridge
 from ._compilation import (
     disable_x64,
     enable_x64,
@@ -92,6 +92,8 @@ __all__ = [
     "symbolic_equal_shape",
     "threefry2x32_key",
     "tie_in",
+    "tracing",
+    "translation_rules",
     "tree_map",
     "unsafe_rbg_key",
     "xla_bridge",

@@ -42,7 +42,9 @@ def install(target, stack, python, requirements, left_out):
 
 def run_checks(command, packages, **variables):
     path = os.pathsep.join(filter(None, [str(packages), os.environ.get("PYTHONPATH")]))
-    variables |= {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "PYTHONPATH": path}
+    # The models are so small that optimising their code would take nearly all the time.
+    flags = "--xla_force_host_platform_device_count=2 --xla_backend_optimization_level=0"
+    variables |= {"XLA_FLAGS": flags, "PYTHONPATH": path}
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "results.json")
         command = [*command, HERE / "checks", output]

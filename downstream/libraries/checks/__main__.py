@@ -27,6 +27,7 @@ flax = tuple(map(int, version("flax").split(".")))
 results = {}
 for name, (module, function, has_subject) in CHECKS.items():
     if not has_subject or has_subject(flax):
+        print(name, flush=True)
         try:
             numbers = getattr(importlib.import_module(module), function)()
             results[name] = [float(number) for number in numbers]

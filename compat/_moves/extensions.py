@@ -1,0 +1,65 @@
+"""The parts of JAX that old Flax, Haiku, Chex and Orbax, and custom primitives, were built on."""
+
+from .move import Move, rows
+
+# fmt: off
+_XLA = "jax.interpreters.xla"
+_CLIENT = "jax.lib.xla_client"
+_LEVELS = "tracing was rebuilt without levels; compare jax.extend.core.get_opaque_trace_state()"
+_LOWERING = "use jax.interpreters.mlir.register_lowering"
+
+ROWS = [
+    *(
+        row
+        for removed, names in [
+            ("0.10.0", "TraceTag set_current_trace take_current_trace"),
+            ("0.11.0", "find_top_trace get_opaque_trace_state"),
+        ]
+        for row in rows("jax.core.{}", names, removed=removed, internal=True,
+                        advice="use jax.extend.core.{}")
+    ),
+    *rows("jax.core.{}", "MainTrace cur_sublevel thread_local_state",
+          removed="0.4.36", stand_in="compat.legacy.tracing.{}", advice=_LEVELS),
+    Move("jax.interpreters.partial_eval.trace_to_jaxpr", removed="0.4.36",
+         stand_in="compat.legacy.tracing.trace_to_jaxpr", advice="use jax.make_jaxpr"),
+    Move("jax.experimental.pjit.pjit_p", removed="0.7.0", internal=True,
+         advice="use jax.extend.core.primitives.jit_p"),
+
+    Move("jax.tree_util.register_keypaths", added="0.3.1", removed="0.4.24", internal=True,
+         advice="use jax.tree_util.register_pytree_with_keys"),
+    Move("jax.tree_util.AttributeKeyPathEntry", added="0.3.1", removed="0.4.24",
+         native="jax.tree_util.GetAttrKey"),
+    Move("jax.tree_util.GetitemKeyPathEntry", added="0.3.1", removed="0.4.24",
+         native="jax.tree_util.DictKey"),
+    *rows("jax.config.define_{}_state", "bool enum", added="0.2.11", removed="0.4.25",
+          internal=True, advice="keep your own options outside jax.config"),
+
+    # Editors offered these paths for public functions, which have since moved to other files.
+    *rows("jax._src.{}", "numpy.lax_numpy lax.lax", kind="module", internal=True,
+          advice="import the name from its public module"),
+    Move("jax._src.numpy.lax_numpy._ScalarMeta", removed="0.5.1", internal=True,
+         advice="use type(jax.numpy.float32)"),
+    Move("jax.numpy.lax_numpy", removed="0.3.5", internal=True, advice="use jax.numpy"),
+    Move("jax.lib.xla_bridge._backends", removed="0.4.38", internal=True,
+         advice="set XLA_FLAGS before anything else runs"),
+    Move(f"{_CLIENT}._local_backends", removed="0.2.13", internal=True,
+         advice="set XLA_FLAGS before anything else runs"),
+    Move(f"{_CLIENT}.get_local_backend", removed="0.2.17", native="jax.extend.backend.get_backend"),
+    Move("jax.experimental.layout.DeviceLocalLayout", added="0.4.27", removed="0.7.0",
+         internal=True, advice="it is called Layout now, and the old Layout is called Format"),
+
+    *(
+        row
+        for removed, names in [
+            ("0.2.24", "translations_with_avals initial_style_translations parallel_translations"),
+            ("0.4.4", "lower_fun"),
+            ("0.4.29", "translations backend_specific_translations register_translation"),
+        ]
+        for row in rows(_XLA + ".{}", names, removed=removed, advice=_LOWERING,
+                        stand_in="compat.legacy.translation_rules.{}")
+    ),
+    *rows(_CLIENT + ".{}", "ops XlaBuilder XlaOp", removed="0.6.0", advice=_LOWERING,
+          stand_in="compat.legacy.translation_rules.{}"),
+    Move(f"{_CLIENT}.register_cpu_custom_call_target", removed="0.4.14", advice="use jax.ffi",
+         stand_in="compat.legacy.translation_rules.register_cpu_custom_call_target"),
+]

@@ -1,0 +1,79 @@
+"""Mends for old releases of Flax and transformers."""
+
+import functools
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from packaging.version import Version
+
+from ... import _usage
+from ..._settings import settings
+from ..patches import Patches
+
+_KEYS_WITH_THEIR_CLASS_FROM = Version("0.4.24")
+
+
+def mend_jax(jax: ModuleType, patches: Patches) -> None:
+    from ..._seam import Client, skipped_if_missing
+
+    # Flax compares levels to catch a module that is used across a transform. JAX has no levels
+    # any more, and Flax's own later releases drop that check.
+    patches.set(jax.core.Trace, "level", _ForFlax(lambda trace: 0))
+    patches.set(jax.core.Trace, "main", _ForFlax(lambda trace: trace))
+    with skipped_if_missing():
+        patches.set(Client, "get_default_device_assignment", _default_device_assignment)
+    patches.set(jax.tree_util, "register_pytree_node", _taking_late_keys(jax.tree_util))
+
+
+class _ForFlax:
+    """An attribute of traces that is true enough for Flax's one use of it, and for no other."""
+
+    def __init__(self, get: Callable[[Any], Any]) -> None:
+        self._get = get
+
+    def __get__(self, trace: Any, owner: type) -> Any:
+        if not str(sys._getframe(1).f_globals.get("__name__")).startswith("flax."):
+            raise AttributeError("traces have had no level and no main since JAX 0.4.36")
+        return self._get(trace)
+
+
+def _default_device_assignment(client: Any, replicas: int, partitions: int | None = None) -> list:
+    """In the order in which pmap takes the devices."""
+    _usage.record("jax.lib.xla_client.Client.get_default_device_assignment")
+    devices, width = client.devices(), partitions or 1
+    if replicas * width > len(devices):
+        raise ValueError(f"{replicas * width} devices were asked for, but there are {len(devices)}")
+    if partitions is None:
+        return devices[:replicas]
+    return [devices[row * width : (row + 1) * width] for row in range(replicas)]
+
+
+def _taking_late_keys(tree_util: ModuleType) -> Callable:
+    from ..._seam import with_late_keys
+
+    register = tree_util.register_pytree_node
+
+    @functools.wraps(register)
+    def register_pytree_node(*args: Any, **kwargs: Any) -> None:
+        if len(args) == 3 and not kwargs and settings.is_before(_KEYS_WITH_THEIR_CLASS_FROM):
+            args = (*args, with_late_keys(*args[:2]))
+        register(*args, **kwargs)
+
+    return register_pytree_node
+
+
+def lift_check_of_tokenizers(versions: ModuleType, patches: Patches) -> None:
+    """The releases of tokenizers that old transformers asks for have no wheels for this Python."""
+    require = versions.require_version
+
+    @functools.wraps(require)
+    def require_version(requirement: str, *args: Any, **kwargs: Any) -> None:
+        if requirement.startswith("tokenizers"):
+            bounds = requirement.split(",")
+            requirement = ",".join(bound for bound in bounds if not bound.startswith("<"))
+            requirement = requirement.replace("==", ">=")
+        require(requirement, *args, **kwargs)
+
+    patches.set(versions, "require_version", require_version)
