@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import migrate, run, setup
+from . import migrate, run, setup, verify
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(required=True, title="commands")
     setup.add_parser(subparsers)
     run.add_parser(subparsers)
+    verify.add_parser(subparsers)
     migrate.add_parsers(subparsers)
     arguments = parser.parse_args(argv)
     return arguments.handler(arguments)

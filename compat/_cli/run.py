@@ -9,6 +9,7 @@ from .._environments.record import recorded_version
 from .._revival import bootstrap, children
 from .._revival.installation import parse_version
 from .._settings import DEFAULT_VERSION
+from .._verify.program import Program
 
 
 def add_parser(subparsers: Any) -> None:
@@ -18,6 +19,15 @@ def add_parser(subparsers: Any) -> None:
         description="Run a program as `python` would, with JAX's removed names back in place.",
         usage="%(prog)s [--as VERSION] [--devices N] [--report] (SCRIPT | -m MODULE) [ARG ...]",
     )
+    add_program_arguments(parser)
+    parser.add_argument(
+        "--report", action="store_true", help="list at exit the old names used, and by whom"
+    )
+    parser.set_defaults(handler=functools.partial(_run, parser))
+
+
+def add_program_arguments(parser: argparse.ArgumentParser) -> None:
+    """What every command takes that runs a program."""
     parser.add_argument(
         "--as",
         dest="version",
@@ -26,16 +36,12 @@ def add_parser(subparsers: Any) -> None:
         f"for this environment, or else {DEFAULT_VERSION})",
     )
     parser.add_argument(
-        "--devices", metavar="N", type=_device_count, help="run on N virtual CPU devices"
-    )
-    parser.add_argument(
-        "--report", action="store_true", help="list at exit the old names used, and by whom"
+        "--devices", metavar="N", type=parse_count, help="run on N virtual CPU devices"
     )
     parser.add_argument(
         "-m", dest="is_module", action="store_true", help="run a module instead of a script"
     )
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    parser.set_defaults(handler=functools.partial(_run, parser))
 
 
 def parse_release(text: str) -> str:
@@ -45,25 +51,33 @@ def parse_release(text: str) -> str:
         raise argparse.ArgumentTypeError(error) from None
 
 
-def _device_count(text: str) -> int:
+def parse_count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)
 
 
-def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
+def program_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> Program:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         parser.error("give a script to run, or -m and a module")
+    return Program(tuple(command), arguments.is_module, arguments.devices)
+
+
+def version_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> str:
     try:
         version = arguments.version or os.environ.get(children.VARIABLE) or recorded_version()
-        version = str(parse_version(version or DEFAULT_VERSION))
+        return str(parse_version(version or DEFAULT_VERSION))
     except ValueError as error:
         parser.error(str(error))
+
+
+def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
+    program, version = program_of(parser, arguments), version_of(parser, arguments)
     runner = bootstrap.load_runner()
-    runner.revive(version, arguments.devices)
+    runner.revive(version, program.devices)
     try:
-        runner.run(command, is_module=arguments.is_module, report=arguments.report)
+        runner.run(list(program.command), is_module=program.is_module, report=arguments.report)
     except runner.ProgramNotFoundError as error:
         parser.error(str(error))
     return 0

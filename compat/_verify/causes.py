@@ -82,7 +82,8 @@ _FAILURES = {
     "that the program was written for.",
     r"requires \d+ logical devices|cannot reshape array of size 1 ": "It may need more devices, "
     "which --devices gives it.",
-    r"No module named '(?!jax)": "The old environment lacks a package. Add it with --with.",
+    r"No module named '(?!jax)": "A package is missing. The old side gets those that "
+    "the program imports and this Python has too; --with adds another.",
     r"module 'jax[\w.]*' has no attribute|from 'jax|No module named 'jax": "This release of JAX "
     "lacks a name that is used. Choose another with --as.",
     r"SyntaxError": "That release has an old Python. Bring another with --old-python.",
@@ -103,7 +104,11 @@ def functions_to_note() -> list[str]:
 def causes_of(difference: Difference, real: Version, imitated: Version) -> list[Cause]:
     """`real` is the release that ran, and `imitated` the runner's `--as`."""
     uses = difference.new.uses_before if difference.is_input else difference.new.uses
-    found = [*_gradients(uses), *_deliberate(difference, uses, real), *_changed(uses, real, imitated)]
+    found = [
+        *_gradients(uses),
+        *_deliberate(difference, uses, real),
+        *_changed(uses, real, imitated),
+    ]
     return list({cause.row: cause for cause in reversed(found)}.values())[::-1]
 
 
@@ -128,10 +133,10 @@ def _deliberate(difference: Difference, uses: tuple[Use, ...], real: Version) ->
 
 def _changed(uses: tuple[Use, ...], real: Version, imitated: Version) -> Iterator[Cause]:
     for change in CHANGES:
-        is_old_under_runner = change.is_restored and change.held_in(imitated)
+        is_old_under_runner = bool(change.restorer) and change.held_in(imitated)
         if change.held_in(real) != is_old_under_runner:
             text = f"before JAX {change.changed}, {change.old}; now {change.new}"
-            if change.is_restored:
+            if bool(change.restorer):
                 text += f". JAX {real} and --as {imitated} lie on different sides of that"
             sites = (use.site for use in uses if use.name in change.functions)
             yield from (Cause(change.name, _CHANGED, text, site) for site in sites)

@@ -100,7 +100,7 @@ def _gaps(old: Value, new: Value, tolerance: Tolerance) -> Iterator[Gap]:
     length, dim = len(old.sketch), np.argmax(old.shape)
     # Independent errors grow with the root of their number, as do the sums.
     noisier = tolerance._replace(atol=tolerance.atol * math.sqrt(old.size / length))
-    sum_of = "a signed sum of the elements whose index {} is {{}} modulo {}".format(dim, length)
+    sum_of = f"a signed sum of the elements whose index {dim} is {{}} modulo {length}"
     yield _widest(old.sketch, new.sketch, noisier, sum_of.format)
 
 

@@ -9,23 +9,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .program import Program
 from .recording import Recording, read_recording
 
 RECORDER = Path(__file__).with_name("recorder.py")
 #: After so many seconds without output, a line says that the program is still running.
 _PATIENCE = 10
-
-
-@dataclass(frozen=True)
-class Program:
-    #: The script or module, and its arguments.
-    command: tuple[str, ...]
-    is_module: bool
-    devices: int | None
 
 
 def say(text: str) -> None:
@@ -57,7 +49,9 @@ def _record(side: str, command: Sequence[str], output: Path) -> Recording:
 
     status, printed = _run(command, progress)
     recording = read_recording(output) if output.exists() else Recording()
-    if recording.error == Recording.error:  # XLA can abort the process
+    if recording.error == Recording.error and status == 0:  # it has called os._exit
+        recording.end, recording.error = "finished", ""
+    elif recording.error == Recording.error:  # XLA can abort the process
         recording.error = f"{printed}\nThe process ended with status {status}."
     return recording
 

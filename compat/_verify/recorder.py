@@ -248,7 +248,9 @@ def _as_array(leaf: Any) -> Any:
     if isinstance(leaf, (bool, int, float, complex, np.generic, np.ndarray)):
         leaf = np.asarray(leaf)
         is_text = leaf.dtype.kind in "OSUMm" or leaf.dtype.fields is not None
-        return None if is_text else leaf.astype(jax.dtypes.canonicalize_dtype(leaf.dtype), copy=False)
+        return (
+            None if is_text else leaf.astype(jax.dtypes.canonicalize_dtype(leaf.dtype), copy=False)
+        )
     if not any(hasattr(type(leaf), name) for name in ("block_until_ready", "local_shards")):
         return None
     return jax.random.key_data(leaf) if str(leaf.dtype).startswith("key") else leaf
@@ -267,7 +269,9 @@ def _shards(array: Any) -> Iterator[tuple[list[int], np.ndarray]]:
     for index, buffer in parts:
         index = index if isinstance(index, tuple) else (index,)
         index += (slice(None),) * (len(array.shape) - len(index))
-        ranges = [range(n)[at] if isinstance(at, slice) else [at] for at, n in zip(index, array.shape)]
+        ranges = [
+            range(n)[at] if isinstance(at, slice) else [at] for at, n in zip(index, array.shape)
+        ]
         start = [each[0] if each else 0 for each in ranges]
         if start not in seen:
             seen.append(start)
@@ -318,10 +322,8 @@ def _sketch(start: list[int], piece: np.ndarray, kept: int, length: int) -> np.n
     for dim in reversed(range(piece.ndim)):
         index = np.arange(start[dim], start[dim] + piece.shape[dim]) + (dim << 28)
         signs = (1 - 2 * (_scrambled(index) & 1)).astype(piece.dtype)
-        if dim == kept:
-            piece = piece * signs
-        else:
-            piece = np.tensordot(piece, signs, (dim, 0))
+        is_summed = dim != kept  # the kept one is the last by then
+        piece = np.tensordot(piece, signs, (dim, 0)) if is_summed else piece * signs
     before = start[kept] % length
     return np.pad(piece, (before, -(before + len(piece)) % length)).reshape(-1, length).sum(0)
 
@@ -407,7 +409,9 @@ class Recorder:
             self.note(made.kind, gradients[-1] if gradients else None)
         is_outermost = not running and os.getpid() == self._process
         # Read now, since a donated input is gone afterwards. Transforms donate nothing.
-        inputs = self._inputs(args, kwargs) if is_outermost and made.kind not in TRANSFORMS else None
+        inputs = (
+            self._inputs(args, kwargs) if is_outermost and made.kind not in TRANSFORMS else None
+        )
         running.append(made)
         try:
             result = function(*args, **kwargs)

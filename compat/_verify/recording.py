@@ -3,7 +3,7 @@
 import base64
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,6 +75,12 @@ class Recording:
     end: str = "failed"
     error: str = "The recording breaks off: the process was killed, or the file was cut short."
 
+    def first(self, count: int | None) -> "Recording":
+        """As if `--calls` had stopped it."""
+        if count is None or count > len(self.calls):
+            return self
+        return replace(self, calls=self.calls[:count], end="stopped", error="")
+
 
 def read_recording(file: Path) -> Recording:
     try:
@@ -136,7 +142,9 @@ def _decode(array: dict[str, str]) -> np.ndarray:
 
 def _call(entry: dict[str, Any], values: dict[int, Value]) -> Call:
     plain = ("call", "kind", "function", "made_at", "called_at", "by_library", "main_thread")
-    number, kind, function, made_at, called_at, by_library, main_thread = map(entry.__getitem__, plain)
+    number, kind, function, made_at, called_at, by_library, main_thread = map(
+        entry.__getitem__, plain
+    )
     inputs, results = ({path: values[n] for path, n in entry[key]} for key in ("inputs", "results"))
     uses, before = (tuple(Use(*use) for use in entry[key]) for key in ("uses", "uses_before"))
     return Call(

@@ -1,8 +1,8 @@
 """An outcome as plain data, and that in words."""
 
 import math
-import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from .causes import explain_failure
@@ -160,13 +160,16 @@ def _first_difference(comparison: Comparison, sides: tuple[str, str]) -> Iterato
         gap = jump.gap
         where = f", {gap.where}" if gap.where[:1].isalpha() else f" at {gap.where}"
         lines = [
-            f"The first jump is in {_place(jump.new, jump.old.number)}, made at {jump.new.made_at}:",
+            f"The first {'jump' if comparison.drift else 'difference'} is in "
+            f"{_place(jump.new, jump.old.number)}, made at {jump.new.made_at}:",
             f"  {jump.path}{where if gap.where else ''}",
             *(f"  {side + ':':12}{_number(x)}" for side, x in zip(sides, (gap.old, gap.new))),
             f"  {'error:':12}{_size(jump)}",
         ]
         if gap.tolerance.rtol or gap.tolerance.atol:
-            lines.append(f"  {'tolerance:':12}--rtol {gap.tolerance.rtol:g} --atol {gap.tolerance.atol:g}")
+            lines.append(
+                f"  {'tolerance:':12}--rtol {gap.tolerance.rtol:g} --atol {gap.tolerance.atol:g}"
+            )
         if jump.factor:
             lines.append(f"  Every element is {jump.factor:.4g} times as large in the {sides[0]}.")
         yield [*lines, _blame(comparison, jump)]
@@ -189,13 +192,25 @@ def _blame(comparison: Comparison, jump: Difference) -> str:
 
 
 def _failures(outcome: Outcome) -> Iterator[list[str]]:
-    for side, run in (("On the old JAX", outcome.old), ("Under the runner", outcome.new)):
-        if run.end == "failed" and (run is outcome.old or outcome.old.calls):
-            last = run.error.strip().splitlines()[-_LINES_OF_ERROR:]
-            lines = [f"  {textwrap.shorten(s, 300) if len(s) > 300 else s}" for s in last]
-            why = explain_failure("\n".join(last)) if run is outcome.old else None
-            heading = f"{side}, it failed after {_many(len(run.calls), 'call')}:"
-            yield [heading, *lines, *filter(None, [why])]
+    if outcome.old.end == "failed":
+        yield _old_failure(outcome.old)
+    if outcome.new.end == "failed":
+        yield _failure("Under the runner", outcome.new)
+
+
+def _old_failure(old: Recording) -> list[str]:
+    lines = _failure("On the old JAX", old)
+    return [*lines, *filter(None, [explain_failure("\n".join(lines))])]
+
+
+def _failure(side: str, run: Recording) -> list[str]:
+    last = run.error.strip().splitlines()[-_LINES_OF_ERROR:]
+    return [f"{side}, it failed after {_many(len(run.calls), 'call')}:", *(f"  {s}" for s in last)]
+
+
+def of_recording(old: Recording, file: Path) -> str:
+    lines = [f"{file} holds {_many(len(old.calls), 'call')}{f' on JAX {old.jax}' * bool(old.jax)}."]
+    return "\n".join(lines + (_old_failure(old) if old.end == "failed" else []))
 
 
 def _place(call: Call, number: int) -> str:

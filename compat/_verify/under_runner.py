@@ -11,7 +11,9 @@ from pathlib import Path
 
 if __name__ == "__main__":
     options = json.loads(sys.argv[1])
-    runner = runpy.run_path(str(Path(__file__).parents[1] / "_revival/bootstrap.py"))["load_runner"]()
+    runner = runpy.run_path(str(Path(__file__).parents[1] / "_revival/bootstrap.py"))[
+        "load_runner"
+    ]()
     runner.revive(options["version"], options["devices"])
     watching = importlib.import_module(f"jax_compat.{options['watcher']}")
     watching.watch(

@@ -7,7 +7,8 @@ from packaging.version import Version
 from .causes import causes_of
 from .closeness import Tolerances
 from .comparison import Comparison, compare
-from .processes import Program, record_new, say
+from .processes import record_new, say
+from .program import Program
 from .recording import Recording
 from .verdict import Outcome, Verdict
 
@@ -21,13 +22,11 @@ def verify(
     *,
     may_repeat: bool,
 ) -> Outcome:
-    new = Recording(error="")
+    new = Recording(end="stopped", error="")
     if old.calls:
         say(f"running it under the runner, as {version}")
         new = record_new(program, version, scratch / "new", _limit(old))
     outcome = Outcome(old, new, version, compare(old, new, tolerances))
-    if not old.calls:
-        new.end = "stopped"
     if may_repeat and outcome.verdict in (Verdict.DIFFERENT, Verdict.OTHER_CALLS):
         say("they differ; running it once more, to see whether it agrees with itself")
         count = _calls_until_difference(outcome.comparison) or len(new.calls) + 1
@@ -41,7 +40,7 @@ def verify(
 
 
 def _limit(old: Recording) -> int:
-    """Where the old run has finished, it only keeps a new one that goes astray from being endless."""
+    """Where the old run has finished, it only ends a new one that has gone astray."""
     return 2 * len(old.calls) + 100 if old.end == "finished" else len(old.calls)
 
 
