@@ -25,6 +25,7 @@ from .equations import (
     draws_rbg_bits,
     expand,
     has_side_effect,
+    is_built_in,
     is_jax_primitive,
     is_ordered_callback,
     is_typed_by_mesh,

@@ -89,6 +89,10 @@ def is_jax_primitive(eqn: JaxprEqn) -> bool:
     return eqn.primitive in _jax_primitives()
 
 
+def is_built_in(primitive: Primitive) -> bool:
+    return primitive in _jax_primitives()
+
+
 @functools.cache
 def _jax_primitives() -> set[Primitive]:
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("jax._src.")]

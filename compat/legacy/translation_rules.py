@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from jax.interpreters import mlir
 
-from .._seam import has_lowering, is_jax_primitive
+from .._seam import has_lowering, is_built_in
 
 __all__ = [
     "XlaBuilder",
@@ -46,7 +46,7 @@ def register_translation(
     """Give the primitive this rule if JAX can run it, and otherwise one that says why not."""
     if isinstance(rule, _RuleInJax):
         mlir.register_lowering(prim, rule.lowering, platform=platform)
-    elif is_jax_primitive(prim) and has_lowering(prim):
+    elif is_built_in(prim):
         warnings.warn(f"JAX keeps its own rule for {prim.name}. {_REMEDY}", stacklevel=2)
     elif not has_lowering(prim):
         # For all platforms, so that any real rule, registered earlier or later, wins.
