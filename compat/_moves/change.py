@@ -16,9 +16,18 @@ class Sign(Enum):
     NONE = auto()
     #: Any call of one of the row's functions.
     CALL = auto()
-    #: Such a call that gives the row's keyword, or that does not.
-    WITH_KEYWORD = auto()
-    WITHOUT_KEYWORD = auto()
+    #: Such a call with one of the row's words as a name, a string or a `keyword=`, or with none.
+    WITH_WORD = auto()
+    WITHOUT_WORD = auto()
+    #: Such a call with a literal integer as its first argument.
+    ON_INTEGER = auto()
+    #: Such a call with a literal float, or with a literal list or tuple, as an argument.
+    WITH_FLOAT = auto()
+    WITH_LIST = auto()
+    #: Such a call as an operand of arithmetic.
+    OPERAND = auto()
+    #: One of the row's classes in `isinstance`.
+    INSTANCE_TEST = auto()
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,9 @@ class Change:
     advice: str
     #: The function that brings it back, as `module:name` under `_revival.behaviours`.
     restorer: str | None = None
-    #: Where there is no restorer, the reason.
+    #: Whether the part of the package that it concerns follows `--as` by itself, with no restorer.
+    built_in: bool = False
+    #: Where it is not restored, the reason.
     why_not: str = ""
     #: The first release that behaved in the old way; None if all earlier ones of interest did.
     since: str | None = None
@@ -50,9 +61,14 @@ class Change:
     for_libraries: bool = True
 
     sign: Sign = Sign.NONE
-    keyword: str = ""
+    #: Separated by spaces.
+    words: str = ""
     #: An expression that shows the change, in the names of `tests/revival/old_behaviours.py`.
     example: str = ""
+
+    @property
+    def is_restored(self) -> bool:
+        return bool(self.restorer) or self.built_in
 
     def held_in(self, release: Version) -> bool:
         """Whether that release behaved in the old way."""

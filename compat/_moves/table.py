@@ -2,7 +2,7 @@
 
 from . import arrays, calls, configuration, implied, internals, libraries, parallel, utilities
 from .change import Change
-from .changes import indexing
+from .changes import indexing, nn, numerics, objects, promotion, random, transforms
 from .move import Kind, Move
 
 TOPICS: dict[str, list[Move]] = {
@@ -19,7 +19,13 @@ TOPICS: dict[str, list[Move]] = {
 MOVES: tuple[Move, ...] = tuple(move for topic in TOPICS.values() for move in topic)
 
 CHANGE_TOPICS: dict[str, list[Change]] = {
+    "Random numbers": random.ROWS,
     "Indexing": indexing.ROWS,
+    "Neural-network functions": nn.ROWS,
+    "Numerical functions": numerics.ROWS,
+    "Types and promotion": promotion.ROWS,
+    "Arrays as Python objects": objects.ROWS,
+    "Transforms, meshes and callbacks": transforms.ROWS,
 }
 
 CHANGES: tuple[Change, ...] = tuple(row for topic in CHANGE_TOPICS.values() for row in topic)

@@ -21,7 +21,7 @@ def check(context: Context) -> list[Finding]:
     found: dict[Change, list[Finding]] = defaultdict(list)
     for change, node in _signs(context.names):
         rule, mend = Rule.RESTORED, Mend.RUNNER
-        if not change.restorer:
+        if not change.is_restored:
             rule, mend = Rule.NOT_RESTORED, Mend.PERSON
         if context.wants(rule, node):
             place, message = context.locate(node), _describe(change)
@@ -30,28 +30,61 @@ def check(context: Context) -> list[Finding]:
 
 
 def _describe(change: Change) -> str:
+    runner = f", or run with --as below {change.changed}" if change.is_restored else ""
     return (
         f"{change.name}: before JAX {change.changed}, {change.old}; now {change.new}; "
-        f"{change.advice}"
+        f"{change.advice}{runner}"
     )
 
 
 def _signs(names: Names) -> Iterator[tuple[Change, ast.expr]]:
+    def changes_of(node: ast.expr) -> Iterator[Change]:
+        return (change for path in names.paths(node) for change in _BY_FUNCTION.get(path, ()))
+
+    operands = {side for node in names.all(ast.BinOp) for side in (node.left, node.right)}
     for call in names.all(ast.Call):
-        function, _ = names.callee(call)
-        for path in names.paths(function):
-            for change in _BY_FUNCTION.get(path, ()):
-                if _shows(change, call):
-                    yield change, call
+        for change in changes_of(names.callee(call)[0]):
+            if _shows(change, call) or (change.sign is Sign.OPERAND and call in operands):
+                yield change, call
+        for tested in tested_classes(call):
+            yield from ((c, tested) for c in changes_of(tested) if c.sign is Sign.INSTANCE_TEST)
+
+
+def tested_classes(call: ast.Call) -> list[ast.expr]:
+    """The classes that the call names, if it is one of `isinstance`."""
+    match call:
+        case ast.Call(func=ast.Name(id="isinstance"), args=[_, classes]):
+            return [n for n in ast.walk(classes) if isinstance(n, ast.Name | ast.Attribute)]
+    return []
 
 
 def _shows(change: Change, call: ast.Call) -> bool:
-    keywords = {keyword.arg for keyword in call.keywords}
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
     match change.sign:
         case Sign.CALL:
             return True
-        case Sign.WITH_KEYWORD:
-            return change.keyword in keywords
-        case Sign.WITHOUT_KEYWORD:
-            return change.keyword not in keywords
+        case Sign.WITH_WORD | Sign.WITHOUT_WORD:
+            has_word = not _words(call).isdisjoint(change.words.split())
+            return has_word == (change.sign is Sign.WITH_WORD)
+        case Sign.ON_INTEGER:
+            return any(_is_literal(argument, int) for argument in arguments[:1])
+        case Sign.WITH_FLOAT:
+            return any(_is_literal(argument, float) for argument in arguments)
+        case Sign.WITH_LIST:
+            return any(isinstance(argument, ast.List | ast.Tuple) for argument in arguments)
     return False
+
+
+def _is_literal(node: ast.expr, kind: type) -> bool:
+    node = node.operand if isinstance(node, ast.UnaryOp) else node
+    return isinstance(node, ast.Constant) and type(node.value) is kind
+
+
+def _words(call: ast.Call) -> set[str]:
+    """The call's own keywords, each with its `=`, and the names and strings in its arguments."""
+    words = {f"{keyword.arg}=" for keyword in call.keywords}
+    for node in ast.walk(call):
+        match node:
+            case ast.Name(id=word) | ast.Attribute(attr=word) | ast.Constant(value=str(word)):
+                words.add(word)
+    return words

@@ -3,12 +3,14 @@
 Each row of the table names its restorer, which lives in a module of this package.
 """
 
+import os
 import pkgutil
 import sys
 
 from packaging.version import Version
 
 from ..._moves import CHANGES, Change
+from ..._moves.changes.random import SAMPLER_MODES
 from ..._settings import settings
 from ..lookup import replacement
 from ..patches import Patches
@@ -29,6 +31,8 @@ class Behaviours:
         from .restoration import Restoration
 
         self._loaded.append(module)
+        if module == "jax":
+            self._pin_sampler_modes()
         wanted = [change for change in CHANGES if change.module == module and _is_wanted(change)]
         if wanted:
             _forget_what_was_cached()
@@ -37,6 +41,15 @@ class Behaviours:
             with skipped_if_missing():
                 restore = pkgutil.resolve_name(f"{__name__}.{change.restorer}")
                 restore(Restoration(change, self._patches))
+
+    def _pin_sampler_modes(self) -> None:
+        from ..._seam import update_option
+
+        options = sys.modules["jax"].config.values
+        for name, value in SAMPLER_MODES.items():
+            if name in options and name.upper() not in os.environ:
+                self._patches.callback(update_option, name, options[name])
+                update_option(name, value)
 
     def choose_again(self) -> None:
         """Follow a change of the imitated release."""

@@ -1,7 +1,7 @@
 """What a restorer works with."""
 
 import functools
-import os
+import importlib
 import sys
 from collections.abc import Callable
 from enum import Enum, auto
@@ -12,7 +12,7 @@ import jax
 
 from ... import _usage
 from ..._moves import Change
-from ..._seam import ArrayImpl, update_option
+from ..._seam import ArrayImpl, deprecated_names
 from ..patches import Patches
 
 #: What an old form of a function returns for a call that the change does not concern.
@@ -35,11 +35,11 @@ _PLUMBING, _JAX, _PROGRAM = _Author.PLUMBING, _Author.JAX, _Author.PROGRAM  # fo
 
 
 def _author(frame: FrameType) -> _Author:
-    if _usage.is_plumbing(frame):
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    if _usage.is_plumbing(frame) or package == "copy":
         return _Author.PLUMBING
     if _usage.is_modern(frame):
         return _Author.JAX
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
     return _Author.LIBRARY if package in _LIBRARIES else _Author.PROGRAM
 
 
@@ -57,11 +57,12 @@ class Restoration:
         """Note for `--report` that the running code relies on the behaviour."""
         _usage.record_behaviour(self.change.name, sys._getframe(1))
 
-    def pin(self, option: str, value: Any) -> None:
-        """Set one of JAX's options, if it has it and no environment variable has chosen."""
-        if option in jax.config.values and option.upper() not in os.environ:
-            self.patches.callback(update_option, option, jax.config.values[option])
-            update_option(option, value)
+    def replace(self, owner: Any, name: str, old_form: Callable) -> None:
+        """Send every call of `owner.name` through `old_form`, JAX's own too.
+
+        It gets today's function and the arguments, and has to call `record` itself.
+        """
+        self.patches.set(owner, name, functools.partial(old_form, getattr(owner, name)))
 
     def wrap(self, old_form: Callable, *paths: str) -> None:
         """Send the calls of these functions, or else of all the row's, through `old_form`.
@@ -69,19 +70,34 @@ class Restoration:
         It gets today's function and the arguments, and returns the result or `UNCHANGED`.
         JAX's own calls do not reach it. A method is wrapped for arrays and for tracers.
         """
+        self._patch(paths, functools.partial(self._wrapper, old_form))
+
+    def wrap_method(self, old_form: Callable, owner: type, name: str) -> None:
+        self._patch_method(owner, name, functools.partial(self._wrapper, old_form))
+
+    def rescue(self, old_form: Callable, *paths: str) -> None:
+        """Like `wrap`, but only for the calls that today's function refuses."""
+        self._patch(paths, functools.partial(self._rescuer, old_form))
+
+    def rescue_method(self, old_form: Callable, owner: type, name: str) -> None:
+        self._patch_method(owner, name, functools.partial(self._rescuer, old_form))
+
+    def _patch(self, paths: tuple[str, ...], make_wrapper: Callable) -> None:
         for path in paths or self.change.functions:
             owner, _, name = path.rpartition(".")
             if owner == "jax.Array":
-                self.wrap_method(old_form, ArrayImpl, name)
-                self.wrap_method(old_form, jax.core.Tracer, name)
-            elif today := vars(sys.modules[owner]).get(name):
-                wrapper = self._wrapper(old_form, today, name)
+                self._patch_method(ArrayImpl, name, make_wrapper)
+                self._patch_method(jax.core.Tracer, name, make_wrapper)
+                continue
+            module = importlib.import_module(owner)
+            if today := vars(module).get(name) or deprecated_names(module).get(name):
+                wrapper = make_wrapper(today, name)
                 wrapper.__module__, wrapper.__qualname__ = owner, name  # for pickle
-                self.patches.set(sys.modules[owner], name, wrapper)
+                self.patches.set(module, name, wrapper)
 
-    def wrap_method(self, old_form: Callable, owner: type, name: str) -> None:
+    def _patch_method(self, owner: type, name: str, make_wrapper: Callable) -> None:
         today = getattr(owner, name, None) or _forwarded_method(name)
-        self.patches.set(owner, name, self._wrapper(old_form, today, name))
+        self.patches.set(owner, name, make_wrapper(today, name))
 
     def client(self, frame: Any, name: str) -> FrameType | None:
         """The frame that gets the old behaviour when this one uses `name`, if any does."""
@@ -101,21 +117,36 @@ class Restoration:
             return None if name[0] == "_" or name in frame.f_code.co_names else frame
         return frame if self.change.for_libraries else None
 
-    def _wrapper(self, old_form: Callable, today: Callable, name: str) -> Callable:
-        client, recorded_files = self.client, self._recorded_files
+    def record_use_by(self, frame: FrameType) -> None:
+        if frame.f_code.co_filename not in self._recorded_files:
+            _usage.record_behaviour(self.change.name, frame)
+            if not _usage.is_modern(frame):
+                self._recorded_files.add(frame.f_code.co_filename)
 
+    def _wrapper(self, old_form: Callable, today: Callable, name: str) -> Callable:
         @functools.wraps(today, updated=())
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            frame = client(sys._getframe(1), name)
+            frame = self.client(sys._getframe(1), name)
             if frame is None or (result := old_form(today, *args, **kwargs)) is UNCHANGED:
                 return today(*args, **kwargs)
-            if frame.f_code.co_filename not in recorded_files:
-                _usage.record_behaviour(self.change.name, frame)
-                if not _usage.is_modern(frame):
-                    recorded_files.add(frame.f_code.co_filename)
+            self.record_use_by(frame)
             return result
 
         return wrapper
+
+    def _rescuer(self, old_form: Callable, today: Callable, name: str) -> Callable:
+        @functools.wraps(today, updated=())
+        def rescuer(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return today(*args, **kwargs)
+            except (TypeError, ValueError, OverflowError):
+                frame = self.client(sys._getframe(1), name)
+                if frame is None or (result := old_form(today, *args, **kwargs)) is UNCHANGED:
+                    raise
+            self.record_use_by(frame)
+            return result
+
+        return rescuer
 
 
 def _forwarded_method(name: str) -> Callable:

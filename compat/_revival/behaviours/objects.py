@@ -1,0 +1,87 @@
+"""Arrays as Python objects."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..._seam import ArrayImpl, at_top_level
+from .restoration import UNCHANGED, Restoration
+
+
+def numpy_counts_as_ndarray(restoration: Restoration) -> None:
+    class Lenient(type):
+        def __instancecheck__(cls, value: object) -> bool:
+            if not isinstance(value, np.ndarray):
+                return isinstance(value, jax.Array)
+            if frame := restoration.client(sys._getframe(1), "ndarray"):
+                restoration.record_use_by(frame)
+            return bool(frame)
+
+        def __subclasscheck__(cls, other: type) -> bool:
+            return other is cls or issubclass(other, jax.Array)
+
+        def __getattr__(cls, name: str) -> Any:
+            if name.startswith("__"):
+                raise AttributeError(name)
+            return getattr(jax.Array, name)
+
+    restoration.patches.set(jnp, "ndarray", Lenient("ndarray", (), {"__module__": "jax.numpy"}))
+
+
+def _to_numpy(today: Callable, x: jax.Array, *args: Any, **kwargs: Any) -> Any:
+    return np.array(x) if x.is_fully_addressable else UNCHANGED
+
+
+def copy_to_numpy(restoration: Restoration) -> None:
+    restoration.wrap_method(_to_numpy, ArrayImpl, "copy")
+
+
+def pickle_as_numpy(restoration: Restoration) -> None:
+    restoration.wrap_method(_to_numpy, ArrayImpl, "__copy__")
+    restoration.wrap_method(_to_numpy, ArrayImpl, "__deepcopy__")
+    restoration.wrap_method(lambda today, x: np.asarray(x).__reduce__(), ArrayImpl, "__reduce__")
+
+
+def iterate_in_numpy(restoration: Restoration) -> None:
+    def elements(today: Callable, x: jax.Array) -> Any:
+        return iter(np.asarray(x)) if x.ndim and len(x.devices()) == 1 else UNCHANGED
+
+    restoration.wrap_method(elements, ArrayImpl, "__iter__")
+
+
+def concrete_constants(restoration: Restoration) -> None:
+    def array(today: Callable, *args: Any, **kwargs: Any) -> Any:
+        if at_top_level() or not args:
+            return UNCHANGED
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(args[0])):
+            return UNCHANGED
+        with jax.ensure_compile_time_eval():
+            return today(*args, **kwargs)
+
+    restoration.wrap(array)
+
+
+def isscalar(restoration: Restoration) -> None:
+    def old_isscalar(today: Callable, element: Any) -> Any:
+        if not isinstance(element, np.ndarray | jax.Array) or element.ndim:
+            return UNCHANGED
+        return bool(getattr(element, "weak_type", False))
+
+    restoration.wrap(old_isscalar)
+
+
+def empty_is_false(restoration: Restoration) -> None:
+    restoration.rescue_method(lambda today, x: bool(x.size) and UNCHANGED, ArrayImpl, "__bool__")
+
+
+def unequal_to_containers(restoration: Restoration) -> None:
+    def answering(answer: bool) -> Callable:
+        containers = list | tuple | set | dict
+        return lambda today, x, other: answer if isinstance(other, containers) else UNCHANGED
+
+    restoration.rescue(answering(False), "jax.Array.__eq__")
+    restoration.rescue(answering(True), "jax.Array.__ne__")
