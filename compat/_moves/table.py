@@ -2,7 +2,7 @@
 
 from . import arrays, calls, configuration, implied, internals, libraries, parallel, utilities
 from .change import Change
-from .changes import indexing, nn, numerics, objects, promotion, random, transforms
+from .changes import indexing, nn, numerics, objects, pmap, promotion, random, transforms
 from .move import Kind, Move
 
 TOPICS: dict[str, list[Move]] = {
@@ -20,6 +20,7 @@ MOVES: tuple[Move, ...] = tuple(move for topic in TOPICS.values() for move in to
 
 CHANGE_TOPICS: dict[str, list[Change]] = {
     "Random numbers": random.ROWS,
+    "pmap, and the results of the maps": pmap.ROWS,
     "Indexing": indexing.ROWS,
     "Neural-network functions": nn.ROWS,
     "Numerical functions": numerics.ROWS,

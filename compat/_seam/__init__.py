@@ -9,6 +9,7 @@ from .arrays import (
     ArrayImpl,
     DerivedSharding,
     devices_in_order,
+    dimension_split_by_pmap,
     is_committed,
     is_pmap_sharding,
     leaves_test,
@@ -16,6 +17,8 @@ from .arrays import (
     reordered_sharding,
     weakly_typed,
 )
+from .commitment import adopt, buffers_of, retrying_jit, uncommitted
+from .device_id import running_device_id
 from .equations import (
     bind,
     calls_jax_library,
@@ -25,6 +28,7 @@ from .equations import (
     is_jax_primitive,
     is_ordered_callback,
     is_typed_by_mesh,
+    linear_solve_parts,
     named_axes_in_effects,
     params_of,
     primitive_name,
