@@ -15,6 +15,8 @@ from ._seam import update_option
 from ._settings import settings
 
 REMOTE_TPU_OPTIONS = ("jax_xla_backend", "jax_platforms", "jax_platform_name")
+#: Today's JAX takes it for the address of a proxy server, and waits for that.
+_TPU_ADDRESS = "jax_backend_target"
 
 
 @dataclass
@@ -106,7 +108,7 @@ class Config:
             raise AttributeError(_LOST[name].refusal)
         elif names_remote_tpu(name, val):
             setup_tpu()
-        else:
+        elif not (name == _TPU_ADDRESS and _told_of_remote_tpu):
             update_option(name, val)
 
     def read(self, name: str) -> Any:
@@ -128,6 +130,7 @@ def names_remote_tpu(option: str, value: object) -> bool:
 def setup_tpu(tpu_driver_version: str | None = None) -> None:
     """Say, once, that the remote TPU driver is gone and that the local devices are used."""
     global _told_of_remote_tpu
+    update_option(_TPU_ADDRESS, "")
     if not _told_of_remote_tpu:
         _told_of_remote_tpu = True
         print(

@@ -17,6 +17,10 @@ _PLUMBING = (
     "_frozen_importlib",
 )
 _MODERN_PACKAGES = frozenset({"jax", "jaxlib", "numpy", PACKAGE})
+#: Where `numpy.load` unpickles. The names that it asks for are the file's.
+_UNPICKLERS = frozenset(
+    f"numpy.lib.{name}" for name in ("format", "npyio", "_format_impl", "_npyio_impl")
+)
 
 _users: defaultdict[str, set[str]] = defaultdict(set)
 _users_of_behaviours: defaultdict[str, set[str]] = defaultdict(set)
@@ -37,7 +41,8 @@ def caller() -> FrameType:
 
 def is_modern(frame: FrameType) -> bool:
     """Whether the frame is JAX's, NumPy's or ours, and so must see them as they really are."""
-    return str(frame.f_globals.get("__name__")).partition(".")[0] in _MODERN_PACKAGES
+    module = str(frame.f_globals.get("__name__"))
+    return module.partition(".")[0] in _MODERN_PACKAGES and module not in _UNPICKLERS
 
 
 def record(old_name: str) -> None:

@@ -67,8 +67,12 @@ ROWS = [
     *rows("jax.lax.{}", "infeed outfeed", removed="0.7.0", revived=False,
           advice="use jax.experimental.io_callback"),
 
-    Move("jax.random.KeyArray", added="0.2.21", removed="0.4.24", native="jax.Array"),
-    Move("jax.random.PRNGKeyArray", added="0.3.8", removed="0.4.24", native="jax.Array"),
+    *(
+        Move(path, added=added, removed="0.4.24", stand_in="compat.legacy.KeyArray",
+             advice="use jax.Array in an annotation")
+        for path, added in [("jax.random.KeyArray", "0.2.21"), ("jax.random.PRNGKeyArray", "0.3.8"),
+                            ("jax.prng.PRNGKeyArray", "0.2.20")]
+    ),
     Move("jax.random.shuffle", removed="0.4.31", stand_in="compat.legacy.shuffle"),
     *rows("jax.random.{}", "threefry2x32_key rbg_key unsafe_rbg_key",
           added="0.2.22", removed="0.4.24", stand_in="compat.legacy.{}"),

@@ -24,7 +24,7 @@ ROWS = [
     *rows("jax.core.{}",
           "UnexpectedTracerError TracerArrayConversionError TracerIntegerConversionError",
           removed="0.4.24", native="jax.errors.{}"),
-    Move("jax.core.UnshapedArray", removed="0.8.2", native="jax.core.ShapedArray"),
+    Move("jax.core.UnshapedArray", removed="0.8.2", stand_in="compat.legacy.UnshapedArray"),
     Move("jax.core.AxisName", added="0.2.7", removed="0.7.0", native="collections.abc.Hashable"),
     Move("jax.core.Shape", added="0.2.13", removed="0.4.29", native="collections.abc.Sequence"),
     Move("jax.core.axis_frame", removed="0.4.36", stand_in="compat.legacy.axis_frame",

@@ -1,6 +1,6 @@
 """The rows of the table of moves, gathered by topic."""
 
-from . import arrays, calls, configuration, implied, internals, libraries, parallel, utilities
+from . import arrays, backends, calls, configuration, implied, internals, libraries, parallel, pickled, utilities
 from .change import Change
 from .changes import indexing, nn, numerics, objects, pmap, promotion, random, transforms
 from .move import Kind, Move
@@ -11,6 +11,8 @@ TOPICS: dict[str, list[Move]] = {
     "Trees, callbacks and other utilities": utilities.ROWS,
     "Old ways to call living functions": calls.ROWS,
     "Configuration": configuration.ROWS,
+    "jaxlib's extension module": backends.ROWS,
+    "Private names in old pickles": pickled.ROWS,
     "JAX's core and interpreters": internals.ROWS,
     "Optax, Chex and NumPy": libraries.ROWS,
     "Modules that other imports used to load": implied.ROWS,

@@ -62,7 +62,9 @@ class _Revival:
 
     def _patch_jax(self, jax: ModuleType) -> None:
         from .attributes import revive_attributes
+        from .launch import revive_launch_settings
         from .options import revive_options
+        from .pickles import revive_pickles
 
         self._jax = jax
         if (stream := jax.config.values.get(RANDOM_STREAM_OPTION)) is not None:
@@ -70,6 +72,8 @@ class _Revival:
         self.choose_random_stream()
         revive_attributes(self.patches)
         revive_options(self.patches)
+        revive_launch_settings(self.patches)
+        revive_pickles(self.patches)
         self._removed_modules.add_behind_attribute("jax.config")
         self._watcher.announce_loaded()
 

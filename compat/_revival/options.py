@@ -32,15 +32,26 @@ def revive_options(patches: Patches) -> None:
             patches.callback(remove_option, name)
     for move in by_owner(moves_of("name"))["jax.config"]:
         patches.set(type(jax.config), move.name, _member(move.name))
-    for name in REMOTE_TPU_OPTIONS:  # as read from the environment
-        if names_remote_tpu(name, jax.config.values.get(name)):
-            setup_tpu()
-            config.update(name, "")
+    _forget_remote_tpu()  # as read from the environment
+    read_absl_flags = jax.config.complete_absl_config
+
+    def complete_absl_config(flags: Any) -> None:
+        read_absl_flags(flags)
+        _forget_remote_tpu()
+
+    patches.set(jax.config, "complete_absl_config", complete_absl_config)
     patches.set(settings, "output_gda", settings.output_gda)
     patches.set(settings, "jax_array", settings.jax_array)
     for name in SWITCHES:
         if name.upper() in os.environ:
             config.update(name, os.environ[name.upper()].lower() in ("1", "true", "yes", "on"))
+
+
+def _forget_remote_tpu() -> None:
+    for name in REMOTE_TPU_OPTIONS:
+        if names_remote_tpu(name, jax.config.values.get(name)):
+            setup_tpu()
+            config.update(name, "")
 
 
 def _reading(name: str, option: Any) -> property:

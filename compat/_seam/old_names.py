@@ -16,6 +16,7 @@ _PRIVATE_PATHS = {
     "jax.lib.xla_bridge.get_compile_options": ["jax._src.compiler.get_compile_options"],
     "jax.lib.xla_client._xla": ["jax._src.lib.xla_client._xla"],
     "jax.lib.xla_extension": ["jax._src.lib.xla_client._xla"],
+    "jaxlib.xla_extension": ["jax._src.lib.xla_client._xla"],
     "jax.sharding.GSPMDSharding": ["jax._src.sharding_impls.GSPMDSharding"],
     "jax.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
     "jax._src.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],

@@ -6,8 +6,11 @@ They work without `install`. `jax-compat fix` rewrites old names to these.
 from .._config import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
 from .._named import as_named_shape
 from .._seam import ArrayImpl as DeviceArray
+from .._seam.pickles import reconstruct_array
 from . import host_callback, numpy, optax, sharding_specs, xla_bridge
+from ._classes import CompiledFunction, CpuDevice, GpuDevice, KeyArray, TpuDevice, UnshapedArray
 from ._compilation import (
+    checkpoint,
     disable_x64,
     enable_x64,
     initialize_cache,
@@ -52,6 +55,14 @@ __all__ = [
     "PZERO",
     #: For `isinstance`: the class of concrete arrays, which tracers are not.
     "DeviceArray",
+    "CompiledFunction",
+    "CpuDevice",
+    "GpuDevice",
+    "KeyArray",
+    "TpuDevice",
+    "UnshapedArray",
+    "checkpoint",
+    "reconstruct_array",
     "OptState",
     "ScaleByFromageState",
     "as_named_shape",

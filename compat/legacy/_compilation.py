@@ -1,15 +1,26 @@
 """Old ways to compile, and to set up how JAX compiles."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
+from jax.sharding import PartitionSpec
 
 from .._seam import partly_manual_shard_map, x64_context
+from .._seam import shard_map as unchecked_shard_map
+from .._seam.backends import with_tuple_of_arguments
 
+_NEEDS_A_VALUE = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.NonConcreteBooleanIndexError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
 _FIRST_ORDER = ("static_argnums", "device", "backend", "donate_argnums")
 _LATER_ORDER = (
     "in_shardings",
@@ -31,25 +42,88 @@ def jit(fun: Callable, *options: Any, **keywords: Any) -> Any:
     return jax.jit(fun, **dict(zip(names, options)), **keywords)
 
 
+def checkpoint(
+    fun: Callable,
+    concrete: bool = False,
+    prevent_cse: bool = True,
+    policy: Callable | None = None,
+    **options: Any,
+) -> Callable:
+    """`jax.checkpoint`. With `concrete`, `fun` may branch on the values of its arguments.
+
+    If it branches on one that is being differentiated, it is not rematerialised. That costs
+    memory, and changes no result.
+    """
+    rematerialised = functools.partial(
+        jax.checkpoint, prevent_cse=prevent_cse, policy=policy, **options
+    )
+    if not concrete or options:
+        return rematerialised(fun)
+
+    @functools.wraps(fun)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            # What is concrete stays so, since it is only closed over.
+            return rematerialised(lambda: fun(*args, **kwargs))()
+        except _NEEDS_A_VALUE:
+            return fun(*args, **kwargs)
+
+    return call
+
+
 def xla_computation(
     fun: Callable,
     static_argnums: Any = (),
-    *,
+    axis_env: Sequence[tuple[Hashable, int]] | None = None,
+    in_parts: None = None,
+    out_parts: None = None,
     backend: str | None = None,
+    tuple_args: bool = False,
+    instantiate_const_outputs: bool | None = None,
     return_shape: bool = False,
     donate_argnums: Any = (),
 ) -> Callable:
-    """A function from example arguments to the XLA computation of `fun`."""
-    jitted = jax.jit(
-        fun, static_argnums=static_argnums, donate_argnums=donate_argnums, keep_unused=True
-    )
+    """A function from example arguments to the XLA computation of `fun`.
+
+    With `axis_env` it is the program of each device of a mesh that has those axes.
+    """
+    if in_parts is not None or out_parts is not None:
+        raise NotImplementedError(
+            "in_parts and out_parts belonged to sharded_jit, which is gone. Lower a pjit instead."
+        )
 
     def computation(*args: Any, **kwargs: Any) -> Any:
-        with jax.default_device(jax.local_devices(backend=backend)[0]):
-            hlo = jitted.lower(*args, **kwargs).compiler_ir("hlo")
+        device = jax.local_devices(backend=backend)[0]
+        jitted = jax.jit(
+            _with_axes(fun, dict(axis_env), device) if axis_env else fun,
+            static_argnums=static_argnums,
+            donate_argnums=donate_argnums,
+            keep_unused=True,
+        )
+        platforms = ({"gpu": "cuda"}.get(device.platform, device.platform),)
+        lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=platforms)
+        hlo = with_tuple_of_arguments(lowered) if tuple_args else lowered.compiler_ir("hlo")
         return (hlo, jitted.eval_shape(*args, **kwargs)) if return_shape else hlo
 
     return computation
+
+
+def _with_axes(fun: Callable, sizes: dict[Hashable, int], device: Any) -> Callable:
+    # An abstract mesh, as the computation may be meant for more devices than there are.
+    mesh = jax.sharding.Mesh(np.full(tuple(sizes.values()), device), tuple(sizes)).abstract_mesh
+
+    @functools.wraps(fun)
+    def on_each_device(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = jax.tree.flatten((args, kwargs))
+        traced = {n: leaf for n, leaf in enumerate(leaves) if isinstance(leaf, jax.core.Tracer)}
+
+        def body(traced: dict) -> Any:
+            args, kwargs = structure.unflatten([traced.get(*leaf) for leaf in enumerate(leaves)])
+            return fun(*args, **kwargs)
+
+        return unchecked_shard_map(body, mesh, PartitionSpec(), PartitionSpec())(traced)
+
+    return on_each_device
 
 
 def pure_callback(*args: Any, vectorized: bool = False, **kwargs: Any) -> Any:
