@@ -2,6 +2,7 @@
 
 from . import (
     arrays,
+    backends,
     calls,
     configuration,
     extensions,
@@ -9,11 +10,12 @@ from . import (
     internals,
     libraries,
     parallel,
+    pickled,
     python,
     utilities,
 )
 from .change import Change
-from .changes import indexing, pmap
+from .changes import indexing, nn, numerics, objects, pmap, promotion, random, transforms
 from .move import Kind, Move
 
 TOPICS: dict[str, list[Move]] = {
@@ -22,6 +24,8 @@ TOPICS: dict[str, list[Move]] = {
     "Trees, callbacks and other utilities": utilities.ROWS,
     "Old ways to call living functions": calls.ROWS,
     "Configuration": configuration.ROWS,
+    "jaxlib's extension module": backends.ROWS,
+    "Private names in old pickles": pickled.ROWS,
     "JAX's core and interpreters": internals.ROWS,
     "Optax, Chex and NumPy": libraries.ROWS,
     "What libraries and custom primitives were built on": extensions.ROWS,
@@ -32,8 +36,14 @@ TOPICS: dict[str, list[Move]] = {
 MOVES: tuple[Move, ...] = tuple(move for topic in TOPICS.values() for move in topic)
 
 CHANGE_TOPICS: dict[str, list[Change]] = {
+    "Random numbers": random.ROWS,
     "pmap, and the results of the maps": pmap.ROWS,
     "Indexing": indexing.ROWS,
+    "Neural-network functions": nn.ROWS,
+    "Numerical functions": numerics.ROWS,
+    "Types and promotion": promotion.ROWS,
+    "Arrays as Python objects": objects.ROWS,
+    "Transforms, meshes and callbacks": transforms.ROWS,
 }
 
 CHANGES: tuple[Change, ...] = tuple(row for topic in CHANGE_TOPICS.values() for row in topic)
