@@ -166,10 +166,35 @@ def conformance(session):
     session.run("python", "-m", "conformance", *given_paths(session))
 
 
+@nox.session
+@nox.parametrize("python,jax", [nox.param(python_for(NEWEST), v, id=v) for v in (OLDEST, NEWEST)])
+def libraries(session, jax):
+    """Hold old Flax, Haiku, Optax and Chex against recorded losses, and write the support table."""
+    install(session, "-r", "downstream/libraries/requirements.txt", jax=jax)
+    folder = session.cache_dir / "libraries"
+    session.run("python", "downstream/libraries/run.py", "check", folder, *session.posargs)
+
+
+@nox.session(python=python_for(NEWEST))
+def record_libraries(session):
+    """Store anew the losses that those libraries give on the real JAX of their day."""
+    install(session, "uv")
+    old = [f"--old={release}={old_python(session, release)}" for release in ("0.2.12", "0.3.17")]
+    arguments = ["record", session.cache_dir / "libraries", *session.posargs, "--old=PyPI=3.11"]
+    session.run("python", "downstream/libraries/run.py", *arguments, *old)
+
+
+@nox.session(python=python_for(NEWEST))
+def ray(session):
+    """Test that the workers of a real Ray, on loopback, are revived."""
+    install(session, "pytest", "pytest-timeout", "ray==2.31.0")
+    session.run("pytest", "-q", "downstream/test_ray.py", *session.posargs)
+
+
 @nox.session(python=python_for(NEWEST))
 def downstream(session):
     """Run other people's unedited code. Takes a folder of checkouts."""
-    install(session, "-r", "downstream/requirements.txt")
+    install(session, "-r", "downstream/requirements.txt", "uv", "pyyaml")
     names = session.posargs[1:]
     if not names or "mesh-transformer-jax" in names:  # gigabytes, which the others do not need
         install(session, "-r", "downstream/drivers/gptj/requirements.txt")

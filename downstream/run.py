@@ -40,6 +40,8 @@ VARIABLES = {
     "WANDB_ERROR_REPORTING": "false",
     "HF_DATASETS_OFFLINE": "1",
     "NO_GCE_CHECK": "true",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps Ray on loopback, on any system
 }
 
 

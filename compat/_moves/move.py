@@ -7,6 +7,14 @@ from typing import Any, Literal
 
 Kind = Literal["module", "name", "keyword", "argument", "attribute", "option"]
 
+_TITLES = {
+    "Bio": "Biopython",
+    "jax": "JAX",
+    "jaxlib": "jaxlib",
+    "numpy": "NumPy",
+    "tensorflow": "TensorFlow",
+}
+
 
 class Form(Enum):
     """A form of argument that a living function no longer takes. The value is only a label.
@@ -96,8 +104,7 @@ class Move:
     def library_title(self) -> str:
         if self.library in sys.stdlib_module_names or self.library == "imp":
             return "Python"
-        titles = {"jax": "JAX", "jaxlib": "jaxlib", "numpy": "NumPy"}
-        return titles.get(self.library, self.library.capitalize())
+        return _TITLES.get(self.library, self.library.capitalize())
 
     @property
     def refusal(self) -> str:

@@ -9,6 +9,7 @@ from . import (
     implied,
     internals,
     libraries,
+    neighbours,
     parallel,
     pickled,
     python,
@@ -29,6 +30,7 @@ TOPICS: dict[str, list[Move]] = {
     "JAX's core and interpreters": internals.ROWS,
     "Optax, Chex and NumPy": libraries.ROWS,
     "What libraries and custom primitives were built on": extensions.ROWS,
+    "TensorFlow and Biopython": neighbours.ROWS,
     "Python's standard library": python.ROWS,
     "Modules that other imports used to load": implied.ROWS,
 }

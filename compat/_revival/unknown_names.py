@@ -16,13 +16,12 @@ def is_of_jax(module: str) -> bool:
 
 def explanation(frame: FrameType) -> str:
     place = f"{frame.f_code.co_filename}, line {frame.f_lineno}"
-    if not re.search(r"[/\\](site|dist)-packages[/\\]", place):
-        return f"{_MARK}, which is wanted by {place}."
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return (
-        f"{_MARK}, which is wanted by the package {package} ({place}). A later release of "
-        f"{package} may do without it: `jax-compat setup --replace --with` installs one."
-    )
+    if package == "__main__":
+        return f"{_MARK}, which the program wants in {place}."
+    is_installed = re.search(r"[/\\](site|dist)-packages[/\\]", place)
+    advice = f" A later release of {package} may do without it." if is_installed else ""
+    return f"{_MARK}, which the package {package} wants in {place}.{advice}"
 
 
 def explain_uncaught(error: BaseException) -> None:
@@ -34,7 +33,7 @@ def explain_uncaught(error: BaseException) -> None:
     else:
         module = (error.name or "") if isinstance(error, ImportError) else ""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    askers = [frame for frame in frames if not (_usage.is_modern(frame) or _usage.is_plumbing(frame))]
+    askers = [one for one in frames if not (_usage.is_modern(one) or _usage.is_plumbing(one))]
     is_missing = re.match("No module|cannot import name|module .* has no attribute", str(error))
     if is_of_jax(module) and is_missing and askers and _MARK not in str(error):
         print(explanation(askers[-1]), file=sys.stderr)

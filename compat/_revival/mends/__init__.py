@@ -12,6 +12,8 @@ MENDS: dict[str, Callable[[ModuleType, Patches], None]] = {
     "random": python.accept_floats_and_sets,
     "unittest": python.restore_assertion_aliases,
     "jax": libraries.mend_jax,
+    "ray": libraries.keep_address_of_ray,
+    "tensorflow.python.data.ops.options": libraries.accept_old_tuning_options,
     "transformers.utils.versions": libraries.lift_check_of_tokenizers,
 }
 

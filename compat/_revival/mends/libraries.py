@@ -1,4 +1,4 @@
-"""Mends for old releases of Flax and transformers."""
+"""Mends for old Flax and transformers, and for code that expects an old Ray or TensorFlow."""
 
 import functools
 import sys
@@ -13,6 +13,11 @@ from ..._settings import settings
 from ..patches import Patches
 
 _KEYS_WITH_THEIR_CLASS_FROM = Version("0.4.24")
+#: They decided only how fast a `tf.data` pipeline ran.
+_TUNING_OPTIONS = """
+    autotune autotune_buffers autotune_cpu_budget autotune_ram_budget
+    filter_with_random_uniform_fusion hoist_random_uniform reorder_data_discarding_ops
+"""
 
 
 def mend_jax(jax: ModuleType, patches: Patches) -> None:
@@ -77,3 +82,24 @@ def lift_check_of_tokenizers(versions: ModuleType, patches: Patches) -> None:
         require(requirement, *args, **kwargs)
 
     patches.set(versions, "require_version", require_version)
+
+
+def accept_old_tuning_options(options: ModuleType, patches: Patches) -> None:
+    for name in _TUNING_OPTIONS.split():
+        if not hasattr(options.OptimizationOptions, name):
+            patches.set(options.OptimizationOptions, name, None)
+
+
+def keep_address_of_ray(ray: ModuleType, patches: Patches) -> None:
+    """Other nodes joined at the head's `redis_address`, which is None since Ray dropped Redis."""
+    if not (init := vars(ray).get("init")):
+        return
+
+    @functools.wraps(init)
+    def init_with_address(*args: Any, **options: Any) -> Any:
+        context = init(*args, **options)
+        if addresses := getattr(context, "address_info", None):
+            addresses["redis_address"] = addresses.get("redis_address") or addresses["gcs_address"]
+        return context
+
+    patches.set(ray, "init", init_with_address)
