@@ -26,6 +26,7 @@ options = """
     --config_name tiny --tokenizer_name tiny --output_dir model --dataset_repo_or_path json
     --train_file data.json --validation_file data.json --do_train --do_eval --mp_devices 2
     --per_device_train_batch_size 4 --num_train_epochs 4 --logging_steps 1 --learning_rate 0.01
+    --block_size 16
 """
 output = run_script(CHECKOUT / "tools/train/train.py", *options.split())
 assert_learns(r"Loss: ([\w.]+), Learning", output)

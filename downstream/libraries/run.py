@@ -10,6 +10,7 @@ in requirements.txt must be installed, and rewrites its part of docs/libraries.m
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,7 @@ def install(target, stack, python, requirements, left_out):
             Path(aside, "left-out.txt").write_text("\n".join(left_out))
             command = [sys.executable, "-m", "uv", "pip", "install", "-q", "--python", python]
             command += ["--target=new", "--excludes=left-out.txt", f"--exclude-newer={stack.day}"]
+            command += ["--exclude-newer-package=jaxlib=false"]  # some were uploaded again later
             subprocess.run([*command, *requirements], cwd=aside, check=True)
             Path(aside, "new").rename(target)
     return target
@@ -65,7 +67,7 @@ def record(stack, folder, old_pythons):
 
 
 def check(stack, folder):
-    at_hand = [line for line in (HERE / "requirements.txt").read_text().split("\n") if line.islower()]
+    at_hand = re.findall(r"^[\w-]+", (HERE / "requirements.txt").read_text(), re.MULTILINE)
     packages = install(
         folder / stack.day, stack, sys.executable, stack.requirements, FROM_JAX + at_hand
     )
