@@ -1,5 +1,6 @@
 """Names the documented difference between releases that a found one matches."""
 
+import importlib.metadata
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from .._moves import CHANGES
+from .._moves import CHANGES, Change
 from .comparison import Difference
 from .recording import Use
 
@@ -18,8 +19,8 @@ class Cause(NamedTuple):
     row: str
     page: str
     text: str
-    #: The line of the program that uses it, where one was seen.
-    site: str | None = None
+    #: The line of the program that uses it.
+    site: str
 
 
 @dataclass(frozen=True)
@@ -91,14 +92,15 @@ _FAILURES = {
 
 
 def explain_failure(error: str) -> str | None:
-    return next((why for pattern, why in _FAILURES.items() if re.search(pattern, error)), None)
+    said = re.sub(r"(?m)^  (File |  ).*", "", error)  # and not the lines of source in a traceback
+    return next((why for pattern, why in _FAILURES.items() if re.search(pattern, said)), None)
 
 
-def functions_to_note() -> list[str]:
+def functions_to_note(real: Version, imitated: Version) -> list[str]:
     """Those of which a use could explain a difference. Methods and NumPy's cannot be watched."""
     paths = [path for row in _DELIBERATE for path in row.paths]
-    paths += [path for change in CHANGES for path in change.functions]
-    return [path for path in paths if re.fullmatch(r"jax(\.[a-z_]+)+\.\w+", path)]
+    paths += [path for change in _changes_between(real, imitated) for path in change.functions]
+    return [path for path in paths if re.fullmatch(r"jax(\.[a-z_]+)*\.\w+", path)]
 
 
 def causes_of(difference: Difference, real: Version, imitated: Version) -> list[Cause]:
@@ -132,11 +134,18 @@ def _deliberate(difference: Difference, uses: tuple[Use, ...], real: Version) ->
 
 
 def _changed(uses: tuple[Use, ...], real: Version, imitated: Version) -> Iterator[Cause]:
+    for change in _changes_between(real, imitated):
+        text = f"before JAX {change.changed}, {change.old}; now {change.new}"
+        if change.restorer:
+            text += f". JAX {real} and --as {imitated} lie on different sides of that"
+        sites = (use.site for use in uses if use.name in change.functions)
+        yield from (Cause(change.name, _CHANGED, text, site) for site in sites)
+
+
+def _changes_between(real: Version, imitated: Version) -> Iterator[Change]:
+    """Those in which the runner does not do as the real release did."""
+    installed = Version(importlib.metadata.version("jax"))
     for change in CHANGES:
-        is_old_under_runner = bool(change.restorer) and change.held_in(imitated)
-        if change.held_in(real) != is_old_under_runner:
-            text = f"before JAX {change.changed}, {change.old}; now {change.new}"
-            if bool(change.restorer):
-                text += f". JAX {real} and --as {imitated} lie on different sides of that"
-            sites = (use.site for use in uses if use.name in change.functions)
-            yield from (Cause(change.name, _CHANGED, text, site) for site in sites)
+        is_restored = bool(change.restorer) and change.held_in(imitated)
+        if change.held_in(real) != (is_restored or change.held_in(installed)):
+            yield change

@@ -37,8 +37,11 @@ def record_old(program: Program, python: Path, output: Path, calls: int | None) 
     return _record("the old JAX", command, output)
 
 
-def record_new(program: Program, version: str, output: Path, calls: int | None) -> Recording:
-    command = runner_command(program, version, "_verify.new_side", output=str(output), calls=calls)
+def record_new(
+    program: Program, version: str, output: Path, calls: int, noted: list[str]
+) -> Recording:
+    options = {"output": str(output), "calls": calls, "noted": noted}
+    command = runner_command(program, version, "_verify.new_side", **options)
     return _record("the runner", command, output)
 
 

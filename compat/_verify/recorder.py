@@ -109,7 +109,8 @@ class _Watched:
         setattr(self._real, name, value)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        binds = instance is not None and hasattr(type(self._real), "__get__")
+        return MethodType(self, instance) if binds else self
 
     def __eq__(self, other: object) -> bool:
         return other is self or other is self._real
@@ -280,8 +281,8 @@ def _shards(array: Any) -> Iterator[tuple[list[int], np.ndarray]]:
 
 def _on_host(buffer: Any) -> np.ndarray:
     values = np.asarray(buffer)
-    # JAX would keep this for good, which doubles the memory and on a CPU prevents donation.
-    with contextlib.suppress(AttributeError):
+    # An old JAX would keep this for good, which doubles the memory.
+    with contextlib.suppress(AttributeError, TypeError):
         buffer._npy_value = None
     return values
 

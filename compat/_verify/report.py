@@ -19,7 +19,7 @@ def as_data(outcome: Outcome) -> dict[str, Any]:
         "verdict": verdict.name.lower(),
         "exit_code": verdict.exit_code,
         "as": outcome.imitated,
-        "old": _run(outcome.old),
+        "old": {**_run(outcome.old), "explanation": explain_failure(outcome.old.error)},
         "new": _run(outcome.new),
         "calls": {
             "compared": len(comparison.pairing.pairs),
@@ -109,7 +109,10 @@ def as_text(outcome: Outcome) -> str:
         [outcome.verdict.headline],
         _totals(outcome),
         *_findings(outcome),
-        *([f"Matches {c.row!r} in {c.page}, at {c.site}:", f"  {c.text}."] for c in outcome.causes),
+        *(
+            [f"The cause may be {c.row!r} in {c.page}, at {c.site}:", f"  {c.text}."]
+            for c in outcome.causes
+        ),
         *_failures(outcome),
         as_data(outcome)["notes"],
     ]
@@ -200,7 +203,7 @@ def _failures(outcome: Outcome) -> Iterator[list[str]]:
 
 def _old_failure(old: Recording) -> list[str]:
     lines = _failure("On the old JAX", old)
-    return [*lines, *filter(None, [explain_failure("\n".join(lines))])]
+    return [*lines, *filter(None, [explain_failure(old.error)])]
 
 
 def _failure(side: str, run: Recording) -> list[str]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from .causes import causes_of
+from .causes import causes_of, functions_to_note
 from .closeness import Tolerances
 from .comparison import Comparison, compare
 from .processes import record_new, say
@@ -22,20 +22,22 @@ def verify(
     *,
     may_repeat: bool,
 ) -> Outcome:
-    new = Recording(end="stopped", error="")
-    if old.calls:
-        say(f"running it under the runner, as {version}")
-        new = record_new(program, version, scratch / "new", _limit(old))
+    if not old.jax:  # it has made no call
+        new = Recording(end="stopped", error="")
+        return Outcome(old, new, version, compare(old, new, tolerances))
+    versions = Version(old.jax), Version(version)
+    say(f"running it under the runner, as {version}")
+    new = record_new(program, version, scratch / "new", _limit(old), functions_to_note(*versions))
     outcome = Outcome(old, new, version, compare(old, new, tolerances))
     if may_repeat and outcome.verdict in (Verdict.DIFFERENT, Verdict.OTHER_CALLS):
         say("they differ; running it once more, to see whether it agrees with itself")
         count = _calls_until_difference(outcome.comparison) or len(new.calls) + 1
-        again = record_new(program, version, scratch / "again", count)
+        again = record_new(program, version, scratch / "again", count, [])
         with_itself = compare(new, again, tolerances)
         if with_itself.jump or with_itself.pairing.parting:
             outcome.with_itself = with_itself
-    if old.jax and outcome.comparison.jump and not outcome.with_itself:
-        outcome.causes = causes_of(outcome.comparison.jump, Version(old.jax), Version(version))
+    if outcome.comparison.jump and not outcome.with_itself:
+        outcome.causes = causes_of(outcome.comparison.jump, *versions)
     return outcome
 
 

@@ -1,0 +1,153 @@
+"""`jax-compat verify`, against a recording of the real 0.3.17, or with this JAX as the old one."""
+
+import json
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from compat._cli import main
+
+STORED = Path(__file__).parent / "stored"
+AGAINST = "--against", "version-1.jsonl"
+THIS_PYTHON = "--old-python", sys.executable
+PREAMBLE = "import sys, jax, numpy as np\nis_old = 'jax_compat' not in sys.modules\n"
+
+
+@pytest.fixture
+def verify(capfd):
+    def verify(*arguments):
+        code = main(["verify", "--output-format=json", *arguments])
+        report = json.loads(capfd.readouterr().out)
+        assert report["exit_code"] == code
+        return report
+
+    return verify
+
+
+@pytest.fixture
+def stored(monkeypatch):
+    monkeypatch.chdir(STORED)
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def script(text):
+        Path("script.py").write_text(PREAMBLE + textwrap.dedent(text))
+        return "script.py"
+
+    return script
+
+
+def line_of(text):
+    lines = (STORED / "program.py").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def test_the_line_of_a_gradient_outside_an_xmap_is_named(verify, stored):
+    report = verify(*AGAINST, "--no-repeat", "program.py")
+    first, (match,) = report["first_difference"], report["matches"]
+    assert (report["exit_code"], report["calls"]["agreeing"], report["as"]) == (1, 6, "0.3.17")
+    assert (first["call"], first["line"]) == (7, line_of("gradient(np"))
+    assert (first["inputs_differ"], first["old"], first["new"], first["factor"]) == (
+        False,
+        24,
+        6,
+        4,
+    )
+    assert match["row"] == "Gradients taken outside a map"
+    assert match["site"] == f"program.py:{line_of('jax.grad')}"
+
+
+def test_calls_stops_an_endless_program(capfd, stored):
+    assert main(["verify", *AGAINST, "--calls=6", "program.py", "endless"]) == 0
+    printed = capfd.readouterr().out
+    assert "6 of 6 calls and 24 of 24 values agree" in printed and "stopped after 6" in printed
+
+
+@pytest.mark.parametrize(
+    ("planted", "call", "path", "inputs_differ"),
+    [
+        ("element", 4, "args[0]", True),
+        ("dtype", 1, "result['low']", False),
+        ("sampler", 1, "result['w']", False),
+    ],
+)
+def test_a_planted_change_is_caught(verify, stored, planted, call, path, inputs_differ):
+    report = verify(*AGAINST, f"--calls={call}", "--no-repeat", "program.py", planted)
+    first = report["first_difference"]
+    assert (first["call"], first["path"], first["inputs_differ"]) == (call, path, inputs_differ)
+
+
+def test_a_crash_of_the_old_side_leaves_what_came_before(verify, script):
+    program = script("""
+        jax.jit(abs)(1.0)
+        if is_old:
+            raise RuntimeError("UNIMPLEMENTED: AllReduce for computation")
+        jax.jit(abs)(2.0)
+    """)
+    report = verify(*THIS_PYTHON, program)
+    assert (report["verdict"], report["exit_code"]) == ("old_failed", 2)
+    assert report["calls"] == {"compared": 1, "agreeing": 1, "left_out": 0}
+    assert "cannot all-reduce bfloat16" in report["old"]["explanation"]
+
+
+def test_a_crash_under_the_runner_is_a_difference(verify, script):
+    report = verify(*THIS_PYTHON, script("jax.jit(abs)(1.0); is_old or __import__('os')._exit(7)"))
+    assert (report["verdict"], report["exit_code"]) == ("runner_failed", 1)
+    assert "status 7" in report["new"]["error"]
+
+
+def test_an_unseeded_program_does_not_agree_with_itself(verify, script):
+    report = verify(*THIS_PYTHON, script("jax.jit(abs)(np.random.rand(3))"))
+    assert (report["verdict"], report["exit_code"]) == ("not_repeatable", 2)
+
+
+def test_a_program_that_makes_no_call_does_not_pass(verify, script):
+    assert verify(*THIS_PYTHON, script(""))["verdict"] == "nothing_compared"
+
+
+def test_a_recording_from_elsewhere_and_a_changed_behaviour(verify, script):
+    """The watched functions also pass for the real ones."""
+    script("""
+        import copy, inspect, jax.numpy as jnp
+        class Model:
+            @jax.jit
+            def double(x): return 2 * x
+        assert Model.double.__name__ == "double" and [*inspect.signature(Model.double).parameters] == ["x"]
+        copy.deepcopy(Model.double)
+        Model.double.lower(1.0).compile()(1.0)
+        _, pull_back = jax.vjp(Model.double, 1.0)
+        jax.jit(lambda f: f(3.0))(pull_back), pull_back(2.0)
+        jax.jit(lambda x: jnp.take(x, 9))(np.ones(2))
+    """)
+    assert main(["verify", "--save-recorder", "record.py"]) == 0
+    subprocess.run([sys.executable, "record.py", "--output=run", "-m", "script"], check=True)
+    report = verify("--against=run", "--as=0.3.7", "--no-repeat", "-m", "script")
+    first, (match,) = report["first_difference"], report["matches"]
+    assert (first["call"], first["old"], first["new"]) == (5, "nan", 1)
+    assert "take" in match["row"] and match["site"] == f"script.py:{first['line']}"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "give a script"),
+        (["absent.py"], "cannot open 'absent.py'"),
+        (["--old-python=absent", "program.py"], "absent is not a program"),
+        (["--against=absent", "program.py"], "cannot read absent"),
+        (["--against=program.py", "program.py"], "is not a recording"),
+        (["--record=version-1.jsonl", "program.py"], "exists already"),
+        (["--record=absent/run", "program.py"], "absent/run: No such file"),
+        (["--rtol=-1", "program.py"], "is not a number from 0 up"),
+        (["--calls=0", "program.py"], "is not a positive whole number"),
+    ],
+)
+def test_bad_input(capfd, stored, arguments, words):
+    with pytest.raises(SystemExit) as stop:
+        main(["verify", *arguments])
+    assert stop.value.code == 2 and words in capfd.readouterr().err
