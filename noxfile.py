@@ -7,43 +7,33 @@ from pathlib import Path
 
 import nox
 
+sys.path.insert(0, str(Path(__file__).parent))
+from compat._environments import old_jax
+from compat._environments.errors import SetupError
+
 #: The last release of each JAX series.
 MATRIX = ["0.4.38", "0.5.3", "0.6.2", "0.7.2", "0.8.3", "0.9.2", "0.10.2", "0.11.2", "0.12.2"]
 OLDEST, NEWEST = MATRIX[0], MATRIX[-1]
 GROUPS = nox.project.load_toml("pyproject.toml")["dependency-groups"]
 
-#: The real old releases: what each takes from conda-forge, and then from PyPI. PyPI has no jaxlib
-#: older than 0.4.13.
+#: The real old releases whose results the tests hold, and the libraries that each gets.
 OLD = {
-    "0.2.12": (
-        "python=3.9 jaxlib=0.1.75 numpy<1.22 scipy<1.8",
-        "jax==0.2.12 dm-haiku==0.0.5 optax==0.0.9 chex==0.0.8 einops==0.3.0 jmp==0.0.2 "
-        "dm-tree==0.1.6 absl-py opt_einsum tabulate toolz typing_extensions --no-deps",
-    ),
-    "0.3.17": ("python=3.10 jaxlib=0.3.15 numpy<1.24 scipy<1.11", "jax==0.3.17 numpy<1.24"),
-    "0.4.30": ("python=3.11", "jax==0.4.30 jaxlib==0.4.30 numpy<2 scipy<1.14"),
+    "0.2.12": "dm-haiku==0.0.5 optax==0.0.9 chex==0.0.8 einops==0.3.0 jmp==0.0.2 dm-tree==0.1.6 "
+    "tabulate toolz typing_extensions --no-deps",
+    "0.3.17": "",
+    "0.4.30": "",
+}
+#: The examples that an old release can run, and such a release.
+EXAMPLES_ON = {
+    "xmap_transformer": ["0.2.12"],
+    "sharded_replay_buffer": ["0.3.17"],
+    "pmap_data_parallel": list(old_jax.RECIPES),
 }
 #: What GPT-J's scripts import beside those, in releases that go with the NumPy of JAX 0.2.12.
 GPTJ_ON_0_2_12 = (
     "numpy<1.22 tensorflow-cpu==2.11.1 ray[default]==1.4.1 transformers==4.39.3 smart_open[gcs] "
     "einops==0.3.2 wandb ftfy lm_dataformat"
 )
-#: conda-forge's nearest jaxlib has dropped the function by which JAX 0.2.12 finds its backend.
-BACKEND_FOR_0_2_12 = """
-from jaxlib import xla_client
-
-client = xla_client.make_cpu_client
-made = []
-
-
-def get_local_backend(platform=None):
-    if not made:
-        made.append(client(use_tfrt=False))
-    return made[0]
-
-
-xla_client.get_local_backend = get_local_backend
-"""
 
 # nox looks on PATH, where pyenv shows only its active version. If that fails too, nox downloads.
 PYENV = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
@@ -72,18 +62,10 @@ def run_tests(session):
 def old_python(session, release, suffix=""):
     """The interpreter of an environment with a real old JAX, which is made on first use."""
     prefix = Path(".nox", f"jax-{release}{suffix}").resolve()
-    python, finished = prefix / "bin/python", prefix / "finished"
-    if not finished.exists():
-        if not shutil.which("micromamba"):
-            session.error(f"JAX {release} comes from conda-forge. Install micromamba first.")
-        conda, pip = map(str.split, OLD[release])
-        create = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "pip"]
-        session.run(*create, *conda, external=True)
-        session.run(python, "-m", "pip", "install", "-q", *pip, external=True)
-        if release == "0.2.12":
-            (prefix / "lib/python3.9/site-packages/sitecustomize.py").write_text(BACKEND_FOR_0_2_12)
-        finished.touch()
-    return python
+    try:
+        return old_jax.build(release, prefix, tuple(OLD.get(release, "").split()))
+    except SetupError as error:
+        session.error(str(error))
 
 
 def given_paths(session):
@@ -160,6 +142,16 @@ def record_gptj(session):
 
 
 @nox.session(python=python_for(NEWEST))
+def verify(session):
+    """Verify the examples against real old releases, and so try every recipe for one."""
+    install(session, *GROUPS["test"])
+    for example, releases in EXAMPLES_ON.items():
+        for release in releases:
+            script = f"legacy_examples/{example}.py"
+            session.run("jax-compat", "verify", "--as", release, "--devices", "8", script)
+
+
+@nox.session(python=python_for(NEWEST))
 def conformance(session):
     """Run JAX's own old tests. Takes a checkout of JAX at tag jax-v0.3.17."""
     install(session, "absl-py")
@@ -178,7 +170,7 @@ def downstream(session):
 
 @nox.session(python=python_for(NEWEST))
 def bench(session):
-    """Time compat beside hand ports and the real 0.4.30 and 0.2.12."""
+    """Time compat beside hand ports and the real old releases."""
     install(session, "matplotlib", "dm-haiku", "optax", "einops")
-    old = [f"--old={old_python(session, release)}" for release in ("0.4.30", "0.2.12")]
+    old = [f"--old={old_python(session, release)}" for release in reversed(OLD)]
     session.run("python", "benchmarks/speed", *old, *given_paths(session))

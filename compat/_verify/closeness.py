@@ -79,6 +79,8 @@ def common_factor(old: Value, new: Value) -> float | None:
     """The number, other than 1, by which every old element is the new one's multiple."""
     if old.type != new.type or old.sample.dtype.kind != "f" or not new.sample.any():
         return None
+    if not np.isfinite([old.sample, new.sample]).all():
+        return None
     largest = np.argmax(abs(new.sample))
     factor = float(old.sample[largest]) / float(new.sample[largest])
     is_common = np.allclose(old.sample, factor * new.sample, 1e-3, 1e-5 * abs(old.sample[largest]))

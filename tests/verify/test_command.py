@@ -118,7 +118,8 @@ def test_a_recording_from_elsewhere_and_a_changed_behaviour(verify, script):
         class Model:
             @jax.jit
             def double(x): return 2 * x
-        assert Model.double.__name__ == "double" and [*inspect.signature(Model.double).parameters] == ["x"]
+        assert Model.double.__name__ == "double"
+        assert [*inspect.signature(Model.double).parameters] == ["x"]
         copy.deepcopy(Model.double)
         Model.double.lower(1.0).compile()(1.0)
         _, pull_back = jax.vjp(Model.double, 1.0)

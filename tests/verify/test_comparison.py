@@ -184,7 +184,7 @@ def test_rounding_that_builds_up_is_told_from_a_jump(outcome, steps, jump_at, ve
 
 def test_a_small_jump_is_not_taken_for_rounding(outcome):
     def program(first, second):
-        return lambda call: [call(lambda _: X * (1 + e), X) for e in (first, second)]
+        return lambda call: [call(lambda _, e=e: X * (1 + e), X) for e in (first, second)]
 
     assert outcome(program(0, 0), program(8e-5, 4e-4)).comparison.jump.old.number == 2
 
