@@ -12,7 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 from .. import _seam
 from .._lowering.debug_nans import holds_invalid_value, invalid_value_error
 from .._settings import settings
-from . import donation, host_transforms, hosts, placement
+from . import donation, flat_trees, host_transforms, hosts, placement
 from .call import Call
 from .fast_path import FastPath, Repeatable, make_fast_path
 from .program import Program
@@ -33,6 +33,9 @@ class Executable:
         """See `Definition.mesh_identity`, which makes it replace an earlier trace's."""
         self.program, self.plan, self.mesh_identity = program, program.plan, mesh_identity
         self.undeclared = [i for i, s in enumerate(self.plan.arguments.shardings) if s is None]
+        trees = self.plan.arguments.tree, self.plan.results.tree
+        self._argument_tree, self._result_tree = map(flat_trees.for_jit, trees)
+        self._is_flattened = (self._argument_tree, self._result_tree) != trees
         self._loaded: dict[Any, Loaded] = {}
         self._traced_for: list[Any] | None = None
         self._last_compiled: Any = replaces._last_compiled if replaces else None
@@ -78,7 +81,7 @@ class Executable:
     def lower(self, leaves: Sequence[Any]) -> Any:
         """`leaves` matter only where no sharding is declared."""
         plan, arguments = self.plan, self.plan.arguments
-        args = arguments.tree.unflatten(
+        args = self._argument_tree.unflatten(
             map(_abstract, arguments.avals, arguments.shardings, leaves)
         )
         if not plan.lifted:
@@ -88,15 +91,20 @@ class Executable:
 
     def load(self, stage: Any) -> Loaded:
         """Send the lifted constants to their devices, once, sharded as the compiler wants them."""
-        if not self._lifted:
-            return Loaded(stage, stage)
-        (wanted, *_), _ = stage.input_shardings
-        return Loaded(stage, partial(stage, list(map(placement.snapshot, self._lifted, wanted))))
+        function = stage
+        if self._lifted:
+            (wanted, *_), _ = stage.input_shardings
+            function = partial(stage, list(map(placement.snapshot, self._lifted, wanted)))
+        if self._is_flattened:
+            function = flat_trees.with_trees(function, self._argument_tree, self.plan.results.tree)
+        return Loaded(stage, function)
 
     def argument_shardings(self, stage: Any) -> tuple[Any, ...]:
         """Where a compiled program takes the user's arguments."""
         shardings, _ = stage.input_shardings
-        return shardings[1:] if self.plan.lifted else shardings
+        shardings = shardings[1:] if self.plan.lifted else shardings
+        tree = self.plan.arguments.tree
+        return shardings if self._argument_tree is tree else tree.unflatten(shardings)
 
     def _place(self, call: Call, loaded: Loaded | None) -> list[Any]:
         arguments, donated = self.plan.arguments, self.plan.donated
@@ -118,7 +126,7 @@ class Executable:
         """`jit` can do the checking if all leaves are arrays in declared places, and stay."""
         plan = self.plan
         checks_itself = (
-            not (plan.lifted or self.undeclared or any(plan.donated))
+            not (plan.lifted or self.undeclared or any(plan.donated) or self._is_flattened)
             and self.mesh_identity is None
             and _seam.JIT_REFUSES_CLEANLY
             and [getattr(x, "aval", None) for x in leaves] == self._traced_for
@@ -132,7 +140,7 @@ class Executable:
         types = [x.aval for x in tracers]
         if self._traced_for is None or self.undeclared:
             self._traced_for = types
-        if (tree, types) != (self.plan.arguments.tree, self._traced_for):
+        if (tree, types) != (self._argument_tree, self._traced_for):
             raise TypeError(f"This program of {self.plan.title} is for other arguments.")
 
     def _chosen_shardings(self, stage: Any) -> dict[int, Any]:
@@ -195,19 +203,19 @@ class Executable:
         def with_lifted(lifted: Sequence[Any], *args: Any) -> Any:
             leaves, tree = jax.tree.flatten(args)
             self._require_same_signature(tree, leaves)
-            return plan.results.tree.unflatten(program.run(lifted, leaves))
+            return self._result_tree.unflatten(program.run(lifted, leaves))
 
         run: Any = with_lifted if plan.lifted else lambda *args: with_lifted((), *args)
         run.__name__ = plan.function_name
-        declared = plan.arguments.tree.unflatten(plan.arguments.shardings)
-        donated = plan.arguments.tree.unflatten(plan.donated)
+        declared = self._argument_tree.unflatten(plan.arguments.shardings)
+        donated = self._argument_tree.unflatten(plan.donated)
         if plan.lifted:
             declared, donated = (plan.lifted_sharding, *declared), (False, *donated)
         shardings: dict[str, Any] = {}
         if jax.tree.leaves(declared):
             shardings["in_shardings"] = declared
         if any(plan.results.shardings):
-            shardings["out_shardings"] = plan.results.tree.unflatten(plan.results.shardings)
+            shardings["out_shardings"] = self._result_tree.unflatten(plan.results.shardings)
         return jax.jit(
             run,
             donate_argnums=[i for i, gives in enumerate(donated) if any(jax.tree.leaves(gives))],

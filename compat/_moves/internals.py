@@ -81,7 +81,9 @@ ROWS = [
     Move(f"{_XLA}.canonicalize_dtype", removed="0.8.0",
          stand_in="compat.legacy.canonicalize_dtype"),
     Move(f"{_XLA}.xb", removed="0.4.36", stand_in="compat.legacy.xla_bridge"),
-    *_private(_XLA, {"0.4.36": "xc xe", "0.7.0": "pytype_aval_mappings"}),
+    Move(f"{_XLA}.xc", removed="0.4.36", same_as="jax.lib.xla_client", advice=_PRIVATE),
+    Move(f"{_XLA}.xe", removed="0.4.36", same_as="jax.lib.xla_extension", advice=_PRIVATE),
+    *_private(_XLA, {"0.7.0": "pytype_aval_mappings"}),
     Move(f"{_XLA}.xla_call_p", removed="0.4.11", revived=False,
          advice="jit has another primitive now: see jax.extend.core.primitives"),
     *_private("jax.interpreters.ad", {

@@ -63,6 +63,8 @@ class Move:
     replaces: bool = False
     #: Whether the object lives on in JAX's private modules, which is where `install` finds it.
     internal: bool = False
+    #: The removed module of which it was another name.
+    same_as: str | None = None
     #: For a behaviour that newer code would trip over: `install` restores it only for versions of
     #: JAX below this one.
     restored_below: str | None = None

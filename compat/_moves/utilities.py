@@ -72,7 +72,7 @@ ROWS = [
     Move("jax.lib.xla_client.Device", removed="0.5.0", native="jax.Device"),
     Move("jax.lib.xla_client.XlaRuntimeError", removed="0.5.0",
          native="jax.errors.JaxRuntimeError"),
-    Move("jax.lib.xla_client._xla", removed="0.4.38", internal=True),
+    Move("jax.lib.xla_client._xla", removed="0.4.38", same_as="jax.lib.xla_extension"),
     Move("jax.lib.xla_extension", "module", "0.2.9", "0.8.0", internal=True),
     Move("jax.lib.xla_extension.XlaRuntimeError", removed="0.8.0",
          native="jax.errors.JaxRuntimeError"),

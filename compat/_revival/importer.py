@@ -1,5 +1,6 @@
 """The import hooks: one announces modules once they have loaded, one supplies removed modules."""
 
+import functools
 import importlib.util
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from .. import _usage
+from .._moves import Move
 from .names import MODULES
 from .patches import Patches
 from .refusal import refuse
@@ -91,14 +93,20 @@ class RemovedModules(MetaPathFinder, Loader):
         if move.revived:
             _usage.record(move.old)
         else:
-            unusable = refuse(move, _usage.caller(), importing=True)
-            vars(module)["__getattr__"] = lambda name: getattr(unusable, name)
+            refuse(move, _usage.caller(), importing=True)
+            vars(module)["__getattr__"] = functools.partial(_refuse_member, move)
         self._patches.callback(_forget, module)
 
     def add_behind_attribute(self, name: str) -> None:
         """Make a module importable without the import replacing its parent's attribute."""
         sys.modules[name] = importlib.util.module_from_spec(ModuleSpec(name, self))
         self._patches.callback(_forget, sys.modules[name])
+
+
+def _refuse_member(move: Move, name: str) -> object:
+    if name.startswith("__"):
+        raise AttributeError(move.refusal)
+    return refuse(move, _usage.caller())
 
 
 def _forget(module: ModuleType) -> None:

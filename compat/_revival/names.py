@@ -27,6 +27,7 @@ def revive_names(module: ModuleType, patches: Patches) -> None:
         return
     moves = {move.name: move for move in _MEMBERS.get(module.__name__, ())}
     moved_as_a_whole = module.__name__ in MODULES and MODULES[module.__name__].revived
+    is_refused = module.__name__ in MODULES and not moved_as_a_whole
     previous = vars(module).get("__getattr__")
     hidden = {
         name: vars(module)[name]
@@ -55,7 +56,7 @@ def revive_names(module: ModuleType, patches: Patches) -> None:
         if moved_as_a_whole:
             with contextlib.suppress(LookupError, AttributeError):
                 return _serve_from_successor(module, name)
-        if unknown_names.is_of_jax(module.__name__):
+        if unknown_names.is_of_jax(module.__name__) and not is_refused:
             message = f"{message.rstrip('.')}. {unknown_names.explanation(_usage.caller())}"
         raise AttributeError(message)
 
@@ -65,6 +66,9 @@ def revive_names(module: ModuleType, patches: Patches) -> None:
 
 
 def _serve(module: ModuleType, move: Move) -> Any:
+    if move.same_as:  # not from the cache, as `uninstall` empties a revived module
+        _usage.record(move.old)
+        return importlib.import_module(move.same_as)
     if move.library == "jax" and not move.replaces:
         from .._seam import deprecated_names
 

@@ -24,12 +24,19 @@ _PRIVATE_PATHS = {
     "jax.tree_util.register_keypaths": [f"{__package__}.key_paths.register_keypaths"],
     "jax.extend.ffi": ["jax.ffi"],
     "jax.lib.xla_client": ["jax._src.lib.xla_client"],
-    "jax.interpreters.xla.xc": ["jax._src.lib.xla_client"],
-    "jax.interpreters.xla.xe": ["jax._src.lib.xla_client._xla"],
+    "jax.numpy._ScalarMeta": [
+        "jax._src.numpy.scalar_types._ScalarMeta",
+        "jax._src.numpy.lax_numpy._ScalarMeta",
+    ],
+    **{
+        f"jax.experimental.gda_serialization.serialization.{name}": [
+            f"jax.experimental.array_serialization.serialization.{name}"
+        ]
+        for name in ("AsyncManager", "get_tensorstore_spec")
+    },
     "jax.interpreters.xla.pytype_aval_mappings": ["jax._src.core.pytype_aval_mappings"],
     "jax.lax.standard_primitive": ["jax._src.lax.utils.standard_primitive"],
     "jax.lib.xla_bridge.get_compile_options": ["jax._src.compiler.get_compile_options"],
-    "jax.lib.xla_client._xla": ["jax._src.lib.xla_client._xla"],
     "jax.lib.xla_extension": ["jax._src.lib.xla_client._xla"],
     "jaxlib.xla_extension": ["jax._src.lib.xla_client._xla"],
     "jax.sharding.GSPMDSharding": ["jax._src.sharding_impls.GSPMDSharding"],

@@ -60,7 +60,7 @@ def test_a_name_is_added_before_it_is_removed(move):
 
 @over(lambda move: move.kind == "name" and move.revived and ".config.config." not in move.old)
 def test_name_is_back_by_import_and_by_attribute(move):
-    pytest.importorskip(move.library)
+    pytest.importorskip("tensorstore" if "gda_serialization" in move.old else move.library)
     found = by_import(move.old)
     if not move.old.startswith(("jax._src", "jax.tools", "jax.experimental.shard_map")):
         assert by_attribute(move.old) is found
@@ -70,6 +70,7 @@ def test_name_is_back_by_import_and_by_attribute(move):
 
 @over(lambda move: move.kind == "module" and move.revived)
 def test_module_is_back(move):
+    pytest.importorskip(move.library)
     assert importlib.import_module(move.old) is sys.modules[move.old]
 
 
