@@ -9,6 +9,7 @@ from .checks import attributes, calls, indirect, names, options, silent, submodu
 from .context import Context
 from .diffs import unified_diff
 from .findings import Finding
+from .own_modules import OwnModules
 from .rules import Selection
 from .text import SourceError
 
@@ -26,11 +27,11 @@ class Analysis:
 
 
 def analyse(
-    path: Path, raw: bytes, selection: Selection, *, rewrite: bool
+    path: Path, raw: bytes, selection: Selection, *, rewrite: bool, own: OwnModules | None = None
 ) -> tuple[Analysis, bytes]:
     """Give the analysis, and the file's content after the rewrite."""
     document = _parse_whole(path, raw) if rewrite else files.parse(path, raw)
-    context = Context(document.blocks, selection)
+    context = Context(document.blocks, selection, own or OwnModules())
     # `names` goes first: the others look at what it has rewritten.
     for module in (names, calls, options, attributes, indirect, submodules):
         module.check(context)

@@ -11,6 +11,7 @@ from .analysis import Analysis, analyse
 from .discovery import find_files
 from .findings import Finding, Mend
 from .output import Errors, Listed, counted, say
+from .own_modules import OwnModules
 from .rules import Rule, Selection
 from .text import SourceError
 
@@ -82,10 +83,11 @@ def _process(
     analyses: list[Analysis] = []
     errors: Errors = []
     found = find_files(paths, lambda path, cause: errors.append((path, cause)))
+    own = OwnModules(found)
     for path in output.with_progress(found):
         try:
             with _collector_paused():
-                analyses.append(_process_file(path, selection, rewrite=rewrite, write=write))
+                analyses.append(_process_file(path, selection, own, rewrite=rewrite, write=write))
         except SourceError as error:
             errors.append((path, str(error)))
     errors += [(analysis.path, fault) for analysis in analyses for fault in analysis.faults]
@@ -96,10 +98,10 @@ def _process(
     return analyses, errors
 
 
-def _process_file(path: Path, selection: Selection, *, rewrite: bool, write: bool) -> Analysis:
+def _process_file(path: Path, selection: Selection, own: OwnModules, *, rewrite: bool, write: bool) -> Analysis:
     result = raw = files.read(path)
     try:
-        analysis, result = analyse(path, raw, selection, rewrite=rewrite)
+        analysis, result = analyse(path, raw, selection, rewrite=rewrite, own=own)
     finally:
         if write and path == files.STDIN:  # even after an error, so that a filter loses nothing
             sys.stdout.buffer.write(result)

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from .._moves import Move
 from . import import_statements
+from .catalog import Match
 from .findings import Finding, Location, Mend, describe
 from .guards import guarded_nodes
 from .new_imports import NewImports
+from .own_modules import OwnModules
 from .rules import Rule, Selection
 from .scopes import ImportStatement, Meaning, Names, split_chain
 from .suppression import Suppressions
@@ -25,7 +27,7 @@ class _Redirect:
 
 
 class Context:
-    def __init__(self, blocks: list[Block], selection: Selection) -> None:
+    def __init__(self, blocks: list[Block], selection: Selection, own: OwnModules) -> None:
         self.names = Names(blocks)
         self.new_imports = NewImports(self.names, blocks)
         self.findings: list[Finding] = []
@@ -37,8 +39,13 @@ class Context:
         self.mended_by_import: set[ast.expr] = set()
         self.import_targets: dict[ImportStatement, dict[ast.alias, str]] = defaultdict(dict)
         self._selection = selection
+        self._own = own
         self._guarded = guarded_nodes(self.names)
         self._suppressions = Suppressions(blocks)
+
+    def unless_own(self, match: Match | None) -> Match | None:
+        """A row does not apply to what the scanned tree defines."""
+        return None if match and self._own.define(match.old) else match
 
     def is_left_alone(self, rule: Rule, node: Located) -> bool:
         return node in self._guarded or self._is_suppressed(rule, node)

@@ -1,4 +1,4 @@
-"""Turns a notebook cell into plain Python, keeping every line and column in its place."""
+"""Turns a notebook cell into plain Python, keeping every line in its place."""
 
 import re
 
@@ -6,7 +6,18 @@ from .text import Block, SourceError, split_lines
 
 _CELL_MAGIC = re.compile(r"(?:\s|#[^\n]*\n)*%%(\w+)")
 _MAGICS_WITH_PYTHON_BODY = {"time", "timeit", "capture", "prun", "debug"}
-_TIMED_STATEMENT = re.compile(r"([ \t]*)(%time(?:it)?(?: +-[nrp] *\d+| +-[oqtc])* +)(.*)", re.S)
+_MEASURED_STATEMENT = re.compile(
+    r"""(?P<indent> [ \t]* ) (?P<targets> [\w.,()\[\] \t]+ = [ \t]* )?
+        (?P<magic>
+            %time(?:it)? (?: [ ]+ -[nrp] [ ]* \d+ | [ ]+ -[oqtc]+ | [ ]+ --[\w-]+ )* [ ]+
+          | %prun (?: [ ]+ -[lsTD] [ ]* \S+ | [ ]+ -[rq]+ )* [ ]+
+        )
+        (?P<statement> .* )""",
+    re.S | re.X,
+)
+#: What IPython strips from pasted code: Python's prompts, and its own.
+_FIRST_PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)", re.M)
+_PROMPT = re.compile(r"[ \t]*(?:>>>|\.\.\.|In \[\d+\]:|\.{3,}:)(?: |(?=[\r\n])|$)")
 _IPYTHON_LINE = re.compile(
     r"""[ \t]*(?:
         [!%?]
@@ -26,6 +37,7 @@ def read_cell(text: str, cell: int) -> Block:
         return Block(text, cell=cell, python="")
 
     lines, frozen = split_lines(text), set()
+    margins = _strip_prompts(lines)
     state, in_magic = _LineState(), False
     for index, line in enumerate(lines):
         if in_magic:
@@ -37,19 +49,41 @@ def read_cell(text: str, cell: int) -> Block:
             continue
         frozen.add(index + 1)
         in_magic = line.rstrip().endswith("\\")
-    return Block(text, cell=cell, python="".join(lines), frozen_lines=frozenset(frozen))
+    if margins:  # an edit that adds a line would have to add a prompt
+        frozen = set(range(1, len(lines) + 1))
+    python = "".join(lines)
+    return Block(text, cell=cell, python=python, frozen_lines=frozenset(frozen), margins=margins)
+
+
+def _strip_prompts(lines: list[str]) -> tuple[int, ...]:
+    """If the cell was pasted from a session, strip its prompts and give the width of each.
+
+    A line with none is kept if it parses, as IPython would run it, and is otherwise output.
+    """
+    first = next((line for line in lines if line.strip() and line.lstrip()[0] not in "#%"), "")
+    if not _FIRST_PROMPT.match(first):
+        return ()
+    prompts = [_PROMPT.match(line) for line in lines]
+    lines[:] = [line[prompt.end() :] if prompt else line for line, prompt in zip(lines, prompts)]
+    if not _parses("".join(_mask(line) if _IPYTHON_LINE.match(line) else line for line in lines)):
+        lines[:] = [line if prompt else "\n" for line, prompt in zip(lines, prompts)]
+    return tuple(prompt.end() if prompt else 0 for prompt in prompts)
+
+
+def _parses(python: str) -> bool:
+    try:
+        Block(python)
+    except SourceError:
+        return False
+    return True
 
 
 def _mask(line: str) -> str:
-    if timed := _TIMED_STATEMENT.match(line):
-        indent, magic, statement = timed.groups()
-        masked = "0;".ljust(len(magic)) + statement
-        try:
-            Block(masked)
-        except SourceError:
-            pass
-        else:
-            return indent + masked
+    if found := _MEASURED_STATEMENT.match(line):
+        gap = " " if found["targets"] else "0;"
+        masked = (found["targets"] or "") + gap.ljust(len(found["magic"])) + found["statement"]
+        if _parses(masked):
+            return found["indent"] + masked
     return line[: len(line) - len(line.lstrip())] + "0\n"
 
 

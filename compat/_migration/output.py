@@ -14,6 +14,12 @@ Listed = list[tuple[Path, Finding]]
 Errors = list[tuple[Path, str]]
 
 _FILES_BEFORE_PROGRESS = 20
+_WHOSE = {
+    Mend.FIX: "for `jax-compat fix`",
+    Mend.RUNNER: "only for the runner",
+    Mend.PERSON: "for a person",
+}
+_CAVEAT = "Source does not show everything: `jax-compat run --report` lists what a run relies on."
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
@@ -53,13 +59,15 @@ def print_errors(errors: Errors) -> None:
 def scan_summary(listed: Listed, files: int, releases: Releases) -> Iterator[str]:
     if not listed:
         yield f"No findings in {counted(files, 'file')}."
+        yield _CAVEAT
         return
     mends = Counter(finding.mend for _, finding in listed)
+    shares = ", ".join(f"{mends[mend]} {whose}" for mend, whose in _WHOSE.items() if mends[mend])
     yield (
         f"\n{counted(len(listed), 'finding')} in {len({path for path, _ in listed})} of "
-        f"{counted(files, 'file')}: {mends[Mend.FIX]} for `jax-compat fix`, "
-        f"{mends[Mend.RUNNER]} only for the runner, {mends[Mend.PERSON]} for a person."
+        f"{counted(files, 'file')}: {shares}."
     )
+    yield _CAVEAT
     if releases.suggestion:
         fit = f"fits JAX {releases.first} to {releases.last}"
         if releases.first is None:

@@ -27,7 +27,8 @@ class Block:
     """A piece of Python that parses by itself: a whole file, or one cell of a notebook.
 
     `python` is `text` with IPython's syntax masked, at the same lines and columns.
-    `frozen_lines` are read but never edited.
+    `frozen_lines` are read but never edited. `margins` gives for each line the width of a prompt
+    that `python` lacks, and is empty if there are none.
     """
 
     def __init__(
@@ -37,12 +38,15 @@ class Block:
         cell: int | None = None,
         python: str | None = None,
         frozen_lines: frozenset[int] = frozenset(),
+        margins: tuple[int, ...] = (),
     ) -> None:
         self.text = text
         self.cell = cell
         self.frozen_lines = frozen_lines
         self.python = re.sub(r"\r\n?", "\n", text if python is None else python)
         self.tree = self._parse()
+        if margins:
+            _shift_columns(self.tree, margins)
         self.data = text.encode()
         self.lines = self.data.splitlines(keepends=True)
         self._line_starts = [0, *accumulate(map(len, self.lines))]
@@ -119,6 +123,13 @@ class Block:
             pieces += [self.data[position : edit.start], edit.text.encode()]
             position = edit.end
         return b"".join([*pieces, self.data[position:]]).decode()
+
+
+def _shift_columns(tree: ast.Module, margins: tuple[int, ...]) -> None:
+    for node in ast.walk(tree):
+        if isinstance(node, Located):
+            node.col_offset += margins[node.lineno - 1]
+            node.end_col_offset = (node.end_col_offset or 0) + margins[last_line(node) - 1]
 
 
 def last_line(node: Located) -> int:

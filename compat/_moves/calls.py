@@ -36,8 +36,6 @@ ROWS = [
                removed="0.6.0", stand_in="compat.legacy.jit", replaces=True),
     *keyword_rows("jax", "pmap", "global_arg_shapes",
                   added="0.2.7", removed="0.10.0", deletable=True, advice="delete it"),
-    *form_rows("jax", "pmap", Form.INPUTS_ELSEWHERE, removed="0.8.0",
-               advice="pass them through jax.device_get or jax.device_put first"),
     *keyword_rows("jax", "checkpoint remat", "concrete", removed="0.3.17",
                   stand_in="compat.legacy.checkpoint",
                   advice="delete it, and name what must be concrete in static_argnums"),
@@ -62,6 +60,10 @@ ROWS = [
                   removed="0.4.30", deletable=True, advice="delete it: the sort is stable"),
     *keyword_rows("jax.nn", "softmax log_softmax", "initial",
                   removed="0.4.36", deletable=True, advice="delete it"),
+    *keyword_rows("jax.lax", "cond", "linear",
+                  added="0.3.14", removed="0.4.31", deletable=True, advice="delete it"),
+    *form_rows("jax.scipy.special", "betaln", Form.BY_KEYWORD,
+               removed="0.4.1", positional=("x", "y")),
     *keyword_rows("jax.scipy.linalg", "solve", "sym_pos",
                   removed="0.4.30", stand_in="compat.legacy.solve", advice="use assume_a='pos'"),
     *form_rows("jax.numpy", "clip", Form.BY_KEYWORD, removed="0.10.0", positional=("a",)),
@@ -82,7 +84,7 @@ ROWS = [
         for row in form_rows("jax", function, Form.BY_POSITION,
                              removed=removed, positional=positional, keyword_only=keyword_only)
     ),
-    *form_rows("jax.numpy", "sum prod mean var std max min", Form.NUMERIC_MASK,
+    *form_rows("jax.numpy", "sum prod mean var std max min all any nansum nanmean", Form.NUMERIC_MASK,
                removed="0.8.0", advice="make `where` boolean"),
     *form_rows("jax.numpy", "hstack vstack column_stack", Form.NESTED_LISTS,
                removed="0.10.0", advice="pass arrays"),
@@ -95,6 +97,14 @@ ROWS = [
             ("meshgrid broadcast_arrays", "0.3.17", None),
             ("broadcast_to roll unique average nonzero argwhere", "0.3.17", 1),
             ("take allclose isclose searchsorted digitize percentile", "0.3.17", 2),
+            ("linalg.cholesky linalg.det linalg.eigh linalg.eigvalsh linalg.matrix_rank linalg.qr "
+             "linalg.slogdet linalg.svd fft.fftshift fft.ifftshift", "0.3.24", 1),
+            ("linalg.solve", "0.3.24", 2),
+            ("copy", "0.4.4", 1),
+            ("ediff1d histogram vander unravel_index", "0.2.21", 1),
+            ("ix_", "0.2.21", None),
+            ("polyder polyint polyval", "0.2.20", 1),
+            ("polyadd polysub", "0.2.20", 2),
         ]
         for row in form_rows("jax.numpy", functions, Form.LISTS,
                              removed=removed, array_count=array_count, advice="pass arrays")

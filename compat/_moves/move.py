@@ -17,7 +17,6 @@ class Form(Enum):
     BRACES = "braces"
     BY_KEYWORD = "by keyword"
     BY_POSITION = "by position"
-    INPUTS_ELSEWHERE = "inputs placed elsewhere"
     LISTS = "lists"
     LIST_STATE = "state as a list"
     NAMED_AXIS = "named axis"

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,7 +90,8 @@ def _lists(count: int | None) -> Adapter:
 
 
 def _has_nested_lists(args: tuple, kwargs: dict) -> bool:
-    return bool(args) and _is_list(args[0]) and any(map(_is_list, args[0]))
+    items = args[0] if args else None
+    return isinstance(items, Iterator) or (_is_list(items) and any(map(_is_list, args[0])))
 
 
 def _with_list_of_arrays(args: tuple, kwargs: dict) -> Call:
@@ -154,34 +155,6 @@ def _taking_named_shapes(initializer: Callable, move: Move, made_with: Call) -> 
     return initialize
 
 
-def _moving_inputs(mapped: Callable, move: Move, made_with: Call) -> Callable:
-    """pmap took its inputs from wherever they were. It now refuses, before anything runs."""
-    import jax
-
-    from .._seam import is_placement_error
-
-    def release(x: Any, everything: bool) -> Any:
-        if not isinstance(x, jax.Array) or isinstance(x, jax.core.Tracer):
-            return x
-        return jax.device_get(x) if everything or x.is_fully_replicated else x
-
-    @functools.wraps(mapped)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        # What is split over devices is mostly an earlier result, large and already in place.
-        for everything in (False, True):
-            try:
-                return mapped(*args, **kwargs)
-            except ValueError as error:
-                if not is_placement_error(error):
-                    raise
-            _usage.record(move.old)
-            moving = functools.partial(release, everything=everything)
-            args, kwargs = jax.tree.map(moving, (args, kwargs))
-        return mapped(*args, **kwargs)
-
-    return call
-
-
 def _keeping_a_list(chained: Any, move: Move, made_with: Call) -> Any:
     from ..legacy._optax import with_list_state
 
@@ -195,7 +168,6 @@ def _always(args: tuple, kwargs: dict) -> bool:
 
 _SAME_FOR_EVERY_FUNCTION = {
     Form.BRACES: Adapter(_has_braces),
-    Form.INPUTS_ELSEWHERE: Adapter(_always, adapt_result=_moving_inputs),
     Form.LIST_STATE: Adapter(_always, adapt_result=_keeping_a_list),
     Form.NAMED_AXIS: Adapter(_has_named_axis),
     Form.NAMED_SHAPE: Adapter(_has_named_shape),

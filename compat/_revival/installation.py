@@ -11,6 +11,7 @@ from .._settings import DEFAULT_VERSION, NEW_RANDOM_STREAM_FROM, RANDOM_STREAM_O
 from . import behaviours, calls, names
 from .importer import RemovedModules, Watcher
 from .patches import Patches
+from .pickles import Pickles
 
 
 def parse_version(text: str) -> Version:
@@ -30,10 +31,12 @@ class _Revival:
         self.patches = Patches()
         self._jax: ModuleType | None = None
         self._removed_modules = RemovedModules(self.patches)
+        self._pickles = Pickles(self.patches)
         self.behaviours = behaviours.Behaviours()
         self._watcher = Watcher(names.OWNERS | calls.OWNERS | behaviours.OWNERS, self._patch)
 
     def start(self) -> None:
+        self._pickles.watch_loading()
         for finder in (self._removed_modules, self._watcher):
             sys.meta_path.insert(0, finder)
             self.patches.callback(sys.meta_path.remove, finder)
@@ -64,7 +67,6 @@ class _Revival:
         from .attributes import revive_attributes
         from .launch import revive_launch_settings
         from .options import revive_options
-        from .pickles import revive_pickles
 
         self._jax = jax
         if (stream := jax.config.values.get(RANDOM_STREAM_OPTION)) is not None:
@@ -73,7 +75,7 @@ class _Revival:
         revive_attributes(self.patches)
         revive_options(self.patches)
         revive_launch_settings(self.patches)
-        revive_pickles(self.patches)
+        self._pickles.patch_jax()
         self._removed_modules.add_behind_attribute("jax.config")
         self._watcher.announce_loaded()
 

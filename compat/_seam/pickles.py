@@ -10,22 +10,45 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from .array_classes import set_in_shape_struct
 from .private import find, lookup
 
 _FEATURE = "old pickles"
 #: Where one release or another has kept keys and their algorithms.
 _KEY_MODULES = ("prng", "random.prng", "random.threefry2x32", "random.rbg")
-_keys = "random.prng" if find("random.prng") else "prng"
+_LOST_SLOTS = ("named_shape", "vma")
+_keys = "random.prng" if find("random.prng:prngs") is not None else "prng"
 _KeyArray = lookup(f"{_keys}:PRNGKeyArray", _FEATURE)
 _algorithms = lookup(f"{_keys}:prngs", _FEATURE)
 _reconstruct = lookup("array:_reconstruct_array", _FEATURE)
-_SCALAR_TYPES = [name for name, value in vars(jnp).items() if type(value) is type(jnp.float32)]
+#: Not `bool`, which would hide Python's from the module that gets it.
+_SCALAR_TYPES = [
+    name for name, value in vars(jnp).items() if type(value) is type(jnp.int8) and name != "bool"
+]
+#: Each dtype that is an extension of NumPy's, its flags, and all its state.
+_EXTENSION_DTYPES = [
+    (dtype, dtype.flags, dtype.__reduce__()[2])
+    for dtype in (np.dtype(getattr(jnp, name)) for name in _SCALAR_TYPES)
+    if dtype.isbuiltin == 2
+]
+
+
+def repair_dtypes() -> None:
+    """Unpickling bfloat16 or its like writes the file's flags into the one object that there is.
+
+    Those of ml_dtypes 0.2 differ from today's. That changes the hash, and JAX's tables lose it.
+    """
+    for dtype, flags, state in _EXTENSION_DTYPES:
+        if dtype.flags != flags:
+            dtype.__setstate__(state)  # type: ignore[attr-defined]
 
 
 @functools.wraps(_reconstruct, updated=())
 def reconstruct_array(make: Callable, arguments: tuple, state: tuple, aval: dict) -> jax.Array:
     """What a pickle calls to make an array. Its `aval` once had a `named_shape` too."""
+    repair_dtypes()
     return _reconstruct(make, arguments, state, {"weak_type": aval["weak_type"]})
 
 
@@ -42,12 +65,16 @@ def _set_shape_state(shape: jax.ShapeDtypeStruct, state: tuple) -> None:
     attributes, slots = state
     vars(jax.ShapeDtypeStruct)["__init__"](shape, slots["shape"], slots["dtype"])
     for name, value in {**(attributes or {}), **slots}.items():
-        name = "_sharding" if name == "sharding" and hasattr(shape, "_sharding") else name
-        if name != "named_shape":
-            object.__setattr__(shape, name, value)
+        if name not in _LOST_SLOTS or name in jax.ShapeDtypeStruct.__slots__:
+            set_in_shape_struct(shape, name, value)
 
 
-def attributes_for_pickles() -> Iterator[tuple[Any, str, Any]]:
+def _partition_spec(partitions: tuple, unreduced: Any, reduced: Any) -> Any:
+    options = {"unreduced": unreduced, "reduced": reduced} if unreduced or reduced else {}
+    return jax.sharding.PartitionSpec(*partitions, **options)
+
+
+def attributes_to_set() -> Iterator[tuple[Any, str, Any]]:
     """Each owner, name and value that has to be set before a pickle of any release can load."""
     yield find("array"), "_reconstruct_array", reconstruct_array
     yield _KeyArray, "__setstate__", _set_key_state
@@ -55,6 +82,7 @@ def attributes_for_pickles() -> Iterator[tuple[Any, str, Any]]:
     moved = {
         _keys: {"PRNGKeyArrayImpl": _KeyArray},
         "api": {"ShapeDtypeStruct": jax.ShapeDtypeStruct},
+        "partition_spec": {"unpickle_pspec": _partition_spec},
         "sharding": {"PartitionSpec": jax.sharding.PartitionSpec},
         "numpy.lax_numpy": {name: getattr(jnp, name) for name in _SCALAR_TYPES},
     }
@@ -70,7 +98,7 @@ class _AlgorithmOfLaterRelease:
         return fields
 
 
-def modules_for_pickles() -> Iterator[ModuleType]:
+def modules_to_add() -> Iterator[ModuleType]:
     """The modules about keys that this release lacks. Each serves the names of those it has."""
     present = [module for path in _KEY_MODULES if (module := sys.modules.get(f"jax._src.{path}"))]
 

@@ -9,7 +9,7 @@ from jax import lax
 
 from .private import Missing, find, lookup
 
-_MODULE = "random.core" if find("random.core") else "random"
+_MODULE = "random.core" if find("random.core:uniform") else "random"
 _FEATURE = "the old random numbers"
 
 #: `(typed key, minval, maxval, shape, dtype)`: draws as many bits as the dtype has. The order of

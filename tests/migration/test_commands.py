@@ -25,7 +25,8 @@ def test_scan_text(cli):
     assert result.out.splitlines() == [
         "old.py:2:1: JC102 jax.soft_pmap was removed in JAX 0.3.18; use compat.soft_pmap [fix]",
         "",
-        "1 finding in 1 of 1 file: 1 for `jax-compat fix`, 0 only for the runner, 0 for a person.",
+        "1 finding in 1 of 1 file: 1 for `jax-compat fix`.",
+        "Source does not show everything: `jax-compat run --report` lists what a run relies on.",
         "The code fits JAX up to 0.3.17. Try: jax-compat run --as 0.3.17 SCRIPT",
     ]
     assert Path("old.py").read_text() == OLD

@@ -61,6 +61,15 @@ def test_weak_type_still_yields_to_bfloat16():
     assert (weak * jnp.ones(1, jnp.bfloat16)).dtype == jnp.bfloat16
 
 
+@pytest.mark.parametrize(
+    "load", ["pickle.load(file)", "pickle.Unpickler(file).load()", "np.load(file, allow_pickle=1)"]
+)
+def test_bfloat16_of_an_early_ml_dtypes_stays_usable(load):
+    file = io.BytesIO(pickles_of("0.4.13")["bfloat16 on the host"])
+    weights, _ = eval(load, globals(), {"file": file})
+    assert jnp.sum(weights) == 3.75
+
+
 def test_optimizer_goes_on_from_an_old_state():
     optax = pytest.importorskip("optax")
     optimizer = optax.adamw(optax.cosine_decay_schedule(0.1, 9))
@@ -83,7 +92,7 @@ def test_program_need_not_import_jax_first(run, write):
 
 
 def test_what_is_written_under_the_runner_loads_without_it(python, tmp_path):
-    sharding = jax.sharding.SingleDeviceSharding(jax.devices()[1])
+    sharding = jax.device_put(0, jax.devices()[1]).sharding
     shape = copy.copy(jax.ShapeDtypeStruct((2,), "int8", sharding=sharding, weak_type=True))
     assert (shape.sharding, shape.weak_type) == (sharding, True)
     (tmp_path / "new").write_bytes(pickle.dumps([jnp.arange(2), jax.random.key(7)]))

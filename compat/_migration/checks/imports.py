@@ -26,7 +26,7 @@ def plan(context: Context) -> dict[Import, OldImport]:
     """Decide what becomes of each import. The uses are looked at before `finish` acts on it."""
     planned = {}
     for found in context.names.imports:
-        match = _match(found)
+        match = context.unless_own(_match(found))
         if match and match.old != catalog.BASE_CLASS_ONLY:
             can_edit = context.can_edit(match.rule, found.alias)
             planned[found] = OldImport(

@@ -26,7 +26,7 @@ def check(context: Context) -> None:
                 probed = probed_paths(call, names)
                 paths = [path for path in probed if not catalog.find(path.rpartition(".")[0])]
         for path in paths:
-            if (found := catalog.find(path)) and found.move.removed:
+            if (found := context.unless_own(catalog.find(path))) and found.move.removed:
                 note = "it is named in a string"
                 context.report(
                     Rule.INDIRECT,

@@ -38,7 +38,7 @@ class _Uses:
     def check(self, root: ast.Name, meaning: Meaning) -> bool:
         """Report and mend the chain that starts at `root`. False if nothing in it is old."""
         nodes, attributes = self._chain(root)
-        match = catalog.find(".".join([meaning.path, *attributes]))
+        match = self._context.unless_own(catalog.find(".".join([meaning.path, *attributes])))
         if match is None:
             return False
         # How many attributes after `root` the old name ends; none if `root` itself is old.

@@ -1,6 +1,6 @@
 """Transforms, meshes and callbacks."""
 
-from ..change import Change, Sign
+from ..change import Change, Sign, paths
 
 _CLEAR = "the error is clear"
 
@@ -27,6 +27,12 @@ ROWS = [
            restorer="transforms:numpy_for_callbacks", sign=Sign.CALL,
            functions=("jax.pure_callback", "jax.experimental.io_callback", "jax.debug.callback"),
            example="jax.pure_callback(lambda a: np.float32(type(a) is np.ndarray), x[0], x)"),
+    Change("jacobian-options", "0.2.27",
+           old="`holomorphic` was the third argument of `jacfwd`, `jacrev` and `hessian`",
+           new="that is `has_aux`", advice="pass it by keyword",
+           restorer="transforms:jacobian_options", for_libraries=False,
+           functions=paths("jax", "jacfwd jacrev jacobian hessian"),
+           example="jax.jacfwd(jnp.sin, 0, True)(1j)"),
     Change("cost-analysis-list", "0.5.0",
            old="a compiled function's `cost_analysis()` was a list of one dict",
            new="it is the dict", advice="delete the `[0]`",
@@ -43,11 +49,10 @@ ROWS = [
            old="a jitted function took any object that has `__jax_array__`",
            new="it raises an error", advice="call `jnp.asarray` on it", why_not=_CLEAR,
            example="jax.jit(abs)(type('Box', (), {'__jax_array__': lambda box: x})())"),
-    Change("jacobian-options", "0.2.27",
-           old="`holomorphic` was the third argument of `jacfwd`, `jacrev` and `hessian`",
-           new="in `jacfwd` that is `has_aux`; the others followed", advice="pass it by keyword",
-           why_not="a call by position could mean either",
-           example="jax.jacfwd(jnp.sin, 0, True)(1j)"),
+    Change("ppermute-under-vmap", "0.3.2",
+           old="under `vmap`, `ppermute` and `pshuffle` sent each value the opposite way",
+           new="they do as under `pmap`", advice="swap each pair", why_not="it was a bug",
+           example="jax.vmap(lambda v: lax.pshuffle(v, 'i', [1, 2, 0]), axis_name='i')(x[:3])"),
     Change("allgather-untiled", "0.8.0",
            old="`process_allgather` ignored `tiled=False` for an array that spans processes",
            new="it raises an error", advice="pass `tiled=True`", why_not=_CLEAR,

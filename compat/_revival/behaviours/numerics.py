@@ -124,6 +124,55 @@ def floats_as_integers(restoration: Restoration) -> None:
     restoration.rescue(lambda today, *args, **kwargs: _retried(today, integer, args, kwargs))
 
 
+def axes_as_lists(restoration: Restoration) -> None:
+    def axes(value: Any) -> Any:
+        return tuple(value) if isinstance(value, list) else value
+
+    restoration.rescue(lambda today, *args, **kwargs: _retried(today, axes, args, kwargs))
+
+
+def sort_of_any_kind(restoration: Restoration) -> None:
+    def sort(today: Callable, a: Any, axis: Any = -1, kind: Any = None, order: Any = None) -> Any:
+        return today(a, axis) if isinstance(kind, str) and order is None else UNCHANGED
+
+    restoration.rescue(sort)
+
+
+def solve_options(restoration: Restoration) -> None:
+    def solve(today: Callable, a: Any, b: Any, *options: Any, **kwargs: Any) -> Any:
+        if not options:
+            return UNCHANGED
+        is_positive, *others = options
+        return today(a, b, *others, **({"assume_a": "pos"} if is_positive else {}), **kwargs)
+
+    restoration.wrap(solve)
+
+
+def nonzero_of_scalars(restoration: Restoration) -> None:
+    def nonzero(today: Callable, condition: Any, **kwargs: Any) -> Any:
+        return UNCHANGED if np.ndim(condition) else today(jnp.atleast_1d(condition), **kwargs)
+
+    restoration.rescue(nonzero)
+
+
+def unequal_to_other_things(restoration: Restoration) -> None:
+    def compare(today: Callable, a1: Any, a2: Any, equal_nan: bool = False) -> Any:
+        try:
+            jnp.asarray(a1), jnp.asarray(a2)
+        except (TypeError, ValueError):
+            return False
+        return UNCHANGED
+
+    restoration.rescue(compare)
+
+
+def integer_ranks(restoration: Restoration) -> None:
+    def rankdata(today: Callable, a: Any, method: str = "average", **kwargs: Any) -> Any:
+        return UNCHANGED if method == "average" else today(a, method, **kwargs).astype(int)
+
+    restoration.wrap(rankdata)
+
+
 def _retried(today: Callable, convert: Callable, args: tuple, kwargs: dict) -> Any:
     """The call with converted arguments, unless that changes none of them."""
     if all(convert(value) is value for value in (*args, *kwargs.values())):

@@ -1,5 +1,6 @@
 """Arrays as Python objects."""
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..._seam import ArrayImpl, at_top_level
+from ..._seam.array_classes import set_in_shape_struct
 from .restoration import UNCHANGED, Restoration
 
 
@@ -63,6 +65,50 @@ def concrete_constants(restoration: Restoration) -> None:
             return today(*args, **kwargs)
 
     restoration.wrap(array)
+
+
+def arrays_as_shapes(restoration: Restoration) -> None:
+    def is_shape(value: Any) -> bool:
+        return isinstance(value, ArrayImpl) and value.ndim == 1 and value.dtype.kind in "iu"
+
+    def with_tuple_at(place: int, today: Callable, *args: Any, **kwargs: Any) -> Any:
+        if len(args) <= place or not is_shape(args[place]):
+            return UNCHANGED
+        return today(*args[:place], tuple(args[place].tolist()), *args[place + 1 :], **kwargs)
+
+    for path in restoration.change.functions:
+        place = 0 if path.endswith(("zeros", "ones", "full")) else 1
+        restoration.rescue(functools.partial(with_tuple_at, place), path)
+
+
+def clip_keywords(restoration: Restoration) -> None:
+    def clip(today: Callable, x: Any, a_min: Any = None, a_max: Any = None) -> Any:
+        return today(x, a_min, a_max)
+
+    restoration.rescue(clip)
+
+
+def masks_of_numbers(restoration: Restoration) -> None:
+    def reduce(today: Callable, *args: Any, where: Any = None, **kwargs: Any) -> Any:
+        if where is None or jnp.result_type(where) == np.bool_:
+            return UNCHANGED
+        return today(*args, where=where != 0, **kwargs)
+
+    restoration.rescue(reduce)
+
+
+def complex_of_one_element(restoration: Restoration) -> None:
+    def convert(today: Callable, x: jax.Array) -> Any:
+        return today(x.reshape(())) if x.size == 1 else UNCHANGED
+
+    restoration.rescue_method(convert, ArrayImpl, "__complex__")
+
+
+def mutable_shape_structs(restoration: Restoration) -> None:
+    def assign(today: Callable, struct: Any, name: str, value: Any) -> Any:
+        return set_in_shape_struct(struct, name, value)
+
+    restoration.wrap_method(assign, jax.ShapeDtypeStruct, "__setattr__")
 
 
 def isscalar(restoration: Restoration) -> None:

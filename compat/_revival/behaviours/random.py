@@ -65,29 +65,29 @@ def ratios_of_gammas(restoration: Restoration) -> None:
         shape = (*(batch if shape is None else shape), classes)
         return old_samplers.dirichlet(key, alpha, shape, _dtype(dtype))
 
-    restoration.wrap(_without_new_options(beta), "jax.random.beta")
-    restoration.wrap(_without_new_options(dirichlet), "jax.random.dirichlet")
+    restoration.wrap(beta, "jax.random.beta")
+    restoration.wrap(dirichlet, "jax.random.dirichlet")
 
 
 def t_from_one_key(restoration: Restoration) -> None:
     def t(today: Callable, key: Any, df: Any, shape: Any = None, dtype: Any = float) -> Any:
         return old_samplers.t(key, df, _shape(shape, df), _dtype(dtype))
 
-    restoration.wrap(_without_new_options(t))
+    restoration.wrap(t)
 
 
 def poisson_keeps_last(restoration: Restoration) -> None:
     def poisson(today: Callable, key: Any, lam: Any, shape: Any = None, dtype: Any = int) -> Any:
         return old_samplers.poisson(key, lam, _shape(shape, lam), _dtype(dtype, int))
 
-    restoration.wrap(_without_new_options(poisson))
+    restoration.wrap(poisson)
 
 
 def logistic_from_epsilon(restoration: Restoration) -> None:
     def logistic(today: Callable, key: Any, shape: Any = (), dtype: Any = float) -> Any:
         return old_samplers.logistic(key, _shape(shape), _dtype(dtype))
 
-    restoration.wrap(_without_new_options(logistic))
+    restoration.wrap(logistic)
 
 
 def narrow_randint(restoration: Restoration) -> None:
@@ -98,7 +98,7 @@ def narrow_randint(restoration: Restoration) -> None:
             key = random.wrap_key_data(key)
         return samplers.randint_in_own_width(key, minval, maxval, _shape(shape), np.dtype(dtype))
 
-    restoration.wrap(_without_new_options(randint))
+    restoration.wrap(randint)
 
 
 def choice_in_default_float(restoration: Restoration) -> None:
@@ -125,23 +125,20 @@ def initializers_in_float32(restoration: Restoration) -> None:
     restoration.wrap(make)
 
 
+def initializer_dtype_by_position(restoration: Restoration) -> None:
+    def make(today: Callable, *args: Any, **kwargs: Any) -> Any:
+        is_after_axes = len(args) in (3, 6) and isinstance(args[-2], int)
+        return today(*args[:-1], dtype=args[-1], **kwargs) if is_after_axes else UNCHANGED
+
+    restoration.wrap(make)
+
+
 def rbg_per_key(restoration: Restoration) -> None:
     def batched(keys: Any, params: dict) -> Any:
         restoration.record()
         return lax.map(lambda key: lax.rng_bit_generator_p.bind(key, **params), keys)
 
     restoration.patches.enter_context(samplers.batching_of_rbg(batched))
-
-
-def _without_new_options(old_form: Callable) -> Callable:
-    """A call with an option that old releases lacked is not an old call."""
-
-    def guarded(*args: Any, **kwargs: Any) -> Any:
-        if "out_sharding" in kwargs or "method" in kwargs:
-            return UNCHANGED
-        return old_form(*args, **kwargs)
-
-    return guarded
 
 
 def _shape(shape: Any, *parameters: Any) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import inspect
 import sys
 from collections.abc import Callable
 from enum import Enum, auto
@@ -127,7 +128,13 @@ class Restoration:
         @functools.wraps(today, updated=())
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             frame = self.client(sys._getframe(1), name)
-            if frame is None or (result := old_form(today, *args, **kwargs)) is UNCHANGED:
+            try:
+                result = UNCHANGED if frame is None else old_form(today, *args, **kwargs)
+            except TypeError:
+                if _takes(old_form, today, args, kwargs):
+                    raise
+                result = UNCHANGED
+            if result is UNCHANGED:
                 return today(*args, **kwargs)
             self.record_use_by(frame)
             return result
@@ -141,12 +148,23 @@ class Restoration:
                 return today(*args, **kwargs)
             except (TypeError, ValueError, OverflowError):
                 frame = self.client(sys._getframe(1), name)
-                if frame is None or (result := old_form(today, *args, **kwargs)) is UNCHANGED:
+                if frame is None or not _takes(old_form, today, args, kwargs):
+                    raise
+                if (result := old_form(today, *args, **kwargs)) is UNCHANGED:
                     raise
             self.record_use_by(frame)
             return result
 
         return rescuer
+
+
+def _takes(old_form: Callable, today: Callable, args: tuple, kwargs: dict) -> bool:
+    """Whether the call fits the old form. If not, it is a new kind of call, or a wrong one."""
+    try:
+        inspect.signature(old_form).bind(today, *args, **kwargs)
+    except TypeError:
+        return False
+    return True
 
 
 def _forwarded_method(name: str) -> Callable:

@@ -71,6 +71,14 @@ def numpy_for_callbacks(restoration: Restoration) -> None:
     restoration.wrap(call)
 
 
+def jacobian_options(restoration: Restoration) -> None:
+    def differentiate(today: Callable, *args: Any, **kwargs: Any) -> Any:
+        options = dict(zip(("holomorphic", "allow_int"), args[2:]))
+        return today(*args[:2], **options, **kwargs) if options else UNCHANGED
+
+    restoration.wrap(differentiate)
+
+
 def cost_analysis_in_a_list(restoration: Restoration) -> None:
     def cost_analysis(today: Callable, compiled: Any) -> Any:
         costs = today(compiled)
