@@ -13,7 +13,7 @@ for split in ("train", "test"):
         for number in range(8):
             picture = np.full((32, 32, 3), brightness + number, np.uint8)
             tf.io.write_file(f"pictures/{split}/{name}/{number}.jpg", tf.io.encode_jpeg(picture))
-test_utils.create_checkpoint(models.get_testing_config(), "testing.npz")  # random weights
+test_utils.create_checkpoint(models.get_testing_config(), "./testing.npz")  # random weights
 
 
 def train(steps):

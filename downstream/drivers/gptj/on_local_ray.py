@@ -1,28 +1,25 @@
-"""Runs train.py with a second Ray node on this machine in the place of a TPU host.
+"""Runs train.py with Ray's head node in the place of a TPU host.
 
     python on_local_ray.py SCRIPT [ARG ...]
 
 It also prints what the script sends to Weights & Biases.
 """
 
-import atexit
 import os
 import runpy
-import subprocess
+import socket
 import sys
-from pathlib import Path
 from unittest import mock
 
 import wandb
 
 
 def start_ray(connection, address, version):
-    """The command that the real one gives over SSH."""
-    command = [Path(sys.executable).with_name("ray"), "start", f"--address={address}", "--block"]
-    node = subprocess.Popen([*command, '--resources={"tpu": 1}'], stdout=subprocess.DEVNULL)
-    atexit.register(node.terminate)
+    """The real one has the host join at this address, with the resource `tpu`."""
+    socket.create_connection(tuple(address.split(":"))).close()
 
 
+os.environ["RAY_OVERRIDE_RESOURCES"] = '{"tpu": 1}'
 sys.modules["ray_tpu"] = mock.Mock(start_ray=start_ray, get_connection=lambda *tpu: ["one host"])
 # The evaluation harness needs PyTorch, and downloads its tasks.
 sys.modules["tasks.eval_harness"] = mock.Mock()
