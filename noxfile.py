@@ -171,8 +171,9 @@ def libraries(session, jax):
 def record_libraries(session):
     """Store anew the losses that those libraries give on the real JAX of their day."""
     install(session, "uv")
-    old = [f"--old={release}={old_python(session, release)}" for release in ("0.2.12", "0.3.17")]
-    arguments = ["record", session.cache_dir / "libraries", *session.posargs, "--old=PyPI=3.11"]
+    holders = {"0.2.12": "0.2.12", "0.3.17": "0.3.17", "3.11": "0.4.30"}  # the last for its Python
+    old = [f"--old={name}={old_python(session, release)}" for name, release in holders.items()]
+    arguments = ["record", session.cache_dir / "libraries", *session.posargs]
     session.run("python", "downstream/libraries/run.py", *arguments, *old)
 
 

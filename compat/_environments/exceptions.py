@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from packaging.version import Version
+
 
 @dataclass(frozen=True)
 class Floor:
@@ -12,6 +14,13 @@ class Floor:
     reason: str
     #: The first series of Python on which the earlier ones fail.
     python: tuple[int, int] = (3, 10)
+    #: The first JAX on which they fail, and the first of them that does.
+    jax: str = "0"
+    since: str = "0"
+
+    def applies(self, version: str, python: Version, jax: str) -> bool:
+        is_broken = Version(self.since) <= Version(version) < Version(self.version)
+        return is_broken and python.release >= self.python and Version(jax) >= Version(self.jax)
 
 
 _PROTOBUF = "older ones hold generated code that today's protobuf refuses"
@@ -32,6 +41,9 @@ FLOORS = {
     "six": _python("1.16.0", 12),
     "typing-extensions": _python("4.12.2", 12),
     "urllib3": _python("1.26.5", 12),
+    "flax": Floor(
+        "0.12.12", "its NNX is built on a part of JAX that has gone", jax="0.12", since="0.12.1"
+    ),
     "setuptools": Floor("70.0.0", "this one has pkg_resources and distutils for today's Python"),
     "jinja2": Floor("3.0.0", "older ones fail with today's MarkupSafe"),
     "certifi": Floor("2025.1.31", "older ones lack today's root certificates"),

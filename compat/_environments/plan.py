@@ -85,7 +85,7 @@ class _Judge:
     """Applies the rule to one old release."""
 
     def __init__(self, uv: Uv, target: Target, exempt: set[str]) -> None:
-        self._uv, self._python, self._exempt = uv, target.python_version, exempt
+        self._uv, self._target, self._exempt = uv, target, exempt
         self.movers: dict[str, Mover] = {}
 
     def is_replaced(self, release: Release, files: Files) -> bool:
@@ -93,7 +93,7 @@ class _Judge:
         floor = None if name in self._exempt else exceptions.FLOORS.get(name)
         if name == "jax" or name in exceptions.SUCCESSORS or exceptions.why_left_out(name):
             return True
-        if floor and self._python.release >= floor.python and _is_below(version, floor.version):
+        if floor and floor.applies(version, self._target.python_version, self._target.jax_version):
             mover = Mover(name, floor.version, floor.reason)
         elif files.wheels and not files.is_pure:
             mover = Mover(name, version, "it has compiled code")

@@ -1,6 +1,6 @@
 """The parts of JAX that old Flax, Haiku, Chex and Orbax, and custom primitives, were built on."""
 
-from .move import Move, rows
+from .move import Move, keyword_rows, rows
 
 # fmt: off
 _XLA = "jax.interpreters.xla"
@@ -41,9 +41,13 @@ ROWS = [
          advice="use type(jax.numpy.float32)"),
     Move("jax.numpy._ScalarMeta", removed="0.3.5", internal=True,
          advice="use type(jax.numpy.float32)"),
-    *rows("jax.experimental.gda_serialization.serialization.{}", "AsyncManager get_tensorstore_spec",
-          added="0.3.14", removed="0.4.11", internal=True,
+    *rows("jax.experimental.gda_serialization.serialization.{}",
+          "AsyncManager get_tensorstore_spec", added="0.3.14", removed="0.4.11", internal=True,
           advice="use jax.experimental.array_serialization.serialization"),
+    Move("jax._src.tree_util._registry", removed="0.12.2", internal=True,
+         advice="use jax.tree_util.is_tree_node"),
+    *keyword_rows("jax", "jit", "abstracted_axes", removed="0.8.2", deletable=True,
+                  advice="delete it; each shape is compiled for itself"),
     Move("jax.lib.xla_bridge._backends", removed="0.4.38", internal=True,
          advice="set XLA_FLAGS before anything else runs"),
     Move(f"{_CLIENT}._local_backends", removed="0.2.13", internal=True,

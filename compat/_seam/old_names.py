@@ -15,9 +15,10 @@ _PRIVATE_PATHS = {
     "jax._src.lax.lax": ["jax.lax"],
     "jax._src.numpy.lax_numpy": ["jax.numpy"],
     "jax._src.numpy.lax_numpy._ScalarMeta": ["jax._src.numpy.scalar_types._ScalarMeta"],
+    "jax._src.tree_util._registry": [f"{__name__}._NODE_TYPES"],
     "jax.config.define_bool_state": ["jax._src.config.bool_state"],
     "jax.config.define_enum_state": ["jax._src.config.enum_state"],
-    "jax.experimental.layout.DeviceLocalLayout": ["jax.experimental.layout.Layout"],
+    "jax.experimental.layout.DeviceLocalLayout": ["jax._src.layout.Layout"],
     "jax.experimental.pjit.pjit_p": ["jax._src.pjit.jit_p"],
     "jax.lib.xla_bridge._backends": ["jax._src.xla_bridge._backends"],
     "jax.lib.xla_client._local_backends": ["jax._src.xla_bridge._backends"],
@@ -43,6 +44,16 @@ _PRIVATE_PATHS = {
     "jax.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
     "jax._src.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
 }
+
+
+class _NodeTypes:
+    """The old registry of pytree nodes, as far as asking what is in it."""
+
+    def __contains__(self, kind: type) -> bool:
+        return lookup("tree_util:is_tree_node", "the old registry of pytree nodes")(kind)
+
+
+_NODE_TYPES = _NodeTypes()
 
 
 def private_object(old_path: str) -> Any:

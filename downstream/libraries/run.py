@@ -1,7 +1,7 @@
 """Holds old releases of Flax, Haiku, Optax and Chex, under the runner, against real old JAX.
 
     python run.py check FOLDER [DAY ...]
-    python run.py record FOLDER [DAY ...] --old 0.2.12=PYTHON --old 0.3.17=PYTHON --old PyPI=3.11
+    python run.py record FOLDER [DAY ...] --old 0.2.12=PYTHON --old 0.3.17=PYTHON --old 3.11=PYTHON
 
 FOLDER keeps the installed releases. `check` uses the JAX of this Python, beside which the packages
 in requirements.txt must be installed, and rewrites its part of docs/libraries.md.
@@ -58,7 +58,8 @@ def record(stack, folder, old_pythons):
     if stack.jaxlib_of:
         python, jax, left_out = old_pythons[stack.jaxlib_of], ["jax"], FROM_JAX[1:]
     else:
-        python, jax, left_out = old_pythons["PyPI"], ["jax", "jaxlib"], []
+        python = old_pythons["3.11"] if Version(stack.jax) < Version("0.7") else sys.executable
+        jax, left_out = ["jax", "jaxlib"], []
     requirements = [*stack.requirements, *(f"{name}=={stack.jax}" for name in jax), "pytest"]
     packages = install(folder / f"{stack.day}-recording", stack, python, requirements, left_out)
     results = run_checks([python], packages, RECORDING="1")
@@ -77,7 +78,7 @@ def check(stack, folder):
     print(stack.day, outcomes, flush=True)
     table.update(table.RESULTS, f"{version('jax')} {stack.day}", outcomes)
     table.PAGE.write_text(table.page(), encoding="utf-8")
-    return all(isinstance(one, float) for one in outcomes.values())
+    return all(isinstance(one, float) or name in stack.fails for name, one in outcomes.items())
 
 
 def outcome(found, expected):

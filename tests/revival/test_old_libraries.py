@@ -97,6 +97,31 @@ def test_a_public_function_is_found_at_its_old_private_path():
     assert isinstance(jnp.float32, _ScalarMeta) and isin(jnp.ones(1), jnp.ones(2)).all()
 
 
+def test_what_flax_0_10_asks_of_jit_and_the_registry():
+    from jax._src.tree_util import _registry
+
+    assert dict in _registry and int not in _registry
+    assert jax.jit(abs, abstracted_axes=None)(-2) == 2
+
+
+def test_a_layout_of_either_meaning():
+    from jax.experimental.layout import DeviceLocalLayout, Layout
+
+    sharding = jax.sharding.SingleDeviceSharding(jax.devices()[1])
+    for inner in (None, DeviceLocalLayout((0,))):
+        placed = jax.device_put(jnp.ones(2), Layout(inner, sharding))
+        assert placed.devices() == {jax.devices()[1]}
+    if jax.__version_info__ >= (0, 7):
+        assert isinstance(Layout((0, 1)), Layout) and Layout((0, 1)).major_to_minor == (0, 1)
+
+
+def test_qr_takes_bfloat16():
+    matrix = jnp.array([[3, 1], [4, 2]], jnp.bfloat16)
+    for found, exact in zip(jnp.linalg.qr(matrix), np.linalg.qr(np.array(matrix, float))):
+        assert found.dtype == jnp.bfloat16
+        np.testing.assert_allclose(np.array(found, float), exact, rtol=2**-8)
+
+
 @pytest.fixture
 def double():
     primitive = Primitive("double")

@@ -116,6 +116,7 @@ def test_lost_option_is_refused(move):
 
 def test_every_changed_call_and_attribute_has_an_idiom():
     elsewhere = ("NamedShape", "named axis", "braces", "reduce_axes", "axis_resources", "chex")
+    elsewhere += ("abstracted_axes",)
     changed = {m.old for m in MOVES if m.kind in ("keyword", "argument", "attribute")}
     assert {old for old in changed if not any(word in old for word in elsewhere)} <= set(RECORDED)
     assert {name.partition(" #")[0] for name in old_idioms.IDIOMS} <= {m.old for m in MOVES}

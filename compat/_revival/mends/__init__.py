@@ -12,6 +12,8 @@ MENDS: dict[str, Callable[[ModuleType, Patches], None]] = {
     "random": python.accept_floats_and_sets,
     "unittest": python.restore_assertion_aliases,
     "jax": libraries.mend_jax,
+    "jax.experimental.layout": libraries.take_both_layouts,
+    "jax.numpy.linalg": libraries.factor_half_precision,
     "ray": libraries.keep_address_of_ray,
     "tensorflow.python.data.ops.options": libraries.accept_old_tuning_options,
     "transformers.utils.versions": libraries.lift_check_of_tokenizers,

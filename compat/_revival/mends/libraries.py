@@ -69,6 +69,44 @@ def _taking_late_keys(tree_util: ModuleType) -> Callable:
     return register_pytree_node
 
 
+def take_both_layouts(layout: ModuleType, patches: Patches) -> None:
+    """Until JAX 0.7, `Layout` was today's `Format`. Old and new Orbax both use the name."""
+    if "DeviceLocalLayout" in vars(layout):
+        return
+    today = layout.Layout
+
+    class Either(type):
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            if "major_to_minor" in kwargs or (args and isinstance(args[0], tuple | list)):
+                return today(*args, **kwargs)
+            if "device_local_layout" in kwargs:
+                args = (kwargs.pop("device_local_layout"), *args)
+            return layout.Format(*args, **kwargs)
+
+        def __instancecheck__(cls, instance: Any) -> bool:
+            return isinstance(instance, today)
+
+        def __getattr__(cls, name: str) -> Any:
+            return getattr(today, name)
+
+    patches.set(layout, "Layout", Either("Layout", (), {"__module__": layout.__name__}))
+
+
+def factor_half_precision(linalg: ModuleType, patches: Patches) -> None:
+    """TPUs factored bfloat16, and orthogonal initialisers relied on it. Now no device does."""
+    qr = linalg.qr
+
+    @functools.wraps(qr, updated=())
+    def qr_in_float32(a: Any, *args: Any, **kwargs: Any) -> Any:
+        if str(getattr(a, "dtype", "")) not in ("bfloat16", "float16"):
+            return qr(a, *args, **kwargs)
+        factors = qr(a.astype("float32"), *args, **kwargs)
+        return sys.modules["jax"].tree.map(lambda factor: factor.astype(a.dtype), factors)
+
+    qr_in_float32.__module__, qr_in_float32.__qualname__ = linalg.__name__, "qr"  # for pickle
+    patches.set(linalg, "qr", qr_in_float32)
+
+
 def lift_check_of_tokenizers(versions: ModuleType, patches: Patches) -> None:
     """The releases of tokenizers that old transformers asks for have no wheels for this Python."""
     require = versions.require_version
