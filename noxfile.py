@@ -27,7 +27,7 @@ OLD = {
 EXAMPLES_ON = {
     "xmap_transformer": ["0.2.12"],
     "sharded_replay_buffer": ["0.3.17"],
-    "pmap_data_parallel": list(old_jax.RECIPES),
+    "pmap_data_parallel": [*old_jax.RECIPES][1:],
 }
 #: What GPT-J's scripts import beside those, in releases that go with the NumPy of JAX 0.2.12.
 GPTJ_ON_0_2_12 = (

@@ -79,11 +79,23 @@ PMAP = Suite(
             text="expects a warning that jit around pmap is slow",
             methods="*.testJitOfPmapWarningMessage",
             shows="0 not greater than or equal to 1",
+            jax=">=0.8",
         ),
         gap(
             text="expects a copy of a row to stay on the row's device; it is on the default one",
             methods="*.testDeviceBufferToArray",
             shows=r"buf\.device\(\), copy\.device\(\)",
+            jax=">=0.8",
+        ),
+        gap(
+            text="meets a later change in the pmap that this JAX still has: no MHLO, another error "
+            "for a deleted result, one more compilation",
+            methods="""
+                *.testLowerAsText *.testLowerCompilerIR *.testLowerCompileCompilerIR
+                *.test_delete_is_idempotent *.test_grad_of_pmap_compilation_caching
+            """,
+            shows="dialect: mhlo|no attribute 'compiler_ir'|has been deleted|3 != 2",
+            jax="<0.8",
         ),
         gap(
             text="expects a result to print as ShardedDeviceArray",
@@ -96,12 +108,19 @@ PMAP = Suite(
                 *.testReplicate *.testAxisGroups *.testReshardInput *.testShardArgs
                 ArrayPmapTest.test_pmap_*input_array_* ArrayPmapTest.test_pmap_array_*
             """,
-            shows=r"pxla\.(replicate|device_put|shard_args|_create_pmap)|xla\.(AxisEnv|axis_groups)",
+            shows=r"pxla\.(replicate|device_put|shard_args|_create_pmap|InputsHandlerMode)"
+            r"|xla\.(AxisEnv|axis_groups)",
         ),
         internal(
-            text="reads a private cache, the tracing state, or the inside of a vjp",
-            methods="CppPmapTest.test_cache_* *.test_axis_env_length *.test_remat_of_pmap_policy",
-            shows=r"_cache_size|thread_local_state|f_vjp\.args|jaxpr_text",
+            text="reads a private cache or the tracing state",
+            methods="CppPmapTest.test_cache_* *.test_axis_env_length",
+            shows="_cache_size|thread_local_(jit_)?state",
+        ),
+        internal(
+            text="reads the inside of a vjp",
+            methods="*.test_remat_of_pmap_policy",
+            shows=r"f_vjp\.args|jaxpr_text",
+            jax=">=0.8",
         ),
     ),
 )

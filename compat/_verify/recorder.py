@@ -395,7 +395,7 @@ class Recorder:
             program()
         except BaseException as error:
             has_failed = not isinstance(error, SystemExit) or error.code not in (None, 0)
-            self._end("failed" if has_failed else "finished", traceback.format_exc() * has_failed)
+            self._end("failed" if has_failed else "finished", _traceback(error) * has_failed)
             raise
         self._end("finished")
 
@@ -504,6 +504,16 @@ class Recorder:
         with self._lock:
             self._file.write(json.dumps(entry) + "\n")
             self._file.flush()
+
+
+def _traceback(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    shown = [
+        frame for frame in frames if frame.filename != __file__ and "runpy" not in frame.filename
+    ]
+    return "".join(
+        traceback.format_list(shown) + traceback.format_exception_only(type(error), error)
+    )
 
 
 def _stop_at_once() -> None:
