@@ -216,14 +216,14 @@ class Call:
         that one would silently lose its gradient or its batch.
         """
         scopes = (*self.scopes, scope)
-        jaxpr, out_tree = trace(self._of_leaves(), avals, scopes)
+        jaxpr, out_tree = trace(self.of_leaves(), avals, scopes)
         traced = TracedBody(surface_constants(jaxpr, scopes), out_tree, scopes)
         if any(isinstance(const, _seam.Tracer) for const in traced.jaxpr.consts):
             return traced
         named = tuple(each for each in scopes if each.is_named)
         return self.earlier_bodies.setdefault((named, scope), traced)
 
-    def _of_leaves(self) -> Callable[..., Any]:
+    def of_leaves(self) -> Callable[..., Any]:
         """The user's function, of the leaves."""
 
         def of_leaves(*leaves: Any) -> Any:

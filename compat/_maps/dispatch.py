@@ -14,7 +14,7 @@ goes down the pipeline.
 import functools
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, cast
 
@@ -28,11 +28,12 @@ from .._resources import entering, native_mesh, thread_resources
 from .._settings import JAX_ARRAY_FROM, settings
 from . import donation, placement
 from .call import Call, TracedBody, title_of
-from .call_plan import Site
+from .call_plan import CallPlan, Site
 from .executable import Executable
 from .explain import Explanation, explain
 from .fast_path import MISS, FastPath, after_splitting
 from .lowered import Lowered
+from .port import Port, running_ports, write_port
 from .program import Definition
 
 
@@ -46,6 +47,9 @@ class Mapped(Protocol):
 
     def explain(self, *args: Any, **kwargs: Any) -> Explanation:
         """Describe how a call with these arguments would be laid out, without running it."""
+
+    def port(self, *args: Any, **kwargs: Any) -> str:
+        """The source of a function that takes the body, and returns this map in plain JAX."""
 
     def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
         """The shapes and dtypes of the results."""
@@ -67,9 +71,14 @@ def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
             return marked(result)
         return result
 
-    for method in ("lower", "explain", "eval_shape", "clear_cache"):
+    for method in ("lower", "explain", "port", "eval_shape", "clear_cache"):
         setattr(mapped, method, getattr(dispatcher, method))
     return cast(Mapped, mapped)
+
+
+def dispatcher_of(mapped: Any) -> "_Dispatcher | None":
+    owner = getattr(getattr(mapped, "port", None), "__self__", None)
+    return owner if isinstance(owner, _Dispatcher) else None
 
 
 @dataclass
@@ -120,10 +129,36 @@ class _Dispatcher:
     def explain(self, *args: Any, **kwargs: Any) -> Explanation:
         def describe() -> Explanation:
             call, executable = self._prepare(args, kwargs)
-            plan = replace(executable.plan, made_at=self._made_at, called_at=Site.here())
-            return explain(plan, call, executable)
+            return explain(self._with_sites(executable.plan), call, executable)
 
         return _without_ambient_mesh(describe)
+
+    def port(self, *args: Any, **kwargs: Any) -> str:
+        return self.write_port(args, kwargs).source
+
+    def write_port(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Port:
+        def write() -> Port:
+            with running_ports.heard_by(None), inside(running_ports.scopes or enclosing.scopes):
+                call, executable = self._prepare(args, kwargs)
+            plan = self._with_sites(executable.plan)
+            return write_port(call, plan, executable.program, self._definition.kind)
+
+        return _without_ambient_mesh(write)
+
+    @property
+    def place(self) -> Hashable:
+        """The same for all maps that one line makes with the same code and options."""
+        return self._made_at, self._title, getattr(self._fun, "__code__", None), self._definition
+
+    def run_as(self, port: Port) -> Callable[..., Any]:
+        """The port around the body. The maps within that run as their own ports."""
+        ported = port.around(self._fun)
+
+        def run(*args: Any, **kwargs: Any) -> Any:
+            with running_ports.within(port):
+                return ported(*args, **kwargs)
+
+        return run
 
     def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
         results = _without_ambient_mesh(self._prepare, args, kwargs)[1].plan.results
@@ -136,6 +171,10 @@ class _Dispatcher:
     def _call(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], explicit_mesh: Any = None
     ) -> Any:
+        if running_ports.listener:
+            port = self.write_port(args, kwargs)
+            running_ports.listener(self.place, port)
+            return self.run_as(port)(*args, **kwargs)
         call, executable = self._prepare(args, kwargs)
         if executable.plan.warning and not self._has_warned:
             warnings.warn(executable.plan.warning, VaryingResultWarning, stacklevel=4)
@@ -148,6 +187,9 @@ class _Dispatcher:
             split = functools.partial(self._definition.split, self._title)
             self.fast_path = after_splitting(self.fast_path, split, call.arguments)
         return result
+
+    def _with_sites(self, plan: CallPlan) -> CallPlan:
+        return replace(plan, made_at=self._made_at, called_at=Site.here())
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Executable]:
         definition = self._definition

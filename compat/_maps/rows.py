@@ -38,6 +38,10 @@ class _Unnamed:
         return "<rows>"
 
 
+def is_unnamed(name: Hashable) -> bool:
+    return isinstance(name, _Unnamed)
+
+
 def name_of_rows(axis_name: Hashable | None, call: Call) -> Hashable:
     """The user's name, or else one that no enclosing map has."""
     return _Unnamed(len(call.scopes)) if axis_name is None else axis_name

@@ -48,6 +48,8 @@ from .errors import (
     unbound_axis_name,
 )
 from .meshes import (
+    ENTER_MESH_IN_SOURCE,
+    SHARD_MAP_IN_SOURCE,
     ambient_mesh,
     call_with_auto_axes,
     entered_mesh,

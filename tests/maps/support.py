@@ -75,3 +75,10 @@ def option(name, value):
         yield
     finally:
         jax.config.update(name, before)
+
+
+def ported(mapped, *args, **kwargs):
+    """The map's body under the function that `port` writes."""
+    namespace = {}
+    exec(mapped.port(*args, **kwargs), namespace)
+    return [*namespace.values()][-1](mapped.__wrapped__)

@@ -1,9 +1,11 @@
 """Random names, sizes, positions, meshes, layouts and collectives, held against `model`.
 
+So is the port of each map.
 COMPAT_EXAMPLES=5000 makes it a long run.
 """
 
 import os
+import re
 import warnings
 from functools import partial
 
@@ -15,7 +17,7 @@ from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 from jax import lax
 from maps import model
-from maps.support import assert_close, make_mesh, rand
+from maps.support import assert_close, make_mesh, ported, rand
 
 from compat import SerialLoop, VaryingResultWarning, soft_pmap, xmap
 
@@ -116,7 +118,20 @@ def check(mapped, reference, x, with_gradient):
         except NotImplementedError as error:  # old JAX cannot vmap an all_to_all with groups
             assume(str(error) != "Please open a feature request!")
             raise
-    assert_close(got, want, tolerance=2e-4)
+        assert_close(got, want, tolerance=2e-4)
+        if port := port_of(mapped, x):
+            assert_close(value_and_gradient(port, x), want, tolerance=2e-4)
+
+
+def port_of(mapped, x):
+    """None if `vmap` lacks the collective. For a map within a map, see test_port.py."""
+    if hasattr(mapped.__wrapped__, "port"):
+        return None
+    try:
+        return ported(mapped, x)
+    except NotImplementedError as error:
+        assert re.search("`vmap` lacks|not in the mesh's order", str(error))
+        return None
 
 
 @given(st.data())
