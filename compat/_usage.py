@@ -14,6 +14,7 @@ _PLUMBING = (
     f"{PACKAGE}._revival.",
     f"{PACKAGE}._config",
     f"{PACKAGE}._verify.recorder",
+    f"{PACKAGE}._port.",
     "importlib",
     "_frozen_importlib",
 )

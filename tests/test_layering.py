@@ -15,6 +15,7 @@ PACKAGE = Path(__file__).parents[1] / "compat"
 LAYERS = [
     ["__main__"],
     ["_cli"],
+    ["_port"],
     ["_verify"],
     ["__init__"],
     ["_environments", "_migration", "_revival"],

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import migrate, run, setup, verify
+from . import migrate, port, run, setup, verify
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,5 +26,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     run.add_parser(subparsers)
     verify.add_parser(subparsers)
     migrate.add_parsers(subparsers)
+    port.add_parser(subparsers)
     arguments = parser.parse_args(argv)
     return arguments.handler(arguments)

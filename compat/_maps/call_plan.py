@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import FrameType
 from typing import NamedTuple
 
 import jax
@@ -25,7 +24,7 @@ class Site(NamedTuple):
     def here(cls) -> "Site":
         """The innermost line that is neither ours nor JAX's."""
         frame = sys._getframe(1)
-        while frame.f_back and is_passing_through(frame):
+        while frame.f_back and _package_of(frame.f_globals) in _PASSING_THROUGH:
             frame = frame.f_back
         return cls(frame.f_code.co_filename, frame.f_lineno)
 
@@ -33,8 +32,8 @@ class Site(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-def is_passing_through(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] in _PASSING_THROUGH
+def _package_of(module_globals: dict[str, object]) -> str:
+    return str(module_globals.get("__name__")).partition(".")[0]
 
 
 class Leaves(NamedTuple):

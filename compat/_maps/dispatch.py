@@ -98,7 +98,7 @@ _shared: weakref.WeakKeyDictionary[Any, dict[Definition, _Caches]] = weakref.Wea
 class _Dispatcher:
     def __init__(self, fun: Callable[..., Any], definition: Definition, made_at: Site) -> None:
         self.fast_path: FastPath | None = None
-        self._fun, self._definition, self._made_at = fun, definition, made_at
+        self.fun, self._definition, self._made_at = fun, definition, made_at
         self._title = title_of(definition.kind, fun)
         self._has_warned = False
         try:
@@ -107,7 +107,7 @@ class _Dispatcher:
             self._caches = _Caches()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._fun, self._definition, self._made_at)
+        return type(self), (self.fun, self._definition, self._made_at)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if jax.config.jax_disable_jit:  # the old maps compiled regardless
@@ -148,17 +148,7 @@ class _Dispatcher:
     @property
     def place(self) -> Hashable:
         """The same for all maps that one line makes with the same code and options."""
-        return self._made_at, self._title, getattr(self._fun, "__code__", None), self._definition
-
-    def run_as(self, port: Port) -> Callable[..., Any]:
-        """The port around the body. The maps within that run as their own ports."""
-        ported = port.around(self._fun)
-
-        def run(*args: Any, **kwargs: Any) -> Any:
-            with running_ports.within(port):
-                return ported(*args, **kwargs)
-
-        return run
+        return self._made_at, self._title, getattr(self.fun, "__code__", None), self._definition
 
     def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
         results = _without_ambient_mesh(self._prepare, args, kwargs)[1].plan.results
@@ -174,7 +164,8 @@ class _Dispatcher:
         if running_ports.listener:
             port = self.write_port(args, kwargs)
             running_ports.listener(self.place, port)
-            return self.run_as(port)(*args, **kwargs)
+            with running_ports.within(port):
+                return port.around(self.fun)(*args, **kwargs)
         call, executable = self._prepare(args, kwargs)
         if executable.plan.warning and not self._has_warned:
             warnings.warn(executable.plan.warning, VaryingResultWarning, stacklevel=4)
@@ -194,7 +185,7 @@ class _Dispatcher:
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Executable]:
         definition = self._definition
         arguments = definition.split(self._title, args, kwargs)
-        call = Call(self._title, self._fun, arguments, thread_resources.env, enclosing.scopes)
+        call = Call(self._title, self.fun, arguments, thread_resources.env, enclosing.scopes)
         call.host_local = definition.host_local_leaves(call)
         signature = call.tree, arguments.slots, arguments.static, call.types()
         if definition.is_traced_at_every_call(call):

@@ -8,7 +8,7 @@ from .recorder import MAKERS, MAPS, Hook, Recorder
 OUR_MAKERS = (*(f"compat.{name}" for name in MAPS), "compat.maps.xmap")
 
 
-def watch(program: Callable[[], None], output: str, calls: int, noted: list[str]) -> None:
+def record(program: Callable[[], None], output: str, calls: int, noted: list[str]) -> None:
     recorder = Recorder(output, calls)
     Hook(recorder, (*MAKERS, *OUR_MAKERS, "compat.grad"), noted).start()
     recorder.run(program)

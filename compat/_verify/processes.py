@@ -10,7 +10,6 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from .program import Program
 from .recording import Recording, read_recording
@@ -24,12 +23,6 @@ def say(text: str) -> None:
     print(f"jax-compat: {text}", file=sys.stderr, flush=True)
 
 
-def runner_command(program: Program, version: str, watcher: str, **of_watcher: Any) -> list[str]:
-    """Runs the program through the `watch` function of that module of ours."""
-    options = {**vars(program), "version": version, "watcher": watcher, "of_watcher": of_watcher}
-    return [sys.executable, str(RECORDER.with_name("under_runner.py")), json.dumps(options)]
-
-
 def record_old(program: Program, python: Path, output: Path, calls: int | None) -> Recording:
     options = {"--output": output, "--devices": program.devices, "--calls": calls}
     given = [f"{name}={value}" for name, value in options.items() if value]
@@ -40,8 +33,9 @@ def record_old(program: Program, python: Path, output: Path, calls: int | None) 
 def record_new(
     program: Program, version: str, output: Path, calls: int, noted: list[str]
 ) -> Recording:
-    options = {"output": str(output), "calls": calls, "noted": noted}
-    command = runner_command(program, version, "_verify.new_side", **options)
+    options = {"version": version, "output": str(output), "calls": calls, "noted": noted}
+    script = RECORDER.with_name("under_runner.py")
+    command = [sys.executable, str(script), json.dumps(vars(program) | options)]
     return _record("the runner", command, output)
 
 

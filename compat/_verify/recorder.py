@@ -243,7 +243,7 @@ def is_traced(leaf: Any) -> bool:
     return isinstance(leaf, sys.modules["jax"].core.Tracer)
 
 
-def _as_array(leaf: Any) -> Any:
+def as_array(leaf: Any) -> Any:
     """None for what holds no numbers, such as a static argument."""
     jax = sys.modules["jax"]
     if isinstance(leaf, (bool, int, float, complex, np.generic, np.ndarray)):
@@ -449,7 +449,7 @@ class Recorder:
         found = [pair for path, tree in trees for pair in leaves(tree, path)]
         if any(is_traced(leaf) for _, leaf in found):
             return None
-        arrays = [(path, _as_array(leaf)) for path, leaf in found]
+        arrays = [(path, as_array(leaf)) for path, leaf in found]
         if any(is_traced(array) for _, array in arrays):
             return None
         return [(path, self._number(array)) for path, array in arrays if array is not None]
@@ -494,7 +494,7 @@ class Recorder:
             self._uses_between.clear()
             if self._count == self._limit:
                 self._end("stopped")
-                _stop_at_once()
+                stop_at_once(0)
 
     def _end(self, how: str, error: str = "") -> None:
         if os.getpid() == self._process:
@@ -516,13 +516,13 @@ def _traceback(error: BaseException) -> str:
     )
 
 
-def _stop_at_once() -> None:
+def stop_at_once(status: int) -> None:
     """An exception could be caught, or make the program save a checkpoint on its way out."""
     for child in multiprocessing.active_children():
         child.terminate()
     sys.stdout.flush()
     sys.stderr.flush()
-    os._exit(0)
+    os._exit(status)
 
 
 class _CpuDevices:

@@ -116,7 +116,7 @@ def _check_header(file: Path, line: bytes) -> None:
 
 def _add(entry: dict[str, Any], recording: Recording, values: dict[int, Value]) -> None:
     if "value" in entry:
-        values[entry["value"]] = _value(entry)
+        values[entry["value"]] = value_of(entry)
     elif "call" in entry:
         recording.calls.append(_call(entry, values))
     elif "jax" in entry:
@@ -128,7 +128,7 @@ def _add(entry: dict[str, Any], recording: Recording, values: dict[int, Value]) 
         raise ValueError("it is of no known kind")
 
 
-def _value(entry: dict[str, Any]) -> Value:
+def value_of(entry: dict[str, Any]) -> Value:
     parts = ("sample", "sketch", "range", "not_finite") if "sketch" in entry else ("sample",)
     value = Value(entry["dtype"], tuple(entry["shape"]), *(_decode(entry[part]) for part in parts))
     if len(value.sample) != len(sample_positions(value.size)):

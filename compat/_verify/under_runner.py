@@ -11,12 +11,12 @@ from pathlib import Path
 
 if __name__ == "__main__":
     options = json.loads(sys.argv[1])
-    runner = runpy.run_path(str(Path(__file__).parents[1] / "_revival/bootstrap.py"))[
-        "load_runner"
-    ]()
+    bootstrap = runpy.run_path(str(Path(__file__).parents[1] / "_revival/bootstrap.py"))
+    runner = bootstrap["load_runner"]()
     runner.revive(options["version"], options["devices"])
-    watching = importlib.import_module(f"jax_compat.{options['watcher']}")
-    watching.watch(
+    importlib.import_module(f"{bootstrap['PRIVATE_NAME']}._verify.new_side").record(
         lambda: runner.run(options["command"], is_module=options["is_module"], report=False),
-        **options["of_watcher"],
+        options["output"],
+        options["calls"],
+        options["noted"],
     )

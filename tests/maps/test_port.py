@@ -1,4 +1,4 @@
-"""`mapped.port`. test_properties.py also holds the port of each random program against its model."""
+"""`mapped.port`. test_properties.py also holds the port of each random program to its model."""
 
 import ast
 import collections
@@ -176,7 +176,9 @@ def test_names_from_the_users_code_stay_text(rows):
         specs = {key: [name, ...], "": {}}
         mapped = xmap(body, ({}, specs), specs, {name: "x"})
         args = 0, {key: ROWS[:rows], "": W}
-        assert_close(ported(mapped, *args)(*args), {key: [ROWS[:rows].sum(0)] * rows, "": W})
+        assert_close(
+            ported(mapped, *args)(*args), {key: np.tile(ROWS[:rows].sum(0), (rows, 1)), "": W}
+        )
 
 
 def grouped(x):

@@ -1,5 +1,6 @@
 """The port of a map with names: `vmap` and `lax.map`, inside `shard_map` or under a plain `jit`."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -25,6 +26,12 @@ class Form(NamedTuple):
     has_loops: bool
 
 
+def _can_be_mesh_axis(layout: Layout) -> bool:
+    """XLA writes the names of mesh axes into its own text, and trips over odd ones."""
+    is_plain = isinstance(layout.name, str) and re.fullmatch(r"[\w .-]+", layout.name, re.ASCII)
+    return layout.rows == 1 and bool(is_plain or is_unnamed(layout.name))
+
+
 def forms_for(named_map: NamedMap) -> list[Form]:
     """The plainest first."""
     layouts = named_map.plan.logical
@@ -34,7 +41,7 @@ def forms_for(named_map: NamedMap) -> list[Form]:
     def fits_shard_map(has_loops: bool) -> bool:
         spread = (layout for layout in layouts if layout.mesh_axes)
         return len(axes) == len({*axes}) > 0 and all(
-            not layout.padding and (layout.rows == 1 or (has_loops and layout.steps > 1))
+            not layout.padding and (_can_be_mesh_axis(layout) or (has_loops and layout.steps > 1))
             for layout in spread
         )
 

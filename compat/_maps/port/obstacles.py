@@ -1,17 +1,27 @@
 """What has no equal in plain JAX, where it stands, and what to write."""
 
+import os
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 from traceback import walk_tb
 from types import TracebackType
+
+import jax
 
 from ... import _seam
 from ..._lowering.stage2_analyse.annotated import AnnotatedEqn, Trait, walk
 from ..._lowering.stage4_rewrite.named_map import NamedMap
 from ..._lowering.transfer import Transfer
 from ..call import Call
-from ..call_plan import CallPlan, is_passing_through
+from ..call_plan import CallPlan
 from ..rows import is_unnamed
 from .source import can_write
+
+_NOT_THE_USERS = (
+    f"{Path(__file__).parents[2]}{os.sep}",
+    f"{Path(jax.__file__).parent}{os.sep}",
+    "<port",
+)
 
 #: The steps of our own that a body can hold. Those of maps within it have ports of their own.
 _OURS = {
@@ -119,6 +129,6 @@ def _users_line(traceback: TracebackType | None) -> str | None:
     lines = [
         f"{frame.f_code.co_filename}:{line}"
         for frame, line in walk_tb(traceback)
-        if not is_passing_through(frame) and not frame.f_code.co_filename.startswith("<port")
+        if not frame.f_code.co_filename.startswith(_NOT_THE_USERS)
     ]
     return lines[-1] if lines else None

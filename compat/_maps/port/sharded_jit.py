@@ -69,6 +69,6 @@ def _mesh_of(plan: CallPlan) -> Any:
         raise NoPlainForm(
             plan,
             f"its shardings, at {plan.made_at}, are not all on one mesh",
-            "Write each as a NamedSharding of one mesh, as MIGRATION.md does for PositionalSharding",
+            "Write each as a NamedSharding of one mesh, as MIGRATION.md shows",
         )
     return next(iter(found), plan.mesh)

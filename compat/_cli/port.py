@@ -1,0 +1,48 @@
+"""The arguments of `jax-compat port`."""
+
+import argparse
+import functools
+import importlib
+import os
+from pathlib import Path
+from typing import Any
+
+from .._port.ownership import may_be_written
+from .._revival import bootstrap
+from . import run
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "port",
+        help="write each map that a program makes in plain JAX",
+        description="Run a program, and write a module with a function for each place that makes "
+        "an xmap, soft_pmap, pjit or pmap. Each is checked on the first call's inputs.",
+        usage="%(prog)s [--as VERSION] [--devices N] [--calls N] --output FILE "
+        "(SCRIPT | -m MODULE) [ARG ...]",
+        epilog="The exit code is 0 if all are ported, 1 if one is not, and 2 after any other error.",
+    )
+    run.add_program_arguments(parser)
+    add = parser.add_argument
+    add("--output", metavar="FILE", type=Path, required=True, help="the module to write")
+    add("--calls", metavar="N", type=run.parse_count, help="stop the program after N calls")
+    parser.set_defaults(handler=functools.partial(_port, parser))
+
+
+def _port(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
+    program, version = run.program_of(parser, arguments), run.version_of(parser, arguments)
+    output = arguments.output
+    if output.is_dir() or not may_be_written(output):
+        parser.error(f"{output} exists, and is not as `port` wrote it; give another --output")
+    if not os.access(output.parent, os.W_OK):
+        parser.error(f"{output.parent} is not a folder that can be written to")
+    runner = bootstrap.load_runner()
+    runner.revive(version, program.devices)
+    session = importlib.import_module(f"{bootstrap.PRIVATE_NAME}._port.session")
+    start = functools.partial(
+        runner.run, list(program.command), is_module=program.is_module, report=False
+    )
+    try:
+        return session.Session(output, arguments.calls).run(start)
+    except runner.ProgramNotFoundError as error:
+        parser.error(str(error))

@@ -1,0 +1,61 @@
+"""Runs a program under the runner while its maps are ported."""
+
+import itertools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .._verify.new_side import OUR_MAKERS
+from .._verify.recorder import MAKERS, Hook, stop_at_once
+
+
+class Session:
+    """It imports JAX only after the program has, since that may first set JAX's variables."""
+
+    def __init__(self, output: Path, limit: int | None) -> None:
+        self._given, self._output = output, output.absolute()  # the program may change directory
+        self._limit, self._count = limit, itertools.count(1)
+        self._places: Any = None
+
+    def run(self, program: Callable[[], None]) -> int:
+        """The exit code."""
+        Hook(self, (*MAKERS, *OUR_MAKERS)).start()
+        try:
+            program()
+        except SystemExit as stop:
+            return self._finish(has_failed=stop.code not in (None, 0))
+        except KeyboardInterrupt:
+            pass
+        except Exception as error:
+            if type(error).__name__ == "ProgramNotFoundError":
+                raise
+            sys.excepthook(type(error), error, error.__traceback__)
+            return self._finish(has_failed=True)
+        return self._finish(has_failed=False)
+
+    def call(self, *call: Any) -> Any:
+        from .places import Places
+
+        self._places = self._places or Places(self._after_call)
+        return self._places.call(*call)
+
+    def _after_call(self) -> None:
+        if next(self._count) == self._limit:
+            stop_at_once(self._finish(has_failed=False))
+
+    def _finish(self, has_failed: bool) -> int:
+        places = list(self._places.found.values()) if self._places else []
+        for site in self._places.native if self._places else ():
+            print(f"{site}: this is JAX's own, and needs no port")
+        if has_failed:
+            print("jax-compat: the program has failed, so later maps are missing", file=sys.stderr)
+        if not places:
+            print("jax-compat: the program has called no map that needs a port", file=sys.stderr)
+            return 2
+        from . import module
+
+        if any(module.names_for(places)):
+            module.write_module(self._output, places)
+        print("\n".join(module.report(self._given, places)))
+        return 1 if any(place.problem for place in places) else 2 * has_failed
