@@ -32,4 +32,4 @@ for _ in range(10):
 
 params = jax.tree_map(lambda leaf: leaf[0], params)
 losses = evaluate(params, x.reshape(2, -1, 16, 3), y.reshape(2, -1, 16))
-print(f"loss {float(losses[0, 0]):.4f} after 10 steps, with weights on {params['w'].device()}")
+print(f"loss {float(losses[0, 0]):.4f} after 10 steps")

@@ -20,7 +20,7 @@ def add_parser(subparsers: Any) -> None:
         "an xmap, soft_pmap, pjit or pmap. Each is checked on the first call's inputs.",
         usage="%(prog)s [--as VERSION] [--devices N] [--calls N] --output FILE "
         "(SCRIPT | -m MODULE) [ARG ...]",
-        epilog="The exit code is 0 if all are ported, 1 if one is not, and 2 after any other error.",
+        epilog="The exit code is 0 if all are ported, 1 if one is not, and otherwise 2.",
     )
     run.add_program_arguments(parser)
     add = parser.add_argument

@@ -1,6 +1,7 @@
-"""`mapped.explain(...)`: what a person needs to port a map to `jit` and `shard_map` by hand."""
+"""`mapped.explain(...)`: how a call is laid out over the devices."""
 
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -21,6 +22,8 @@ from .trees import namer
 
 #: What users call the primitives whose names differ.
 _PUBLIC_NAMES = {"compat_transfer": "psum", "reduce_scatter": "psum_scatter"}
+#: A section with more lines than this is summed up.
+_LONGEST_SECTION = 6
 
 
 @dataclass(frozen=True)
@@ -61,16 +64,16 @@ class Value:
         return math.prod(shape) * self.dtype.itemsize
 
     def __str__(self) -> str:
+        shape = ",".join(map(str, self.shape))
+        return f"{self.path}: {self.dtype}[{shape}], {self.placed(self.bytes_per_device)}"
+
+    def placed(self, bytes_per_device: int) -> str:
         if isinstance(self.sharding, NamedSharding):
             where = f"NamedSharding(mesh, P({', '.join(map(repr, self.sharding.spec))}))"
         else:
             where = str(self.sharding or "no declared sharding")
-        size = f"{self.bytes_per_device:,} bytes per device"
-        shape = ",".join(map(str, self.shape))
-        parts = [f"{self.dtype}[{shape}]", where, size if self.sharding else f"at most {size}"]
-        if self.donated:
-            parts.append("donated")
-        return f"{self.path}: {', '.join(parts)}"
+        size = f"{'' if self.sharding else 'at most '}{bytes_per_device:,} bytes per device"
+        return ", ".join([where, size, *["donated"] * self.donated])
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,24 +90,69 @@ class Explanation:
     #: What the rest is read from.
     plan: CallPlan
 
+    @property
+    def bytes_per_device(self) -> int:
+        """Of arguments, results and lifted constants. Temporaries are the compiler's affair."""
+        return sum(x.bytes_per_device for x in (*self.arguments, *self.results, *self.lifted))
+
+    def in_full(self) -> str:
+        """With a line for every leaf and every type of collective."""
+        return self._text(self.arguments, self.results, self.collectives, self.lifted)
+
     def __repr__(self) -> str:
+        arguments, results, lifted = map(_grouped, (self.arguments, self.results, self.lifted))
+        collectives = _without_types(self.collectives)
+        text = self._text(arguments, results, collectives, lifted)
+        return text if text == self.in_full() else f"{text}\n`in_full()` lists every leaf."
+
+    def _text(self, *entries: Sequence[Any]) -> str:
         lines = [
             f"{self.title} on mesh {self.mesh_shape}"
             if self.mesh_shape
             else f"{self.title}, no mesh",
             f"made at {self.plan.made_at}, called at {self.plan.called_at}",
         ]
-        sections: dict[str, Sequence[Any]] = {
-            "names": self.axes,
-            "arguments": self.arguments,
-            "results": self.results,
-            "collectives": self.collectives,
-            "lifted out of the closure": self.lifted,
-        }
-        for heading, entries in sections.items():
-            lines.append(f"{heading}:" if entries else f"{heading}: none")
-            lines.extend(f"  {entry}" for entry in entries)
-        return "\n".join(lines)
+        headings = "names", "arguments", "results", "collectives", "lifted out of the closure"
+        for heading, section in zip(headings, (self.axes, *entries)):
+            lines.append(f"{heading}:" if section else f"{heading}: none")
+            lines.extend(f"  {entry}" for entry in section)
+        return "\n".join([*lines, f"in all: {self.bytes_per_device:,} bytes per device"])
+
+
+def _grouped(values: Sequence[Value]) -> Sequence[Any]:
+    """A line for each layout, under the path that its leaves share."""
+    if len(values) <= _LONGEST_SECTION:
+        return values
+    groups: dict[str, list[Value]] = {}
+    for value in values:
+        groups.setdefault(value.placed(0), []).append(value)
+    return [
+        f"{_shared_path(group)}: {len(group)} leaves, "
+        + group[0].placed(sum(value.bytes_per_device for value in group))
+        if group[1:]
+        else group[0]
+        for group in groups.values()
+    ]
+
+
+def _shared_path(group: Sequence[Value]) -> str:
+    """Such as `args[0]['params']`, or else `args[1], args[2]`."""
+    steps = [re.findall(r"^\w+|\[.*?\]|\.\w+", value.path.partition(" (")[0]) for value in group]
+    shared = "".join(os.path.commonprefix(steps))
+    roots = dict.fromkeys("".join(each[:2]) for each in steps)
+    return shared if len(roots) == 1 or len(roots) > _LONGEST_SECTION else ", ".join(roots)
+
+
+def _without_types(collectives: Sequence[str]) -> Sequence[str]:
+    if len(collectives) <= _LONGEST_SECTION:
+        return collectives
+    kinds = []
+    for line in collectives:
+        times = re.search(r" \((\d+) times\)$", line)
+        line = line.removesuffix(times[0]) if times else line
+        kind = re.sub(r" of \S+\[.*?\](?= over)| to .* per device| for result.*(?=, )", "", line)
+        kinds += [kind] * int(times[1] if times else 1)
+    return _counted(kinds)
 
 
 def explain(plan: CallPlan, call: Call, executable: Executable) -> Explanation:

@@ -54,7 +54,7 @@ def difference(shim: Any, port: Any, arguments: Arguments) -> str | None:
 def median_seconds(
     functions: Sequence[Callable[..., Any]], given: Sequence[Arguments]
 ) -> list[float]:
-    """Of each function on its arguments. They take turns, so that a busy machine slows all alike."""
+    """Of each function on its arguments. They take turns, so that other load slows all alike."""
     times: list[list[float]] = [[] for _ in functions]
     deadline = time.perf_counter() + _SECONDS
     for number in range(_MOST_ROUNDS):

@@ -13,7 +13,7 @@ def names_for(places: Sequence[Place]) -> list[str | None]:
     names: list[str | None] = []
     for place in places:
         port = None if place.problem else place.port
-        names.append(port and identifier(port.name, filter(None, names)))
+        names.append(identifier(port.name, filter(None, names)) if port else None)
     return names
 
 

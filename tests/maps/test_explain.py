@@ -62,3 +62,19 @@ def test_pjit():
         explanation = pjit(lambda x: x.sum(0), P("x", "y"), P("y")).explain(struct(4, 8))
     assert [v.bytes_per_device for v in (*explanation.arguments, *explanation.results)] == [16, 8]
     assert "all-reduce" in str(explanation)
+
+
+def test_many_leaves_are_grouped_by_layout():
+    def step(state, x):
+        return jax.tree.map(lambda w: w + lax.psum(w * x, "i"), state), x
+
+    state = {"params": [np.ones((4, n), "float32") for n in range(1, 41)]}
+    with make_mesh(x=2, y=4):
+        axes = ["j", ...], ["i"]
+        explanation = xmap(step, axes, axes, {"i": "x", "j": "y"}).explain(state, np.ones(2))
+    lines, per_device = str(explanation).splitlines(), 4 * sum(range(1, 41))
+    grouped = f"40 leaves, NamedSharding(mesh, P('y')), {per_device:,} bytes per device"
+    assert f"  args[0]['params']: {grouped}" in lines
+    assert "  psum over 'i', across mesh axes 'x' (40 times)" in lines
+    assert f"in all: {2 * (per_device + 4):,} bytes per device" in lines
+    assert len(lines) < 20 < 120 < len(explanation.in_full().splitlines())

@@ -1,6 +1,7 @@
 """Chooses the plainest form of a port that JAX can trace, and puts its source together."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
@@ -40,7 +41,8 @@ class Port:
     sizes: tuple[tuple[Hashable, int], ...] = ()
 
     def definition(self, name: str) -> str:
-        where = f"# In place of {self.title!a}, made at {str(self.made_at)!a}."
+        site = str(self.made_at).removeprefix(os.getcwd() + os.sep)
+        where = f"# In place of {self.title!a}, made at {site!a}."
         return where + source.function(name, f"fun{self.parameters}", self.statements)
 
     @property
