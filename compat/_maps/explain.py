@@ -1,11 +1,11 @@
 """`mapped.explain(...)`: how a call is laid out over the devices."""
 
 import math
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import jax
@@ -138,7 +138,7 @@ def _grouped(values: Sequence[Value]) -> Sequence[Any]:
 def _shared_path(group: Sequence[Value]) -> str:
     """Such as `args[0]['params']`, or else `args[1], args[2]`."""
     steps = [re.findall(r"^\w+|\[.*?\]|\.\w+", value.path.partition(" (")[0]) for value in group]
-    shared = "".join(os.path.commonprefix(steps))
+    shared = "".join(same[0] for same in takewhile(lambda same: len({*same}) == 1, zip(*steps)))
     roots = dict.fromkeys("".join(each[:2]) for each in steps)
     return shared if len(roots) == 1 or len(roots) > _LONGEST_SECTION else ", ".join(roots)
 

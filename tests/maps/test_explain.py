@@ -49,6 +49,7 @@ def test_xmap():
         "  psum of float32[] over 'shard', across mesh axes 'mp'",
         "lifted out of the closure:",
         "  constant 0: float32[300,300], NamedSharding(mesh, P()), 360,000 bytes per device",
+        "in all: 2,520,200 bytes per device",
     ]
 
 

@@ -17,9 +17,11 @@ from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 from jax import lax
 from maps import model
-from maps.support import assert_close, make_mesh, ported, rand
+from maps.support import assert_close, make_mesh, rand
 
 from compat import SerialLoop, VaryingResultWarning, soft_pmap, xmap
+from compat._maps.dispatch import dispatcher_of
+from compat._maps.port import running_ports
 
 EXAMPLES = int(os.environ.get("COMPAT_EXAMPLES", 50))
 pytestmark = pytest.mark.timeout(180 + 3 * EXAMPLES)
@@ -124,14 +126,18 @@ def check(mapped, reference, x, with_gradient):
 
 
 def port_of(mapped, x):
-    """None if `vmap` lacks the collective. For a map within a map, see test_port.py."""
-    if hasattr(mapped.__wrapped__, "port"):
-        return None
+    """None if plain JAX lacks the collective. A map within it runs as its own port too."""
     try:
-        return ported(mapped, x)
+        port = dispatcher_of(mapped).write_port((x,), {})
     except NotImplementedError as error:
         assert re.search("`vmap` lacks|not in the mesh's order", str(error))
         return None
+
+    def ported(x):
+        with running_ports.heard_by(lambda *_: None), running_ports.within(port):
+            return port.around(mapped.__wrapped__)(x)
+
+    return ported
 
 
 @given(st.data())

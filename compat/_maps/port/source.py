@@ -69,7 +69,7 @@ HELPERS = {
 
 
 def can_write(value: Any) -> bool:
-    if type(value) is tuple:
+    if type(value) in (tuple, frozenset):
         return all(map(can_write, value))
     return value is None or type(value) in (str, bytes, int, bool)
 
@@ -84,7 +84,7 @@ def literal(value: Any) -> str:
 
 def identifier(text: str, taken: Iterable[str] = ()) -> str:
     """A name like `text` that hides nothing which the source uses."""
-    stem = re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_") or "value"
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_") or "value"
     stem = f"_{stem}" if stem[0].isdigit() else stem
     taken = {*taken, *_IMPORTS, *HELPERS, *keyword.kwlist}
     candidates = (stem, *(f"{stem}_{number}" for number in range(2, len(taken) + 2)))
