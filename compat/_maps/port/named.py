@@ -76,8 +76,8 @@ class NamedWriter:
         if not self.spread:
             return []
         grid = self._mesh.devices
-        if self.takes_devices:  # without those of the pmaps within
-            return list(grid.reshape(self.spread[0].devices, -1)[:, 0])
+        if self.takes_devices:  # the rest were for the pmaps within
+            return list(grid.flat[: self.spread[0].devices])
         return list((grid.transpose(self._order()) if self.form.is_manual else grid).flat)
 
     @property
