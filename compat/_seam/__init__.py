@@ -50,6 +50,8 @@ from .errors import (
 )
 from .key_paths import with_late_keys
 from .meshes import (
+    ENTER_MESH_IN_SOURCE,
+    SHARD_MAP_IN_SOURCE,
     ambient_mesh,
     call_with_auto_axes,
     entered_mesh,

@@ -1,9 +1,11 @@
 """Random names, sizes, positions, meshes, layouts and collectives, held against `model`.
 
+So is the port of each map.
 COMPAT_EXAMPLES=5000 makes it a long run.
 """
 
 import os
+import re
 import warnings
 from functools import partial
 
@@ -18,6 +20,8 @@ from maps import model
 from maps.support import assert_close, make_mesh, rand
 
 from compat import SerialLoop, VaryingResultWarning, soft_pmap, xmap
+from compat._maps.dispatch import dispatcher_of
+from compat._maps.port import running_ports
 
 EXAMPLES = int(os.environ.get("COMPAT_EXAMPLES", 50))
 pytestmark = pytest.mark.timeout(180 + 3 * EXAMPLES)
@@ -116,7 +120,24 @@ def check(mapped, reference, x, with_gradient):
         except NotImplementedError as error:  # old JAX cannot vmap an all_to_all with groups
             assume(str(error) != "Please open a feature request!")
             raise
-    assert_close(got, want, tolerance=2e-4)
+        assert_close(got, want, tolerance=2e-4)
+        if port := port_of(mapped, x):
+            assert_close(value_and_gradient(port, x), want, tolerance=2e-4)
+
+
+def port_of(mapped, x):
+    """None if plain JAX lacks the collective. A map within it runs as its own port too."""
+    try:
+        port = dispatcher_of(mapped).write_port((x,), {})
+    except NotImplementedError as error:
+        assert re.search("`vmap` lacks|not in the mesh's order", str(error))
+        return None
+
+    def ported(x):
+        with running_ports.heard_by(lambda *_: None), running_ports.within(port):
+            return port.around(mapped.__wrapped__)(x)
+
+    return ported
 
 
 @given(st.data())
