@@ -14,8 +14,12 @@ from .reading import Need, Repository
 from .target import JaxChoice, Target, choose_target
 from .uv import Files, Release, Uv
 
+_FOR_VERIFY = dict(uv="0.10", pyyaml="6.0.1", filelock="3.0", platformdirs="3.2", tomli="2.0")
 #: What jax-compat itself imports, beside JAX.
-_OUR_NEEDS = [Mover("packaging", "22.0", "jax-compat needs it")]
+_OUR_NEEDS = [
+    Mover("packaging", "22.0", "jax-compat needs it"),
+    *(Mover(name, floor, "`jax-compat verify` needs it") for name, floor in _FOR_VERIFY.items()),
+]
 
 
 @dataclass(frozen=True)

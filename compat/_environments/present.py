@@ -104,7 +104,7 @@ class PresentResolver:
 
     def _era(self, movers: dict[str, Mover], releases: dict[str, Release]) -> list[str]:
         """The options that hide what is younger than all movers, apart from JAX's own needs."""
-        of_jax = _needed_by("jax", releases)
+        of_jax = _needed_by("jax", releases) | {"uv"}  # which only jax-compat needs
         chosen = self._uv.files(releases[name] for name in movers if name not in of_jax)
         if not (dates := [files.uploaded for files in chosen.values() if files.uploaded]):
             return []

@@ -8,7 +8,7 @@ import jax
 from jax.extend.core import ClosedJaxpr
 
 from .. import _seam
-from .jaxprs import inner_jaxprs, nbytes, struct, struct_of
+from .jaxprs import inner_jaxprs, is_placed, nbytes, struct, struct_of
 from .primitives import rule_for
 from .stage1_plan.layouts import NO_NAMES, Plan
 from .stage2_analyse.analysis import Analysis
@@ -37,7 +37,11 @@ class Constants:
         index_of: dict[int, int] = {}
         slots: list[tuple[int | None, Any]] = []
         for var, const, boxed in zip(jaxpr.jaxpr.constvars, consts, jaxpr.consts):
-            if _is_traced_or_sharded(const) or (heavy and nbytes(var.aval) > LARGE_BYTES):
+            if (
+                isinstance(const, _seam.Tracer)
+                or is_placed(const)
+                or (heavy and nbytes(var.aval) > LARGE_BYTES)
+            ):
                 if index_of.setdefault(id(const), len(lifted)) == len(lifted):
                     lifted.append(const)
                 slots.append((index_of[id(const)], None))
@@ -59,7 +63,7 @@ class Constants:
 
 
 def surface_constants(jaxpr: ClosedJaxpr, scopes: tuple[Scope, ...]) -> ClosedJaxpr:
-    """Inline the inner jits that keep large constants to themselves."""
+    """Inline the inner jits that keep large or placed constants to themselves."""
     if _buried_bytes(jaxpr.jaxpr, set()) <= _WORTH_LIFTING_BYTES:
         return jaxpr
     analysis = Analysis(Plan(), scopes, rule_for)
@@ -77,11 +81,7 @@ def _buried_bytes(jaxpr: Any, seen: set[int]) -> int:
                 seen.add(id(inner))
                 opened = getattr(inner, "jaxpr", inner)
                 total += sum(nbytes(var.aval) for var in opened.constvars)
+                if any(map(is_placed, getattr(inner, "consts", ()))):
+                    return _WORTH_LIFTING_BYTES + 1
                 total += _buried_bytes(opened, seen)
     return total
-
-
-def _is_traced_or_sharded(const: Any) -> bool:
-    if isinstance(const, _seam.Tracer):
-        return True
-    return isinstance(const, jax.Array) and len(const.sharding.device_set) > 1

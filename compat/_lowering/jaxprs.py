@@ -96,3 +96,10 @@ def does_more_than_print(jaxpr: Any) -> bool:
         elif _seam.primitive_name(eqn) != "debug_callback":
             return True
     return False
+
+
+def is_placed(const: Any) -> bool:
+    """Whether a constant has devices of its own. JAX 0.12.2 refuses it in a program for others."""
+    if isinstance(const, _seam.Tracer) or not isinstance(const, jax.Array):
+        return False
+    return len(const.sharding.device_set) > 1 or _seam.is_committed(const)

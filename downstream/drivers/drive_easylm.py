@@ -22,6 +22,7 @@ OPTIONS = {
     "train_dataset.json_dataset.path": "text.jsonl",
     "train_dataset.json_dataset.seq_length": 16,
     "optimizer.adamw_optimizer.lr_warmup_steps": 1,
+    "optimizer.adamw_optimizer.lr": 0.2,  # relative to the size of each weight
     "checkpointer.save_optimizer_state": True,
     "logger.output_dir": "runs",
     "logger.experiment_id": "tiny",

@@ -22,7 +22,8 @@ def index():
     for name in ("absl-py", "six"):
         publish(f"{name}==1.16.0", "2021-01-01")
     publish("setuptools==70.0.0", "2021-01-01")
-    publish("packaging==24.0", "2024-03-01")
+    for name in ("packaging", "uv", "pyyaml", "filelock", "platformdirs", "tomli"):
+        publish(f"{name}==24.0", "2024-03-01")
     for name in ("numpy", "scipy"):
         publish(f"{name}==1.19.5", "2021-01-01", OLD_PYTHONS)
         publish(f"{name}==2.0.0", "2024-08-01", NEW_PYTHONS)

@@ -210,7 +210,7 @@ def test_a_dataclass_takes_the_defaults_that_python_3_10_took():
     @dataclasses.dataclass
     class Config:
         inner: Inner = Inner()  # noqa: RUF009
-        mean: np.ndarray = dataclasses.field(default=np.zeros(2), repr=False)  # noqa: RUF009
+        mean: np.ndarray = dataclasses.field(default=np.zeros(2), repr=False)
 
     assert Config().inner is Config.inner and Config(mean=1).mean == 1
     assert Config().mean.tolist() == [0, 0] and "mean" not in repr(Config())
@@ -229,7 +229,7 @@ def test_random_takes_whole_floats_and_sets():
 
 def test_assertions_have_their_old_aliases():
     with pytest.raises(AssertionError):
-        unittest.TestCase().assertEquals(1, 2)  # noqa: UP005
+        unittest.TestCase().assertEquals(1, 2)
 
 
 def test_uninstall_takes_the_mends_back():

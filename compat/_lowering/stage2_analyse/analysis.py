@@ -10,7 +10,7 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
 from ... import _seam
 from ..._errors import JAXTypeError
-from ..jaxprs import close, nbytes
+from ..jaxprs import close, is_placed, nbytes
 from ..stage1_plan.layouts import NO_NAMES, Names, Plan
 from .annotated import LARGE_BYTES, AnnotatedEqn, AnnotatedJaxpr, PrimitiveRule, Trait
 from .products import link_products
@@ -54,7 +54,8 @@ class Analysis:
         def read(atoms: Sequence[Any]) -> list[Names]:
             return [NO_NAMES if isinstance(atom, Literal) else varies[atom] for atom in atoms]
 
-        if any(nbytes(var.aval) > LARGE_BYTES for var in jaxpr.jaxpr.constvars):
+        is_large = any(nbytes(var.aval) > LARGE_BYTES for var in jaxpr.jaxpr.constvars)
+        if is_large or any(map(is_placed, jaxpr.consts)):
             body.traits |= Trait.LARGE_CONSTANT
         for eqn in jaxpr.jaxpr.eqns:
             op = self._annotate_eqn(eqn, read(eqn.invars))
