@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .._moves import Move
 from . import files
-from .checks import attributes, calls, indirect, names, options, silent, submodules
+from .checks import attributes, calls, indirect, names, options, remaining, silent, submodules
 from .context import Context
 from .diffs import unified_diff
 from .findings import Finding
@@ -34,6 +34,7 @@ def analyse(
     # `names` goes first: the others look at what it has rewritten.
     for module in (names, calls, options, attributes, indirect, submodules):
         module.check(context)
+    remaining.check(context)
     suspicions = silent.check(context)
     analysis = Analysis(
         path, context.findings, context.moves, suspicions, context.needs_compat, document.faults

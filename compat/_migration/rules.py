@@ -19,6 +19,7 @@ class Rule(Enum):
     NOT_RESTORED = "JC205", "a changed behaviour that the runner does not restore"
     SHADOWED = "JC301", "a module of the project that would hide `compat`"
     GUARDED = "JC401", "a removed name with a working fallback (only with --select)"
+    REMAINING = "JC501", "a use of `compat` (only with --select JC5)"
 
     def __init__(self, code: str, summary: str) -> None:
         self.code = code
@@ -41,5 +42,7 @@ class Selection:
             return max((len(p) for p in prefixes if rule.code.startswith(p)), default=-1)
 
         if not self.select and rule is Rule.GUARDED:
+            return False
+        if rule is Rule.REMAINING and longest(self.select) < len("JC5"):
             return False
         return longest(self.select or ("",)) > longest(self.ignore)
