@@ -5,7 +5,7 @@ from compat import maps, pjit
 from . import compat
 f = maps.xmap(jax.jit(g), [], []).lower(old.tree_map(abs, compat.own))
 def shadowing(pjit): return pjit(g)
-pjit(g)  # noqa: JC501
+pjit(g)  # jax-compat: ignore[JC501]
 """
 
 
