@@ -29,7 +29,7 @@ def row(change):
         what.append(f"The old way began in {change.since}.")
     if change.example:
         what.append(f"Example: `{change.example}`")
-    runner = "restored" if change.restorer else f"*not restored*: {change.why_not}"
+    runner = "restored" if change.is_restored else f"*not restored*: {change.why_not}"
     if change.restorer and not change.for_libraries:
         runner += ", but not for libraries"
     cells = [change.name, change.changed, " ".join(what), runner, change.advice]

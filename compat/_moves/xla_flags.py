@@ -5,38 +5,26 @@
 #: releases after this one may lose a flag that they still know.
 REMOVED_FLAGS = {
     "0.4.30": """
-        xla_backend_extra_options xla_cpu_enable_mlir_lowering
-        xla_cpu_experimental_xnn_graph_fusion_mode xla_cpu_max_isa xla_cpu_sparse_cuda_threads
-        xla_cpu_use_jitrt xla_cpu_use_xla_runtime xla_disable_hlo_passes xla_dump_hlo_module_re
-        xla_dump_hlo_pass_re xla_dump_hlo_pipeline_re xla_dump_to xla_enable_hlo_passes_only
-        xla_fuel xla_gpu_algorithm_denylist_path xla_gpu_all_reduce_contiguous
-        xla_gpu_analytical_latency_estimator_options xla_gpu_asm_extra_flags xla_gpu_bef_executable
-        xla_gpu_bef_thunk xla_gpu_cuda_data_dir xla_gpu_cuda_graph_capture_threshold
+        xla_cpu_enable_mlir_lowering xla_cpu_sparse_cuda_threads xla_cpu_use_jitrt
+        xla_cpu_use_xla_runtime xla_gpu_all_reduce_contiguous xla_gpu_asm_extra_flags
+        xla_gpu_bef_executable xla_gpu_bef_thunk xla_gpu_cuda_graph_capture_threshold
         xla_gpu_cuda_graph_enable_concurrent_region xla_gpu_cuda_graph_instantiation_threshold
-        xla_gpu_cuda_graph_level xla_gpu_deterministic_reductions xla_gpu_disable_async_collectives
-        xla_gpu_disable_multi_streaming xla_gpu_dump_autotune_logs_to
-        xla_gpu_dump_autotune_results_to xla_gpu_dump_autotuned_triton_fusions
-        xla_gpu_enable_address_computation_fusion xla_gpu_enable_all_reduce_splitter
-        xla_gpu_enable_async_all_gather xla_gpu_enable_async_all_reduce
-        xla_gpu_enable_async_all_to_all xla_gpu_enable_async_collective_permute
-        xla_gpu_enable_async_collectives xla_gpu_enable_async_reduce_scatter
-        xla_gpu_enable_command_buffer xla_gpu_enable_cuda_graphs xla_gpu_enable_custom_fusions_re
+        xla_gpu_cuda_graph_level xla_gpu_deterministic_reductions xla_gpu_disable_multi_streaming
+        xla_gpu_dump_autotuned_triton_fusions xla_gpu_enable_address_computation_fusion
+        xla_gpu_enable_all_reduce_splitter xla_gpu_enable_async_all_gather
+        xla_gpu_enable_async_all_reduce xla_gpu_enable_async_all_to_all
+        xla_gpu_enable_async_collective_permute xla_gpu_enable_async_collectives
+        xla_gpu_enable_async_reduce_scatter xla_gpu_enable_cuda_graphs
         xla_gpu_enable_data_parallel_collective_optimizer xla_gpu_enable_experimental_block_size
         xla_gpu_enable_gpu2_hal xla_gpu_enable_gpu2_runtime xla_gpu_enable_mlir_lowering
         xla_gpu_enable_persistent_temp_buffers xla_gpu_enable_softmax_fusion
-        xla_gpu_enable_triton_softmax_priority_fusion xla_gpu_enable_while_loop_unrolling
-        xla_gpu_enable_xla_runtime_executable xla_gpu_experimental_autotune_cache_mode
-        xla_gpu_experimental_collective_perf_table_path xla_gpu_experimental_matmul_perf_table_path
-        xla_gpu_experimental_pipeline_parallelism_opt_level xla_gpu_graph_eviction_timeout_seconds
-        xla_gpu_graph_num_runs_to_instantiate xla_gpu_jitrt_executable xla_gpu_kernel_cache_file
-        xla_gpu_lhs_enable_gpu_async_tracker xla_gpu_llvm_ir_file xla_gpu_load_autotune_results_from
+        xla_gpu_enable_triton_softmax_priority_fusion xla_gpu_enable_xla_runtime_executable
+        xla_gpu_graph_eviction_timeout_seconds xla_gpu_graph_num_runs_to_instantiate
+        xla_gpu_jitrt_executable xla_gpu_lhs_enable_gpu_async_tracker
         xla_gpu_max_kernel_unroll_factor xla_gpu_max_mlir_kernels xla_gpu_mlir_emitter_level
-        xla_gpu_normalize_layouts xla_gpu_override_gemm_autotuner
-        xla_gpu_per_fusion_autotune_cache_dir xla_gpu_pgle_accuracy_checker
-        xla_gpu_pgle_profile_file_or_directory_path xla_gpu_ptx_file xla_gpu_shape_checks
-        xla_gpu_simplify_all_fp_conversions xla_gpu_simplify_scatters xla_gpu_single_wave_autotuning
-        xla_gpu_skip_mlir_kernels xla_gpu_target_config_filename xla_gpu_use_cudnn_batchnorm
-        xla_partitioning_algorithm xla_step_marker_location xla_use_shardonnay
+        xla_gpu_normalize_layouts xla_gpu_simplify_all_fp_conversions xla_gpu_simplify_scatters
+        xla_gpu_single_wave_autotuning xla_gpu_skip_mlir_kernels xla_gpu_use_cudnn_batchnorm
+        xla_use_shardonnay
     """,
     "0.4.38": """
         xla_cpu_enable_custom_matmul_tiling xla_cpu_enable_experimental_deallocation
@@ -61,8 +49,9 @@ REMOVED_FLAGS = {
         xla_gpu_unsupported_enable_generic_triton_emitter_for_gemms
     """,
     "0.7.2": """
-        xla_gpu_enable_triton_hopper xla_gpu_experimental_enable_triton_tma
-        xla_gpu_redzone_scratch_max_megabytes xla_gpu_unsupported_annotate_with_emitter_loc
+        xla_gpu_enable_custom_fusions_re xla_gpu_enable_triton_hopper
+        xla_gpu_experimental_enable_triton_tma xla_gpu_redzone_scratch_max_megabytes
+        xla_gpu_unsupported_annotate_with_emitter_loc
     """,
     "0.8.3": """
         xla_gpu_collectives_use_persistent_cliques

@@ -79,3 +79,26 @@ def test_one_broken_cell_stops_the_fix_but_not_the_scan(cli):
     assert "cell 3:1:1: JC102" in scan.out
     assert (scan.code, fix.code, path.read_text()) == (2, 2, before)
     assert "does not parse: cell 2, line 1" in fix.err
+
+
+@pytest.mark.parametrize(
+    "cell, place",
+    [
+        ("r = %time jax.tree_leaves(x)", "1:11"),
+        ("if 1:\n    a, b = %timeit -oq -n 3 jax.tree_leaves(x)", "2:29"),
+        ("%prun -l 5 -s cumulative jax.tree_leaves(x)", "1:26"),
+        (">>> def f(x):\n...     return jax.tree_leaves(x)\n...\n>>> f([1])\n[1]", "2:16"),
+        (">>> x = 1\nArray(1, <no Python>\n>>> %time jax.tree_leaves(x)", "3:11"),
+        ("In [1]: for x in y:\n   ...:     jax.tree_leaves(x)", "2:13"),
+    ],
+)
+def test_measured_and_pasted_code_is_scanned_but_not_edited(cli, fixed, cell, place):
+    saved = json.dumps(notebook(["import jax", cell]))
+    assert fixed(saved, name="demo.ipynb") == saved
+    assert cli("scan", ".").out.startswith(f"demo.ipynb:cell 3:{place}: JC102 jax.tree_leaves")
+
+
+def test_import_is_not_added_behind_a_prompt(fixed):
+    after = fixed(json.dumps(notebook([">>> import jax", "jax.soft_pmap"])), name="demo.ipynb")
+    sources = ["".join(cell["source"]) for cell in json.loads(after)["cells"][1:]]
+    assert sources == [">>> import jax", "import compat\ncompat.soft_pmap"]

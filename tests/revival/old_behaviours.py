@@ -1,7 +1,7 @@
 """What real releases give for the example of each changed behaviour, and for many random draws.
 
-`python old_behaviours.py PYTHON...` adds to old_behaviours.json the answers of the JAX in each of
-those interpreters. They may be too old to import `compat`, so they get the expressions as JSON.
+`python old_behaviours.py PYTHON...` adds to old_behaviours.json the answers that it lacks from the
+JAX in each of those interpreters. They may be too old to import `compat`, so they are asked in JSON.
 """
 
 import json
@@ -28,9 +28,11 @@ def in_64_bits(function):
     with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
         return np.asarray(function())
 """
+#: Haiku hands its first draw the second half of the key.
+AS_HAIKU_DRAWS = "random.normal(random.split(key)[1], (5,), jnp.bfloat16)"
 #: Beside the rows' own examples.
 DRAWS = [
-    "random.normal(key, (5,), jnp.bfloat16)",
+    AS_HAIKU_DRAWS,
     "random.normal(key, (5,), 'float16')",
     "random.truncated_normal(key, -2, 2, (5,), jnp.bfloat16)",
     "random.bernoulli(key, jnp.bfloat16(0.5), (16,))",
@@ -92,8 +94,9 @@ def names():
 
 def answer():
     namespace = names()
-    values = {expression: evaluate(expression, namespace) for expression in json.load(sys.stdin)}
-    print(json.dumps([namespace["jax"].__version__, values]))
+    release = namespace["jax"].__version__
+    new = [expression for expression, known in json.load(sys.stdin).items() if release not in known]
+    print(json.dumps([release, {expression: evaluate(expression, namespace) for expression in new}]))
 
 
 def record(pythons):
@@ -106,7 +109,7 @@ def record(pythons):
     table = {expression: known.get(expression, {}) for expression in expressions}
     variables = {**os.environ, "XLA_FLAGS": "--xla_force_host_platform_device_count=8"}
     for python in pythons:
-        asked = json.dumps(expressions).encode()
+        asked = json.dumps(table).encode()
         printed = subprocess.check_output([python, __file__], input=asked, env=variables)
         release, values = json.loads(printed)
         for expression, value in values.items():

@@ -183,13 +183,26 @@ IDIOMS = {
     "jax.Array.sharding_spec": "[hasattr(v, 'sharding_spec') for v in (x, jax.pmap(abs)(x))]",
     "jax.Array.indices": "bounds(split_by_pjit().indices, (4, 8))",
     "jax.pmap(global_arg_shapes=)": "jax.pmap(jnp.sin, global_arg_shapes=None)(x)",
-    "jax.pmap(inputs placed elsewhere)": (
-        "jax.pmap(lambda a, b: a + b)(jax.pmap(abs)(x), jax.device_put(x, jax.devices()[5])),"
-        "jax.pmap(abs, in_axes=1)(jax.pmap(abs)(m)),"
-        "jax.pmap(jnp.add, in_axes=(0, None))(m, jax.pmap(abs)(m)),"
-        "jax.pmap(abs)(jax.pmap(abs)(x)[:2])"
+    **each(
+        "jax.@(concrete=)",
+        "jax.grad(jax.@(lambda v: v * v if v > 0 else -v, concrete=True))(3.0),"
+        "jax.jit(lambda v: jax.@(lambda v, on: v * 2 if on else v, concrete=True)(v, True))(x)",
+        "checkpoint remat",
     ),
-    **each("jax.@(concrete=)", "jax.grad(jax.@(jnp.sin, concrete=False))(1.0)", "checkpoint remat"),
+    **each("jax.@(options by position)", "jax.grad(jax.@(jnp.sin, False))(1.0)", "checkpoint remat"),
+    "jax.lax.cond(linear=)": "lax.cond(True, jnp.sin, jnp.cos, 1.0, linear=(False,))",
+    "jax.scipy.special.betaln(by keyword)": "module('jax.scipy.special').betaln(2.0, y=3.0)",
+    "jax.xla_computation #axis_env": (
+        "'all-reduce' in jax.xla_computation("
+        "lambda v, n: lax.psum(v, 'i') * n, 1, [('i', 16)])(x, 2).as_hlo_text()"
+    ),
+    "jax.xla_computation #tuple_args": (
+        "[len(jax.xla_computation(jnp.add, tuple_args=t)(x, x).program_shape().parameter_shapes())"
+        " for t in (False, True)]"
+    ),
+    "jax.core.UnshapedArray": (
+        "jax.core.UnshapedArray(x.dtype).dtype.name, isinstance(aval, jax.core.UnshapedArray)"
+    ),
     "jax.pure_callback(vectorized=)": (
         "jax.vmap(lambda v: jax.pure_callback(lambda a: a * a.size, v, v, vectorized=True))(x)"
     ),
@@ -233,6 +246,21 @@ IDIOMS = {
     ),
     **each("jax.numpy.@(mask of numbers)", "jnp.@(x, where=mask % 2)", "sum prod mean var std"),
     **each("jax.numpy.@(mask of numbers)", "jnp.@(x, where=mask % 2, initial=1)", "max min"),
+    **each("jax.numpy.@(mask of numbers)", "jnp.@(x, where=mask % 2)", "all any nansum nanmean"),
+    "jax.numpy.vstack(nested lists) #generator": "jnp.vstack(v for v in (x, x))",
+    **each(
+        "jax.numpy.@(lists)",
+        "jax.tree_util.tree_map(abs, jnp.@([[4.0, 1.0], [1.0, 3.0]]))",
+        "linalg.cholesky linalg.det linalg.eigh linalg.eigvalsh linalg.matrix_rank linalg.qr "
+        "linalg.slogdet linalg.svd fft.fftshift fft.ifftshift copy",
+    ),
+    **each("jax.numpy.@(lists)", "jnp.@(row)", "ediff1d vander polyder polyint"),
+    **each("jax.numpy.@(lists)", "jnp.@(row, [1.0, 0.5])", "polyadd polysub"),
+    "jax.numpy.polyval(lists)": "jnp.polyval(row, x)",
+    "jax.numpy.histogram(lists)": "jnp.histogram(row, 2)",
+    "jax.numpy.ix_(lists)": "m[jnp.ix_([1, 0], [1])]",
+    "jax.numpy.unravel_index(lists)": "jnp.unravel_index([1, 5], (2, 3))",
+    "jax.numpy.linalg.solve(lists)": "jnp.linalg.solve(rows, [1.0, 2.0])",
     **each("jax.numpy.@(nested lists)", "jnp.@(rows)", "hstack vstack dstack column_stack"),
     **each(
         "jax.numpy.@(lists)",

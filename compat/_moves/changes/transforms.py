@@ -49,7 +49,7 @@ ROWS = [
            old="a jitted function took any object that has `__jax_array__`",
            new="it raises an error", advice="call `jnp.asarray` on it", why_not=_CLEAR,
            example="jax.jit(abs)(type('Box', (), {'__jax_array__': lambda box: x})())"),
-    Change("ppermute-under-vmap", "0.3.2",
+    Change("ppermute-under-vmap", "0.2.26",
            old="under `vmap`, `ppermute` and `pshuffle` sent each value the opposite way",
            new="they do as under `pmap`", advice="swap each pair", why_not="it was a bug",
            example="jax.vmap(lambda v: lax.pshuffle(v, 'i', [1, 2, 0]), axis_name='i')(x[:3])"),

@@ -28,11 +28,14 @@ class Behaviours:
         if module not in OWNERS:
             return
         from ..._seam import skipped_if_missing
+        from ..._seam.source_lines import never_blame
         from .restoration import Restoration
 
         self._loaded.append(module)
         if module == "jax":
             self._pin_sampler_modes()
+            with skipped_if_missing():
+                never_blame(os.path.dirname(os.path.dirname(__file__)))
         wanted = [change for change in CHANGES if change.module == module and _is_wanted(change)]
         if wanted:
             _forget_what_was_cached()
