@@ -25,7 +25,7 @@ s = jnp.array([[4.0, 1.0], [1.0, 3.0]])
 def gradient(function, argument):
     return jax.grad(lambda value: function(value).sum())(argument)
 def in_64_bits(function):
-    with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
+    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
         return np.asarray(function())
 """
 #: Haiku hands its first draw the second half of the key.
@@ -93,10 +93,16 @@ def names():
 
 
 def answer():
-    namespace = names()
-    release = namespace["jax"].__version__
-    new = [expression for expression, known in json.load(sys.stdin).items() if release not in known]
-    print(json.dumps([release, {expression: evaluate(expression, namespace) for expression in new}]))
+    namespace, values = names(), {}
+    jax = namespace["jax"]
+    for expression, known in json.load(sys.stdin).items():
+        if jax.__version__ not in known:
+            if "jax_threefry_partitionable" in jax.config.values:
+                # Otherwise the change of stream would hide each change of a sampler.
+                is_new = "PRNGKey" in expression and not jax.__version__.startswith(("0.3.", "0.4."))
+                jax.config.update("jax_threefry_partitionable", is_new)
+            values[expression] = evaluate(expression, namespace)
+    print(json.dumps([jax.__version__, values]))
 
 
 def record(pythons):

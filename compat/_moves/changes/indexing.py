@@ -31,9 +31,9 @@ ROWS = [
            new="it gets zero", advice="keep segment ids in range", why_not=_BUG,
            functions=paths("jax.ops", "segment_sum"), sign=Sign.CALL,
            example="gradient(lambda u: jax.ops.segment_sum(u, jnp.array([0, 5]), 3), x[:2])"),
-    Change("clamped-index-gradient", "0.4.9",
-           old="a single index that was out of range was clamped, but gave no gradient; before "
-               "0.3, nor did `dynamic_slice` under `vmap`",
+    Change("clamped-index-gradient", "0.9.0",
+           old="a single index that was out of range was clamped, but gave no gradient; at first, "
+               "nor did `dynamic_slice` under `vmap`",
            new="the element that is read gets the gradient", advice="keep indices in range",
            why_not=_BUG, example="gradient(lambda x: x[99], x)"),
     Change("boolean-scalar-index", "0.2.21",

@@ -78,7 +78,7 @@ ROWS = [
            new="all are `jax.Array`",
            advice="use `isinstance`, which the runner serves, and not `type(x) is`",
            why_not="the class of JAX's arrays is not ours to choose", example="type(x).__name__"),
-    Change("python-scalars-pass", "0.7.2",
+    Change("python-scalars-pass", "0.9.0",
            old="a function that had nothing to do, such as `stop_gradient(1)`, could return a "
                "plain Python number",
            new="it returns an array, or a number that has a dtype", advice="convert the result",

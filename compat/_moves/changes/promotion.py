@@ -57,5 +57,5 @@ ROWS = [
     Change("array-as-dtype", "0.8.0",
            old="an array could stand for its dtype", new="that raises an error",
            advice="add `.dtype`", why_not="any function may take a dtype, and the error is clear",
-           example="jnp.zeros(2, x)"),
+           example="i.astype(x)"),
 ]

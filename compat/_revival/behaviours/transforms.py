@@ -7,8 +7,14 @@ from typing import Any
 
 import jax
 import numpy as np
+from packaging.version import Version
 
+from ..._seam import at_top_level
+from ..._settings import settings
 from .restoration import UNCHANGED, Restoration
+
+#: Before, a callback outside any transform got the caller's own arrays.
+_EAGER_CALLBACKS_COMPILE_FROM = Version("0.3.18")
 
 
 def auto_mesh_axes(restoration: Restoration) -> None:
@@ -65,8 +71,12 @@ def _as_numpy(x: Any) -> Any:
 
 
 def numpy_for_callbacks(restoration: Restoration) -> None:
+    is_called_directly = settings.is_before(_EAGER_CALLBACKS_COMPILE_FROM)
+
     def call(today: Callable, callback: Any = None, *args: Any, **kwargs: Any) -> Any:
-        return today(_GivenNumpy(callback), *args, **kwargs) if callable(callback) else UNCHANGED
+        if not callable(callback) or (is_called_directly and at_top_level()):
+            return UNCHANGED
+        return today(_GivenNumpy(callback), *args, **kwargs)
 
     restoration.wrap(call)
 
