@@ -14,7 +14,7 @@ goes down the pipeline.
 import functools
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, cast
 
@@ -28,11 +28,12 @@ from .._resources import entering, native_mesh, thread_resources
 from .._settings import JAX_ARRAY_FROM, settings
 from . import donation, placement
 from .call import Call, TracedBody, title_of
-from .call_plan import Site
+from .call_plan import CallPlan, Site
 from .executable import Executable
 from .explain import Explanation, explain
 from .fast_path import MISS, FastPath, after_splitting
 from .lowered import Lowered
+from .port import Port, running_ports, write_port
 from .program import Definition
 
 
@@ -46,6 +47,9 @@ class Mapped(Protocol):
 
     def explain(self, *args: Any, **kwargs: Any) -> Explanation:
         """Describe how a call with these arguments would be laid out, without running it."""
+
+    def port(self, *args: Any, **kwargs: Any) -> str:
+        """The source of a function that takes the body, and returns this map in plain JAX."""
 
     def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
         """The shapes and dtypes of the results."""
@@ -67,9 +71,14 @@ def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
             return marked(result)
         return result
 
-    for method in ("lower", "explain", "eval_shape", "clear_cache"):
+    for method in ("lower", "explain", "port", "eval_shape", "clear_cache"):
         setattr(mapped, method, getattr(dispatcher, method))
     return cast(Mapped, mapped)
+
+
+def dispatcher_of(mapped: Any) -> "_Dispatcher | None":
+    owner = getattr(getattr(mapped, "port", None), "__self__", None)
+    return owner if isinstance(owner, _Dispatcher) else None
 
 
 @dataclass
@@ -89,7 +98,7 @@ _shared: weakref.WeakKeyDictionary[Any, dict[Definition, _Caches]] = weakref.Wea
 class _Dispatcher:
     def __init__(self, fun: Callable[..., Any], definition: Definition, made_at: Site) -> None:
         self.fast_path: FastPath | None = None
-        self._fun, self._definition, self._made_at = fun, definition, made_at
+        self.fun, self._definition, self._made_at = fun, definition, made_at
         self._title = title_of(definition.kind, fun)
         self._has_warned = False
         try:
@@ -98,7 +107,7 @@ class _Dispatcher:
             self._caches = _Caches()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._fun, self._definition, self._made_at)
+        return type(self), (self.fun, self._definition, self._made_at)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if jax.config.jax_disable_jit:  # the old maps compiled regardless
@@ -120,10 +129,26 @@ class _Dispatcher:
     def explain(self, *args: Any, **kwargs: Any) -> Explanation:
         def describe() -> Explanation:
             call, executable = self._prepare(args, kwargs)
-            plan = replace(executable.plan, made_at=self._made_at, called_at=Site.here())
-            return explain(plan, call, executable)
+            return explain(self._with_sites(executable.plan), call, executable)
 
         return _without_ambient_mesh(describe)
+
+    def port(self, *args: Any, **kwargs: Any) -> str:
+        return self.write_port(args, kwargs).source
+
+    def write_port(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Port:
+        def write() -> Port:
+            with running_ports.heard_by(None), inside(running_ports.scopes or enclosing.scopes):
+                call, executable = self._prepare(args, kwargs)
+            plan = self._with_sites(executable.plan)
+            return write_port(call, plan, executable.program, self._definition.kind)
+
+        return _without_ambient_mesh(write)
+
+    @property
+    def place(self) -> Hashable:
+        """The same for all maps that one line makes with the same code and options."""
+        return self._made_at, self._title, getattr(self.fun, "__code__", None), self._definition
 
     def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
         results = _without_ambient_mesh(self._prepare, args, kwargs)[1].plan.results
@@ -136,6 +161,11 @@ class _Dispatcher:
     def _call(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], explicit_mesh: Any = None
     ) -> Any:
+        if running_ports.listener:
+            port = self.write_port(args, kwargs)
+            running_ports.listener(self.place, port)
+            with running_ports.within(port):
+                return port.around(self.fun)(*args, **kwargs)
         call, executable = self._prepare(args, kwargs)
         if executable.plan.warning and not self._has_warned:
             warnings.warn(executable.plan.warning, VaryingResultWarning, stacklevel=4)
@@ -149,10 +179,13 @@ class _Dispatcher:
             self.fast_path = after_splitting(self.fast_path, split, call.arguments)
         return result
 
+    def _with_sites(self, plan: CallPlan) -> CallPlan:
+        return replace(plan, made_at=self._made_at, called_at=Site.here())
+
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Executable]:
         definition = self._definition
         arguments = definition.split(self._title, args, kwargs)
-        call = Call(self._title, self._fun, arguments, thread_resources.env, enclosing.scopes)
+        call = Call(self._title, self.fun, arguments, thread_resources.env, enclosing.scopes)
         call.host_local = definition.host_local_leaves(call)
         signature = call.tree, arguments.slots, arguments.static, call.types()
         if definition.is_traced_at_every_call(call):

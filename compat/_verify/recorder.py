@@ -109,7 +109,8 @@ class _Watched:
         setattr(self._real, name, value)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        binds = instance is not None and hasattr(type(self._real), "__get__")
+        return MethodType(self, instance) if binds else self
 
     def __eq__(self, other: object) -> bool:
         return other is self or other is self._real
@@ -242,7 +243,7 @@ def is_traced(leaf: Any) -> bool:
     return isinstance(leaf, sys.modules["jax"].core.Tracer)
 
 
-def _as_array(leaf: Any) -> Any:
+def as_array(leaf: Any) -> Any:
     """None for what holds no numbers, such as a static argument."""
     jax = sys.modules["jax"]
     if isinstance(leaf, (bool, int, float, complex, np.generic, np.ndarray)):
@@ -280,8 +281,8 @@ def _shards(array: Any) -> Iterator[tuple[list[int], np.ndarray]]:
 
 def _on_host(buffer: Any) -> np.ndarray:
     values = np.asarray(buffer)
-    # JAX would keep this for good, which doubles the memory and on a CPU prevents donation.
-    with contextlib.suppress(AttributeError):
+    # An old JAX would keep this for good, which doubles the memory.
+    with contextlib.suppress(AttributeError, TypeError):
         buffer._npy_value = None
     return values
 
@@ -394,7 +395,7 @@ class Recorder:
             program()
         except BaseException as error:
             has_failed = not isinstance(error, SystemExit) or error.code not in (None, 0)
-            self._end("failed" if has_failed else "finished", traceback.format_exc() * has_failed)
+            self._end("failed" if has_failed else "finished", _traceback(error) * has_failed)
             raise
         self._end("finished")
 
@@ -448,7 +449,7 @@ class Recorder:
         found = [pair for path, tree in trees for pair in leaves(tree, path)]
         if any(is_traced(leaf) for _, leaf in found):
             return None
-        arrays = [(path, _as_array(leaf)) for path, leaf in found]
+        arrays = [(path, as_array(leaf)) for path, leaf in found]
         if any(is_traced(array) for _, array in arrays):
             return None
         return [(path, self._number(array)) for path, array in arrays if array is not None]
@@ -493,7 +494,7 @@ class Recorder:
             self._uses_between.clear()
             if self._count == self._limit:
                 self._end("stopped")
-                _stop_at_once()
+                stop_at_once(0)
 
     def _end(self, how: str, error: str = "") -> None:
         if os.getpid() == self._process:
@@ -505,13 +506,23 @@ class Recorder:
             self._file.flush()
 
 
-def _stop_at_once() -> None:
+def _traceback(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    shown = [
+        frame for frame in frames if frame.filename != __file__ and "runpy" not in frame.filename
+    ]
+    return "".join(
+        traceback.format_list(shown) + traceback.format_exception_only(type(error), error)
+    )
+
+
+def stop_at_once(status: int) -> None:
     """An exception could be caught, or make the program save a checkpoint on its way out."""
     for child in multiprocessing.active_children():
         child.terminate()
     sys.stdout.flush()
     sys.stderr.flush()
-    os._exit(0)
+    os._exit(status)
 
 
 class _CpuDevices:
