@@ -5,6 +5,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from compat._moves import CHANGE_TOPICS
+from compat._moves.xla_flags import REMOVED_FLAGS
 
 PAGE = Path(__file__).with_name("changed-behaviour.md")
 INTRODUCTION = """\
@@ -16,6 +17,44 @@ These are the known cases in which the same code gives another result on today's
 the first release with the new behaviour. The [runner](runner.md#what---as-decides) restores a row
 only when `--as` is older than that, and never one marked *not restored*. `--report` and
 [`scan`](scan-and-fix.md#changed-behaviour) use the names in the first column.
+
+- The program and the libraries that it calls get the old behaviour. A few rows are *not for
+  libraries*: today's Flax, Haiku, Optax, Chex, Equinox and Orbax would trip over them.
+- A call with an option that the old release lacked, such as `mode='fill'`, keeps today's meaning.
+- JAX's switches for other sampling algorithms stay off, unless their variable is set.
+- Code that meets no change compiles as it would without the runner.
+  [The cost of an eager call](#cost) is below.
+
+The examples use `key = random.PRNGKey(7)`, a vector of floats `x`, one of integers `i`, and matrices
+`m` and `s`. The tests compare them with the answers of real releases.
+"""
+AROUND = """\
+## Old checkpoints
+
+A pickle of arrays from any release since 0.2.12 loads under the runner, whatever `--as` says. That
+covers sharded arrays, which arrive on one device, keys of both kinds, bfloat16 and weak types. It
+covers Haiku's mappings, Optax's states, shapes and partition specs around them too, unless the file
+is from a later JAX than the installed one. `numpy.load` reads them as well.
+
+- Before JAX 0.4.7, bfloat16 could not be pickled at all.
+- The state of `adafactor` from Optax 0.0.9 has another structure, and does not load.
+- The first releases of `ml_dtypes` wrote bfloat16 with flags that damage today's dtype for the whole
+  process. The runner repairs it after `pickle.load`, `pickle.loads` and `pickle.Unpickler`, and for
+  any reader if the array was JAX's.
+
+## Old launch settings
+
+| Setting | Under the runner |
+|-|-|
+| `tpu_driver`, by option, variable, flag or `setup_tpu()` | one notice, and the local devices are used |
+| `jax_backend_target` | its address is never called, unless `jax_platforms` names `proxy` |
+| `XLA_FLAGS` with a bare word, such as `intra_op_parallelism_threads=1` | XLA reads no further, as it never did; `--devices` still holds |
+| one of {flags} flags that XLA has dropped, such as `--xla_gpu_enable_async_collectives` | left out with one notice, if this jaxlib would abort on it |
+| `jaxlib.xla_extension`, `jax.lib.xla_extension` | [they import](supported-names.md#jaxlibs-extension-module), with their classes of devices |
+
+## Cost
+
+COST
 """
 
 
@@ -41,7 +80,8 @@ def page():
     for topic, changes in CHANGE_TOPICS.items():
         lines += [f"## {topic}\n", "| Name | Changed | What | Runner | Without it |\n|-|-|-|-|-|"]
         lines += [*map(row, sorted(changes, key=lambda change: Version(change.changed))), ""]
-    return "\n".join(lines)
+    flags = sum(len(names.split()) for names in REMOVED_FLAGS.values())
+    return "\n".join([*lines, AROUND.format(flags=flags)])
 
 
 if __name__ == "__main__":

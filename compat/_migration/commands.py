@@ -98,7 +98,9 @@ def _process(
     return analyses, errors
 
 
-def _process_file(path: Path, selection: Selection, own: OwnModules, *, rewrite: bool, write: bool) -> Analysis:
+def _process_file(
+    path: Path, selection: Selection, own: OwnModules, *, rewrite: bool, write: bool
+) -> Analysis:
     result = raw = files.read(path)
     try:
         analysis, result = analyse(path, raw, selection, rewrite=rewrite, own=own)

@@ -2,6 +2,8 @@
 
 from .move import Move, rows
 
+_REMOVED = {"jaxlib.xla_extension": "0.6.1", "jax.lib.xla_extension": "0.8.0"}
+
 # fmt: off
 ROWS = [
     Move("jaxlib.xla_extension", "module", removed="0.6.1", internal=True),
@@ -11,7 +13,7 @@ ROWS = [
          stand_in="compat.legacy.DeviceArray"),
     *(
         row
-        for module, removed in [("jaxlib.xla_extension", "0.6.1"), ("jax.lib.xla_extension", "0.8.0")]
+        for module, removed in _REMOVED.items()
         for row in [
             Move(f"{module}.Device", removed=removed, native="jax.Device"),
             Move(f"{module}.ArrayImpl", added="0.4.7", removed=removed,

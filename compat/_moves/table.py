@@ -1,6 +1,17 @@
 """The rows of the table of moves, gathered by topic."""
 
-from . import arrays, backends, calls, configuration, implied, internals, libraries, parallel, pickled, utilities
+from . import (
+    arrays,
+    backends,
+    calls,
+    configuration,
+    implied,
+    internals,
+    libraries,
+    parallel,
+    pickled,
+    utilities,
+)
 from .change import Change
 from .changes import indexing, nn, numerics, objects, pmap, promotion, random, transforms
 from .move import Kind, Move

@@ -28,6 +28,8 @@ ROWS = [
     Move(_CALLBACK, "module", removed="0.4.35", stand_in="compat.legacy.host_callback"),
     *rows(_CALLBACK + ".{}", "call id_tap id_print barrier_wait stop_outfeed_receiver",
           removed="0.4.35", stand_in="compat.legacy.host_callback.{}", replaces=True),
+    Move(f"{_CALLBACK}.CallbackException", removed="0.4.35",
+         stand_in="compat.legacy.host_callback.CallbackException"),
     *rows(_CACHE + ".{}", "initialize_cache is_initialized",
           added="0.2.18", removed="0.8.0", stand_in="compat.legacy.{}"),
 

@@ -33,7 +33,12 @@ def name_of(flag: str) -> str:
 def drop_removed_flags(jaxlib: Version) -> None:
     """XLA once ignored what it did not understand. Now it aborts."""
     flags, text = flags_in_force(), os.environ.get("XLA_FLAGS", "").strip()
-    gone = {name for release, names in REMOVED_FLAGS.items() if jaxlib > Version(release) for name in names.split()}
+    gone = {
+        name
+        for release, names in REMOVED_FLAGS.items()
+        if jaxlib > Version(release)
+        for name in names.split()
+    }
     dropped = [flag for flag in flags if name_of(flag) in gone]
     if text and not flags and not os.path.isfile(text):
         dropped = [text]  # it would be taken for the name of a file

@@ -88,7 +88,9 @@ def attributes_to_set() -> Iterator[tuple[Any, str, Any]]:
     }
     for path, names in moved.items():
         module = lookup(path, _FEATURE)
-        yield from ((module, name, value) for name, value in names.items() if name not in vars(module))
+        yield from (
+            (module, name, value) for name, value in names.items() if name not in vars(module)
+        )
 
 
 class _AlgorithmOfLaterRelease:

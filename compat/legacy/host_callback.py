@@ -10,7 +10,11 @@ from jax.experimental import io_callback
 from .._seam import running_device_id
 from ._tap import device_with_id, tap
 
-__all__ = ["barrier_wait", "call", "id_print", "id_tap", "stop_outfeed_receiver"]
+__all__ = ["CallbackException", "barrier_wait", "call", "id_print", "id_tap", "stop_outfeed_receiver"]
+
+
+class CallbackException(jax.errors.JaxRuntimeError):
+    """What `barrier_wait` raises if a callback that it waited for has failed."""
 
 
 def call(
@@ -73,7 +77,10 @@ def id_print(
 
 def barrier_wait(logging_name: str | None = None) -> None:
     """Wait for the callbacks of every computation that has started."""
-    jax.effects_barrier()
+    try:
+        jax.effects_barrier()
+    except jax.errors.JaxRuntimeError as error:
+        raise CallbackException(f"A callback failed: {error}") from error
 
 
 def stop_outfeed_receiver() -> None:

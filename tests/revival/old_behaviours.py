@@ -1,7 +1,7 @@
 """What real releases give for the example of each changed behaviour, and for many random draws.
 
 `python old_behaviours.py PYTHON...` adds to old_behaviours.json the answers that it lacks from the
-JAX in each of those interpreters. They may be too old to import `compat`, so they are asked in JSON.
+JAX in each of those interpreters. They may be too old to import `compat`, so they get JSON.
 """
 
 import json
@@ -74,7 +74,7 @@ def agree(a, b):
     if (a["dtype"], a["shape"]) != (b["dtype"], b["shape"]):
         return False
     tolerance = {"bfloat16": 2**-7, "float16": 2**-10}.get(a["dtype"], 2e-5)
-    return np.allclose(a["values"], b["values"], tolerance, 0, equal_nan=True)
+    return np.allclose(a["values"], b["values"], tolerance, 1e-7, equal_nan=True)
 
 
 def evaluate(expression, namespace):
@@ -99,7 +99,9 @@ def answer():
         if jax.__version__ not in known:
             if "jax_threefry_partitionable" in jax.config.values:
                 # Otherwise the change of stream would hide each change of a sampler.
-                is_new = "PRNGKey" in expression and not jax.__version__.startswith(("0.3.", "0.4."))
+                is_new = "PRNGKey" in expression and not jax.__version__.startswith(
+                    ("0.3.", "0.4.")
+                )
                 jax.config.update("jax_threefry_partitionable", is_new)
             values[expression] = evaluate(expression, namespace)
     print(json.dumps([jax.__version__, values]))

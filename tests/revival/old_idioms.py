@@ -189,7 +189,9 @@ IDIOMS = {
         "jax.jit(lambda v: jax.@(lambda v, on: v * 2 if on else v, concrete=True)(v, True))(x)",
         "checkpoint remat",
     ),
-    **each("jax.@(options by position)", "jax.grad(jax.@(jnp.sin, False))(1.0)", "checkpoint remat"),
+    **each(
+        "jax.@(options by position)", "jax.grad(jax.@(jnp.sin, False))(1.0)", "checkpoint remat"
+    ),
     "jax.lax.cond(linear=)": "lax.cond(True, jnp.sin, jnp.cos, 1.0, linear=(False,))",
     "jax.scipy.special.betaln(by keyword)": "module('jax.scipy.special').betaln(2.0, y=3.0)",
     "jax.xla_computation #axis_env": (

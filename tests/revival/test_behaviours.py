@@ -44,21 +44,25 @@ def test_real_releases_differ_where_the_row_says(change):
 
 def restored_cases():
     """Each example under the first real release that had the old behaviour."""
-    cases = {(release, draw) for release in (OLDEST, "0.4.13") for draw in old_behaviours.DRAWS}
+    cases = {(release, draw) for release in ("0.3.17", "0.4.13") for draw in old_behaviours.DRAWS}
     for change in WITH_EXAMPLE:
         values = RECORDED[change.example]
-        held = [name for name in values if change.held_in(Version(name)) and values[name] != "raises"]
+        held = [
+            name for name in values if change.held_in(Version(name)) and values[name] != "raises"
+        ]
         if change.is_restored:
             cases.add((min(held, key=Version), change.example))
     return sorted(case for case in cases if RECORDED[case[1]][case[0]] != "raises")
 
 
-class TestUnderTheRunner:
-    @pytest.fixture(scope="class", autouse=True)
-    def uninstalled_afterwards(self):
-        yield
-        compat.uninstall()
+@pytest.fixture(scope="class")
+def uninstalled_afterwards():
+    yield
+    compat.uninstall()
 
+
+@pytest.mark.usefixtures("uninstalled_afterwards")
+class TestUnderTheRunner:
     @pytest.mark.parametrize("release, expression", restored_cases())
     def test_expression_gives_what_the_release_gave(self, release, expression):
         compat.install(release)
@@ -103,7 +107,8 @@ compat.install("0.2.12"), compat.uninstall()  # which loads modules
 new, before = draws(), state()
 with compat.install("0.2.12"):
     old = draws()
-changed = [key for was, now in zip(before, state()) for key in {*was, *now} if was.get(key) is not now.get(key) and was.get(key) != now.get(key)]
+pairs = zip(before, state())
+changed = [key for was, now in pairs for key in {*was, *now} if was.get(key) != now.get(key)]
 print(changed, old != new, draws() == new)
 """
     assert python("-c", program).stdout == "[] True True\n"
@@ -139,22 +144,22 @@ def test_call_with_a_newer_option_is_todays():
 def test_library_draws_the_old_weights():
     hk, nn = pytest.importorskip("haiku"), pytest.importorskip("flax.linen")
     key = jax.random.PRNGKey(7)
-    with compat.install(OLDEST):
+    with compat.install("0.3.17"):
         weights = nn.linear.default_kernel_init(key, (3, 2), jnp.bfloat16)
         draw = hk.transform(lambda: hk.initializers.RandomNormal()((5,), jnp.bfloat16))
         by_haiku = draw.apply({}, key)
-    old = RECORDED["nn.initializers.lecun_normal()(key, (3, 2), jnp.bfloat16)"][OLDEST]
+    old = RECORDED["nn.initializers.lecun_normal()(key, (3, 2), jnp.bfloat16)"]["0.3.17"]
     assert agree(old_behaviours.describe(weights), old)
-    old = RECORDED[old_behaviours.AS_HAIKU_DRAWS][OLDEST]
+    old = RECORDED[old_behaviours.AS_HAIKU_DRAWS]["0.3.17"]
     assert agree(old_behaviours.describe(by_haiku), old)
 
 
 @functools.cache
 def trained(release):
-    """A step of today's Optax on a model of today's Flax and on one of Haiku, from fixed weights."""
+    """A step of today's Optax on models of today's Flax and Haiku, from fixed weights."""
     hk, nn, optax = map(pytest.importorskip, ("haiku", "flax.linen", "optax"))
     tokens = np.array([[0, 2, 1]])
-    flax_model = nn.Sequential([nn.Embed(4, 4), nn.SelfAttention(2), nn.LayerNorm(), nn.Dense(4)])
+    flax_model = nn.Sequential([nn.Embed(4, 4), nn.MultiHeadAttention(2), nn.LayerNorm(), nn.Dense(4)])
     haiku_model = hk.without_apply_rng(
         hk.transform(lambda t: hk.nets.MLP([4, 4])(hk.LayerNorm(-1, True, True)(hk.Embed(4, 4)(t))))
     )
@@ -194,7 +199,9 @@ def test_report_lists_only_the_behaviours_that_were_used(run, write):
     listed = run("--as", OLDEST, "--report", script).stderr.partition("old behaviours")[2]
     users = dict(line.split() for line in listed.splitlines()[1:])
     users.pop("random-stream", None)  # which the oldest supported JAX has not changed yet
-    assert users == dict.fromkeys(["arange-of-sequences", "bfloat16-draws", "take-clips"], "main.py")
+    assert users == dict.fromkeys(
+        ["arange-of-sequences", "bfloat16-draws", "take-clips"], "main.py"
+    )
 
 
 def test_errors_name_the_programs_line_and_not_a_wrapper():

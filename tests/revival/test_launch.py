@@ -22,7 +22,7 @@ COUNT_DEVICES = "import jax\n{}\nprint(jax.device_count(), jax.numpy.ones(2).sum
     "text, flags",
     [
         (ONE_THREAD, ["--xla_cpu_multi_thread_eigen=false"]),
-        ("  --a\n--b='c d' --e=\"f \\\" g\" ", ["--a", "--b='c d'", '--e="f \\" g"']),
+        ('  --a\n--b=\'c d\' --e="f \\" g" ', ["--a", "--b='c d'", '--e="f \\" g"']),
         ("--a word --b", ["--a"]),
         ("word --a", []),
     ],
@@ -55,7 +55,9 @@ def test_only_flags_that_xla_refuses_are_dropped(python):
     gone = " ".join(names for last, names in REMOVED_FLAGS.items() if Version(last) < installed)
     flags = " ".join(f"--{name}=1" for name in gone.split())
     program = "import resource as r; r.setrlimit(r.RLIMIT_CORE, (0, 0)); import jax; jax.devices()"
-    refused = re.search("Unknown flags? in XLA_FLAGS: (.*)", python("-c", program, XLA_FLAGS=flags).stderr)
+    refused = re.search(
+        "Unknown flags? in XLA_FLAGS: (.*)", python("-c", program, XLA_FLAGS=flags).stderr
+    )
     assert refused[1].split() == flags.split()
 
 

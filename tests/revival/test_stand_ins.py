@@ -126,3 +126,12 @@ def test_an_old_form_of_call_may_go_through_a_transform(installed):
     np.testing.assert_allclose(over_i(partial(jnp.einsum, "{i},{i}->"), x, x), [14] * 3)
     shares = jax.vmap(partial(jax.nn.softmax, axis="i"), axis_name="i")(x)
     np.testing.assert_allclose(shares, np.exp(x) / np.exp(x).sum(), rtol=1e-5)
+
+
+def test_barrier_reports_a_failed_callback_with_the_old_class(monkeypatch):
+    def fail():
+        raise jax.errors.JaxRuntimeError("the cause")
+
+    monkeypatch.setattr(jax, "effects_barrier", fail)
+    with pytest.raises(compat.legacy.host_callback.CallbackException, match="the cause"):
+        compat.legacy.host_callback.barrier_wait()

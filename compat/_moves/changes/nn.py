@@ -32,8 +32,11 @@ ROWS = [
     Change("one-hot-narrow-labels", "0.12.2",
            old="with more classes than the labels' type can count, `one_hot` set several ones",
            new="it sets one", advice="widen the labels", why_not="it was a bug",
+           functions=("jax.nn.one_hot",),
            example="nn.one_hot(i.astype('uint8'), 300).sum()"),
     Change("gelu-of-integers", "0.3.16",
            old="`gelu` halved an integer", new="it treats it as a float",
-           advice="convert to float first", why_not="it was a bug", example="nn.gelu(i)"),
+           advice="convert to float first", why_not="it was a bug",
+           functions=("jax.nn.gelu",),
+           example="nn.gelu(i)"),
 ]

@@ -105,5 +105,6 @@ ROWS = [
            old="`categorical` ignored a `shape` that asked it to broadcast the logits",
            new="it returns that shape", advice="ask for the shape that you need",
            why_not="it was a bug",
+           functions=("jax.random.categorical",),
            example="random.categorical(key, x[None], shape=(3,))"),
 ]

@@ -52,6 +52,7 @@ ROWS = [
     Change("ppermute-under-vmap", "0.2.26",
            old="under `vmap`, `ppermute` and `pshuffle` sent each value the opposite way",
            new="they do as under `pmap`", advice="swap each pair", why_not="it was a bug",
+           functions=paths("jax.lax", "ppermute pshuffle"),
            example="jax.vmap(lambda v: lax.pshuffle(v, 'i', [1, 2, 0]), axis_name='i')(x[:3])"),
     Change("allgather-untiled", "0.8.0",
            old="`process_allgather` ignored `tiled=False` for an array that spans processes",

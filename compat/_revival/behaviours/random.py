@@ -55,10 +55,14 @@ def gamma_boost(restoration: Restoration) -> None:
 
 
 def ratios_of_gammas(restoration: Restoration) -> None:
-    def beta(today: Callable, key: Any, a: Any, b: Any, shape: Any = None, dtype: Any = float) -> Any:
+    def beta(
+        today: Callable, key: Any, a: Any, b: Any, shape: Any = None, dtype: Any = float
+    ) -> Any:
         return old_samplers.beta(key, a, b, _shape(shape, a, b), _dtype(dtype))
 
-    def dirichlet(today: Callable, key: Any, alpha: Any, shape: Any = None, dtype: Any = float) -> Any:
+    def dirichlet(
+        today: Callable, key: Any, alpha: Any, shape: Any = None, dtype: Any = float
+    ) -> Any:
         if np.ndim(alpha) == 0:
             return UNCHANGED
         *batch, classes = np.shape(alpha)
@@ -91,7 +95,9 @@ def logistic_from_epsilon(restoration: Restoration) -> None:
 
 
 def narrow_randint(restoration: Restoration) -> None:
-    def randint(today: Callable, key: Any, shape: Any, minval: Any, maxval: Any, dtype: Any = int) -> Any:
+    def randint(
+        today: Callable, key: Any, shape: Any, minval: Any, maxval: Any, dtype: Any = int
+    ) -> Any:
         if dtype is int or not _is_narrow_integer(dtype) or hasattr(shape, "named_items"):
             return UNCHANGED
         if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
