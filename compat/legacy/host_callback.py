@@ -10,7 +10,14 @@ from jax.experimental import io_callback
 from .._seam import running_device_id
 from ._tap import device_with_id, tap
 
-__all__ = ["CallbackException", "barrier_wait", "call", "id_print", "id_tap", "stop_outfeed_receiver"]
+__all__ = [
+    "CallbackException",
+    "barrier_wait",
+    "call",
+    "id_print",
+    "id_tap",
+    "stop_outfeed_receiver",
+]
 
 
 class CallbackException(jax.errors.JaxRuntimeError):

@@ -159,7 +159,9 @@ def trained(release):
     """A step of today's Optax on models of today's Flax and Haiku, from fixed weights."""
     hk, nn, optax = map(pytest.importorskip, ("haiku", "flax.linen", "optax"))
     tokens = np.array([[0, 2, 1]])
-    flax_model = nn.Sequential([nn.Embed(4, 4), nn.MultiHeadAttention(2), nn.LayerNorm(), nn.Dense(4)])
+    flax_model = nn.Sequential(
+        [nn.Embed(4, 4), nn.MultiHeadAttention(2), nn.LayerNorm(), nn.Dense(4)]
+    )
     haiku_model = hk.without_apply_rng(
         hk.transform(lambda t: hk.nets.MLP([4, 4])(hk.LayerNorm(-1, True, True)(hk.Embed(4, 4)(t))))
     )
