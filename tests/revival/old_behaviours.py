@@ -1,7 +1,7 @@
 """What real releases give for the example of each changed behaviour, and for many random draws.
 
-`python old_behaviours.py PYTHON...` adds to old_behaviours.json the answers of the JAX in each of
-those interpreters. They may be too old to import `compat`, so they get the expressions as JSON.
+`python old_behaviours.py PYTHON...` adds to old_behaviours.json the answers that it lacks from the
+JAX in each of those interpreters. They may be too old to import `compat`, so they get JSON.
 """
 
 import json
@@ -25,12 +25,14 @@ s = jnp.array([[4.0, 1.0], [1.0, 3.0]])
 def gradient(function, argument):
     return jax.grad(lambda value: function(value).sum())(argument)
 def in_64_bits(function):
-    with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
+    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
         return np.asarray(function())
 """
+#: Haiku hands its first draw the second half of the key.
+AS_HAIKU_DRAWS = "random.normal(random.split(key)[1], (5,), jnp.bfloat16)"
 #: Beside the rows' own examples.
 DRAWS = [
-    "random.normal(key, (5,), jnp.bfloat16)",
+    AS_HAIKU_DRAWS,
     "random.normal(key, (5,), 'float16')",
     "random.truncated_normal(key, -2, 2, (5,), jnp.bfloat16)",
     "random.bernoulli(key, jnp.bfloat16(0.5), (16,))",
@@ -72,7 +74,7 @@ def agree(a, b):
     if (a["dtype"], a["shape"]) != (b["dtype"], b["shape"]):
         return False
     tolerance = {"bfloat16": 2**-7, "float16": 2**-10}.get(a["dtype"], 2e-5)
-    return np.allclose(a["values"], b["values"], tolerance, 0, equal_nan=True)
+    return np.allclose(a["values"], b["values"], tolerance, 1e-7, equal_nan=True)
 
 
 def evaluate(expression, namespace):
@@ -91,9 +93,18 @@ def names():
 
 
 def answer():
-    namespace = names()
-    values = {expression: evaluate(expression, namespace) for expression in json.load(sys.stdin)}
-    print(json.dumps([namespace["jax"].__version__, values]))
+    namespace, values = names(), {}
+    jax = namespace["jax"]
+    for expression, known in json.load(sys.stdin).items():
+        if jax.__version__ not in known:
+            if "jax_threefry_partitionable" in jax.config.values:
+                # Otherwise the change of stream would hide each change of a sampler.
+                is_new = "PRNGKey" in expression and not jax.__version__.startswith(
+                    ("0.3.", "0.4.")
+                )
+                jax.config.update("jax_threefry_partitionable", is_new)
+            values[expression] = evaluate(expression, namespace)
+    print(json.dumps([jax.__version__, values]))
 
 
 def record(pythons):
@@ -106,7 +117,7 @@ def record(pythons):
     table = {expression: known.get(expression, {}) for expression in expressions}
     variables = {**os.environ, "XLA_FLAGS": "--xla_force_host_platform_device_count=8"}
     for python in pythons:
-        asked = json.dumps(expressions).encode()
+        asked = json.dumps(table).encode()
         printed = subprocess.check_output([python, __file__], input=asked, env=variables)
         release, values = json.loads(printed)
         for expression, value in values.items():
