@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable, Set
+from collections.abc import Callable, Hashable, Set
 from types import ModuleType
 from typing import Any
 
@@ -29,9 +29,9 @@ def allow_unhashable_defaults(dataclasses: ModuleType, patches: Patches) -> None
         except ValueError:
             declared = getattr(cls, name, None)
             is_field = isinstance(declared, dataclasses.Field)
-            blank = copy.copy(declared) if is_field else dataclasses.field(default=declared)
+            blank: Any = copy.copy(declared) if is_field else dataclasses.field(default=declared)
             default, blank.default = blank.default, None
-            if type(default).__hash__ or isinstance(default, list | dict | set):
+            if isinstance(default, Hashable | list | dict | set):
                 raise
         holder = type(cls.__name__, (), {name: blank, "__module__": cls.__module__})
         field = get_field(holder, name, *details)
