@@ -27,7 +27,8 @@ class Actor:
         return xmap(abs, ["i"], ["i"])(-jax.numpy.ones(1, int)).item(), draw(), os.getenv("MINE")
 
 head = ray.init({options}, runtime_env=dict(env_vars=dict(MINE="kept")))
-print("found", draw(), ray.get(ray.remote(draw).remote()), *ray.get(Actor.remote().run.remote()))
+actor = Actor.remote()
+print("found", draw(), ray.get(ray.remote(draw).remote()), *ray.get(actor.run.remote()))
 assert head["redis_address"].startswith("127.0.0.1:")
 """
 EXPECTED = f"found {OLD_BITS} {OLD_BITS} 1 {OLD_BITS} kept"

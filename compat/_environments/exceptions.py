@@ -1,6 +1,7 @@
 """The known exceptions to the rule that a pure-Python package keeps its old release."""
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -17,8 +18,12 @@ class Floor:
     #: The first JAX on which they fail, and the first of them that does.
     jax: str = "0"
     since: str = "0"
+    #: If they fail only beside one of these packages.
+    beside: tuple[str, ...] = ()
 
-    def applies(self, version: str, python: Version, jax: str) -> bool:
+    def applies(self, version: str, python: Version, jax: str, others: Set[str]) -> bool:
+        if self.beside and others.isdisjoint(self.beside):
+            return False
         is_broken = Version(self.since) <= Version(version) < Version(self.version)
         return is_broken and python.release >= self.python and Version(jax) >= Version(self.jax)
 
@@ -58,6 +63,9 @@ FLOORS = {
     "tensorflow-datasets": Floor("4.9.6", _PROTOBUF),
     "tensorflow-hub": Floor("0.16.1", _PROTOBUF),
     "tensorflow-metadata": Floor("1.16.1", _PROTOBUF),
+    "tensorflow-probability": Floor(
+        "0.25.0", "older ones refuse today's TensorFlow", beside=("tensorflow", "tensorflow-cpu")
+    ),
     "wandb": Floor("0.17.3", _PROTOBUF),
 }
 

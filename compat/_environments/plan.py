@@ -1,6 +1,6 @@
 """Decides every release of an environment, and says why where it differs from the old one."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -51,7 +51,8 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
     target = choose_target(uv, options.jax, options.python)
     date = options.date or repository.date
     wanted = gather(repository, target.admits, options.added, options.without)
-    judge = _Judge(uv, target, exempt={need.name for need in options.added if need.specifier})
+    chosen = {need.name for need in options.added if need.specifier}
+    judge = _Judge(uv, target, wanted.needs.keys(), exempt=chosen)
     old_python = choose_old_python(uv, wanted, date, repository.python)
     past = PastResolver(uv, wanted, date, old_python).resolve(judge.is_replaced)
 
@@ -88,16 +89,18 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
 class _Judge:
     """Applies the rule to one old release."""
 
-    def __init__(self, uv: Uv, target: Target, exempt: set[str]) -> None:
+    def __init__(self, uv: Uv, target: Target, needed: Set[str], exempt: Set[str]) -> None:
+        self._needed = needed
         self._uv, self._target, self._exempt = uv, target, exempt
         self.movers: dict[str, Mover] = {}
 
     def is_replaced(self, release: Release, files: Files) -> bool:
         name, version = release.name, release.version
+        python, jax = self._target.python_version, self._target.jax_version
         floor = None if name in self._exempt else exceptions.FLOORS.get(name)
         if name == "jax" or name in exceptions.SUCCESSORS or exceptions.why_left_out(name):
             return True
-        if floor and floor.applies(version, self._target.python_version, self._target.jax_version):
+        if floor and floor.applies(version, python, jax, self._needed):
             mover = Mover(name, floor.version, floor.reason)
         elif files.wheels and not files.is_pure:
             mover = Mover(name, version, "it has compiled code")

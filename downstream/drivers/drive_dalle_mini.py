@@ -40,4 +40,4 @@ generate = jax.pmap(
 )
 images = np.asarray(generate(jax.random.split(jax.random.PRNGKey(0), 2)))[:, 0, 1:]
 print("generated:", *images)
-assert images.shape == (2, len(IMAGE)) and (images[0] != images[1]).any()
+assert images.tolist() == [IMAGE, IMAGE]

@@ -93,6 +93,10 @@ CASES = {
         },
         ["flax==0.3.3", "chex", "optax"],
     ),
+    "a Python among the packages": (
+        {"setup.py": """setup(install_requires=['python_version>="3.6"', 'python>=3', 'flax'])"""},
+        ["flax"],
+    ),
     "setup.py that reads a file": (
         {"setup.py": "setup(install_requires=open('deps.txt').readlines())", "deps.txt": "flax"},
         ["flax"],
@@ -146,6 +150,12 @@ def test_setup_py_is_not_run_and_what_it_computes_is_noted(repository, tmp_path)
 def test_the_package_of_an_unknown_import_is_not_guessed(repository):
     found = read_repository(repository({"a.py": "import private_helpers"}))
     assert (found.needs, found.unknown_imports) == ((), ("private_helpers",))
+
+
+def test_a_clone_that_imports_itself_by_name_is_imported_from_outside(repository):
+    folder = repository({"model/train.py": "from model import layers", "model/layers.py": ""})
+    assert folder in read_repository(folder / "model").import_roots
+    assert folder.parent not in read_repository(folder).import_roots
 
 
 def test_an_environment_in_the_folder_is_not_read(repository):

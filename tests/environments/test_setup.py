@@ -50,6 +50,9 @@ def index():
     publish("wandb==0.10.0", "2021-01-01")
     publish("wandb==0.17.3", "2024-06-24")
     publish("wandb==0.20.0", "2025-06-01")
+    publish("tensorflow-cpu==2.5.0", "2021-01-01")
+    publish("tensorflow-probability==0.13.0", "2021-01-01")
+    publish("tensorflow-probability==0.25.0", "2024-11-01")
     yield index
     index.shutdown()
     index.server_close()
@@ -136,6 +139,13 @@ def test_options_choose_jax_the_date_and_the_packages(setup, repository):
     expected = {"jax": "0.6.2", "libtpu": "0.1", "layers": "1.0", "wandb": "0.10.0"}
     assert expected.items() <= written(folder).items() and "abandoned" not in written(folder)
     assert "0.2.9" in (folder / ".venv/jax-compat.json").read_text()
+
+
+@pytest.mark.parametrize(("neighbour", "moves"), [("tensorflow-cpu", True), ("layers", False)])
+def test_an_exception_may_depend_on_a_neighbour(neighbour, moves, setup, repository):
+    folder = repository({"requirements.txt": f"tensorflow-probability\n{neighbour}"})
+    code, output = setup(folder, "--dry-run")
+    assert code == 0 and ("tensorflow-probability 0.13.0 -> 0.25.0" in output) == moves
 
 
 def test_a_dry_run_writes_nothing(setup, repository):

@@ -96,6 +96,8 @@ class Declarations:
             text = _with_name((file.parent / text).resolve().as_uri())
         if not is_url and re.match(r"[./]|[\w.-]+/", text):
             return self._add_project(text, file, role)
+        if re.match(r"python(_version|_requires)?\s*[<>=~]", text):
+            return self.note(file, f"passed over `{text}`, which is no package")
         try:
             requirement = Requirement(_mend_specifier(text))
         except InvalidRequirement:

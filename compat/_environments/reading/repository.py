@@ -28,7 +28,7 @@ _PROJECT_READERS = {
 _REQUIREMENTS = re.compile(r"(.*require[^/]*|(.*/)?requirements/[^/]*|reqs)\.(txt|in)", re.I)
 _CONDA = re.compile(r"(.*[/_.-])?(environment|env|conda)([_.-][^/]*)?\.ya?ml", re.I)
 _SCRIPT = re.compile(r".*(\.sh|Dockerfile[^/]*)")
-_MAIN_SCRIPT = re.compile(r"(main|train|run(_(?!.*test)\w+)?)\.py")
+_MAIN_SCRIPT = re.compile(r"(main|train|demo|example|run(_(?!.*test)\w+)?)\.py")
 _FOR_DEVELOPERS = re.compile(
     r"(?<![a-z])(dev|develop|development|docs?|tests?|testing|lint|ci|examples?|extras?|optional"
     r"|docker|notebooks?|benchmarks?|build|third.party)(?![a-z])",
@@ -77,6 +77,9 @@ def read_repository(folder: Path) -> Repository:
     names = {need.name for need in needs}
     constraints = declared[Role.CONSTRAINT]
     roots = [path for project in found.projects for path in (project / "src", project)]
+    if root.name in unknown:  # the clone is itself the package, and is imported from outside
+        unknown.remove(root.name)
+        roots.append(root.parent)
     return Repository(
         root,
         _merged(needs + [need for need in constraints if need.name in names]),
