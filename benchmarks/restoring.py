@@ -1,6 +1,7 @@
 """What restoring old behaviour adds to an eager call: python benchmarks/restoring.py [RELEASE]
 
-Each figure is the least processor time of 60 rounds of 100 calls, with and without `install`.
+Rounds of 50 calls alternate between the function as it was before `install` and as it is after.
+Each figure is the least processor time of 200 rounds.
 """
 
 import sys
@@ -13,21 +14,13 @@ import numpy as np
 
 import compat
 
-NAMES = {
-    "jax": jax,
-    "jnp": jnp,
-    "np": np,
-    "key": jax.random.PRNGKey(0),
-    "x": jnp.arange(4.0),
-    "i": jnp.arange(4),
-    "m": jnp.eye(4),
-}
+VALUES = {"key": jax.random.PRNGKey(0), "x": jnp.arange(4.0), "i": jnp.arange(4), "m": jnp.eye(4)}
+OWNERS = {"Array": type(VALUES["x"]), "jnp": jnp, "nn": jax.nn, "random": jax.random}
 CALLS = [
-    "x + x",
-    "x == x",
-    "x.sum()",
-    "x.reshape(2, 2)",
-    "isinstance(x, jnp.ndarray)",
+    "Array.__add__(x, x)",
+    "Array.__eq__(x, x)",
+    "Array.sum(x)",
+    "Array.reshape(x, 2, 2)",
     "jnp.asarray(x)",
     "jnp.array(x)",
     "jnp.zeros(4)",
@@ -41,30 +34,29 @@ CALLS = [
     "jnp.take(x, i)",
     "jnp.take_along_axis(x, i, 0)",
     "jnp.linalg.solve(m, x)",
-    "jax.nn.softmax(x)",
-    "jax.nn.log_softmax(x)",
-    "jax.nn.relu6(x)",
-    "jax.nn.one_hot(i, 4)",
-    "jax.random.PRNGKey(0)",
-    "jax.random.fold_in(key, 1)",
-    "jax.random.normal(key, (4,), 'bfloat16')",
-    "jax.random.randint(key, (4,), 0, 9)",
-    "jax.random.poisson(key, 3.0, (4,))",
+    "nn.softmax(x)",
+    "nn.log_softmax(x)",
+    "nn.relu6(x)",
+    "nn.one_hot(i, 4)",
+    "random.PRNGKey(0)",
+    "random.fold_in(key, 1)",
+    "random.normal(key, (4,), 'bfloat16')",
+    "random.randint(key, (4,), 0, 9)",
+    "random.poisson(key, 3.0, (4,))",
 ]
 
 
-def microseconds():
-    times = {}
-    for call in CALLS:
-        timer = timeit.Timer(call, timer=time.process_time, globals=NAMES)
-        timer.timeit(3)
-        times[call] = min(timer.repeat(60, 100)) * 1e4
-    return times
+def bound(call):
+    """A timer for the call, with the function that its name has now."""
+    name, _, arguments = call.partition("(")
+    names = {**VALUES, "function": eval(name, dict(OWNERS))}
+    return timeit.Timer(f"function({arguments}", timer=time.process_time, globals=names)
 
 
 if __name__ == "__main__":
-    plain = microseconds()
-    with compat.install(sys.argv[1] if sys.argv[1:] else "0.2.12"):
-        restored = microseconds()
+    plain = {call: bound(call) for call in CALLS}
+    compat.install(sys.argv[1] if sys.argv[1:] else "0.2.12")
     for call in CALLS:
-        print(f"{call:44}{plain[call]:8.1f} µs {restored[call] - plain[call]:+7.1f}")
+        timers = plain[call], bound(call)
+        before, after = np.min([[t.timeit(50) for t in timers] for _ in range(200)], 0) / 50 * 1e6
+        print(f"{call:40}{before:8.1f} µs {after - before:+7.1f}")

@@ -25,8 +25,8 @@ only when `--as` is older than that, and never one marked *not restored*. `--rep
 - Code that meets no change compiles as it would without the runner.
   [The cost of an eager call](#cost) is below.
 
-The examples use `key = random.PRNGKey(7)`, a vector of floats `x`, one of integers `i`, and matrices
-`m` and `s`. The tests compare them with the answers of real releases.
+The examples use `key = random.PRNGKey(7)`, a vector of floats `x`, one of integers `i`, and
+matrices `m` and `s`. The tests compare them with the answers of real releases.
 """
 AROUND = """\
 ## Old checkpoints
@@ -38,23 +38,25 @@ is from a later JAX than the installed one. `numpy.load` reads them as well.
 
 - Before JAX 0.4.7, bfloat16 could not be pickled at all.
 - The state of `adafactor` from Optax 0.0.9 has another structure, and does not load.
-- The first releases of `ml_dtypes` wrote bfloat16 with flags that damage today's dtype for the whole
-  process. The runner repairs it after `pickle.load`, `pickle.loads` and `pickle.Unpickler`, and for
-  any reader if the array was JAX's.
+- The first releases of `ml_dtypes` wrote bfloat16 with flags that damage today's dtype for the
+  whole process. The runner repairs it after `pickle.load`, `pickle.loads` and `pickle.Unpickler`,
+  and for any reader if the array was JAX's.
 
 ## Old launch settings
 
-| Setting | Under the runner |
-|-|-|
-| `tpu_driver`, by option, variable, flag or `setup_tpu()` | one notice, and the local devices are used |
-| `jax_backend_target` | its address is never called, unless `jax_platforms` names `proxy` |
-| `XLA_FLAGS` with a bare word, such as `intra_op_parallelism_threads=1` | XLA reads no further, as it never did; `--devices` still holds |
-| one of {flags} flags that XLA has dropped, such as `--xla_gpu_enable_async_collectives` | left out with one notice, if this jaxlib would abort on it |
-| `jaxlib.xla_extension`, `jax.lib.xla_extension` | [they import](supported-names.md#jaxlibs-extension-module), with their classes of devices |
+- `tpu_driver`, by option, variable, flag or `setup_tpu()`, gets one notice, and the local devices
+  are used. The address in `jax_backend_target` is not called unless `jax_platforms` names `proxy`.
+- XLA reads no further than a bare word in `XLA_FLAGS`, such as `intra_op_parallelism_threads=1`.
+  `--devices` holds all the same.
+- {flags} flags that XLA has dropped, such as `--xla_gpu_enable_async_collectives`, would abort the
+  process. They are left out, with one notice.
+- `jaxlib.xla_extension` and `jax.lib.xla_extension`
+  [import](supported-names.md#jaxlibs-extension-module), with their classes of devices.
 
 ## Cost
 
-COST
+A restored function has a wrapper, which adds 0.2 to 3 µs to an eager call and nothing to a call of
+compiled code. `python benchmarks/restoring.py` measures 26 calls.
 """
 
 

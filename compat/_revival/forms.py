@@ -70,7 +70,7 @@ def _by_keyword(positional: tuple[str, ...]) -> Adapter:
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple)
+    return isinstance(value, (list, tuple))
 
 
 def _as_array(value: Any) -> Any:
@@ -105,13 +105,18 @@ def _has_braces(args: tuple, kwargs: dict) -> bool:
 
 def _has_named_shape(args: tuple, kwargs: dict) -> bool:
     # By name, so that an ordinary call loads nothing of ours.
-    return any(type(value).__name__ == "NamedShape" for value in (*args, *kwargs.values()))
+    for value in (*args, *kwargs.values()):  # noqa: SIM110 (a generator is three times slower)
+        if type(value).__name__ == "NamedShape":
+            return True
+    return False
 
 
 def _has_named_axis(args: tuple, kwargs: dict) -> bool:
     axis: Any = kwargs.get("axis", args[1] if len(args) > 1 else None)
+    if axis is None or type(axis) is int:
+        return False
     try:
-        for position in axis if _is_list(axis) else [axis or 0]:
+        for position in axis if _is_list(axis) else [axis]:
             operator.index(position)
     except TypeError:
         return True

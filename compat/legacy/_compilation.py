@@ -54,9 +54,10 @@ def checkpoint(
     If it branches on one that is being differentiated, it is not rematerialised. That costs
     memory, and changes no result.
     """
-    rematerialised = functools.partial(
-        jax.checkpoint, prevent_cse=prevent_cse, policy=policy, **options
-    )
+
+    def rematerialised(function: Callable) -> Callable:
+        return jax.checkpoint(function, prevent_cse=prevent_cse, policy=policy, **options)
+
     if not concrete or options:
         return rematerialised(fun)
 

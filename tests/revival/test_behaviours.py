@@ -138,6 +138,7 @@ def test_call_with_a_newer_option_is_todays():
         assert jax.nn.softmax(jnp.ones(2), where=jnp.array([True, False])).tolist() == [1, 0]
         with pytest.raises(TypeError, match=r"poisson\(\) got an unexpected keyword"):
             jax.random.poisson(key, 1.0, nonsense=1)
+        assert jnp.add.reduce(jnp.ones(3)) == 3
         assert pickle.loads(pickle.dumps(jnp.take)) is jnp.take
 
 

@@ -133,5 +133,5 @@ def test_barrier_reports_a_failed_callback_with_the_old_class(monkeypatch):
         raise jax.errors.JaxRuntimeError("the cause")
 
     monkeypatch.setattr(jax, "effects_barrier", fail)
-    with pytest.raises(compat.legacy.host_callback.CallbackException, match="the cause"):
-        compat.legacy.host_callback.barrier_wait()
+    with pytest.raises(legacy.host_callback.CallbackException, match="the cause"):
+        legacy.host_callback.barrier_wait()

@@ -16,7 +16,8 @@ ROWS = [
            new="it raises `OverflowError`", advice="write it as a float, or as a `np.uint32`",
            restorer="integers:wide_operands",
            functions=paths("jax.Array", f"{_OPERATORS} __eq__ __ne__ __lt__ __le__ __gt__ __ge__")
-           + paths("jax.numpy", "where clip mod remainder divide true_divide floor_divide"),
+           + paths("jax.numpy", "where clip mod remainder divide true_divide floor_divide add "
+                   "subtract multiply maximum minimum bitwise_and bitwise_or bitwise_xor"),
            example="i.astype('uint32') & 0xFFFFFFFF"),
     Change("integers-wrap", "0.4.31",
            old="with NumPy 1, a Python integer that did not fit the type wrapped round",
@@ -28,6 +29,11 @@ ROWS = [
            old="`jnp.array` read None as NaN", new="it raises an error", advice="write `jnp.nan`",
            restorer="integers:none_is_nan", functions=paths("jax.numpy", "array asarray"),
            example="jnp.array([1.0, None])"),
+    Change("dtype-of-numpy", "0.7.2",
+           old="`jax.dtypes.dtype` named the 64-bit type of a Python or NumPy value",
+           new="it is private, and names the type that JAX would use",
+           advice="use `np.result_type`", restorer="integers:dtype_as_given",
+           functions=("jax.dtypes.dtype",), sign=Sign.CALL, example="jax.dtypes.dtype(1.0).name"),
 
     Change("weak-results", "0.3.14",
            old="a float function of a Python integer gave a float32 that promoted what it met",
@@ -56,11 +62,6 @@ ROWS = [
            why_not="they are NumPy's own rules",
            functions=paths("numpy", "float16 float32 float64"), sign=Sign.OPERAND,
            example="np.float32(1) * 2.0"),
-    Change("dtype-of-numpy", "0.7.2",
-           old="`jax.dtypes.dtype` named the 64-bit type of a Python or NumPy value",
-           new="it names the type that JAX would use", advice="use `np.result_type`",
-           why_not=_JAX_RULES, functions=("jax.dtypes.dtype",), sign=Sign.CALL,
-           example="jax.dtypes.dtype(1.0).name"),
     Change("array-as-dtype", "0.8.0",
            old="an array could stand for its dtype", new="that raises an error",
            advice="add `.dtype`", why_not="any function may take a dtype, and the error is clear",

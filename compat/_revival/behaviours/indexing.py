@@ -45,6 +45,15 @@ def take_along_axis_clips(restoration: Restoration) -> None:
     restoration.wrap(old_take_along_axis)
 
 
+def booleans_as_indices(restoration: Restoration) -> None:
+    def old_take(today: Callable, a: Any, indices: Any, *args: Any, **kwargs: Any) -> Any:
+        if getattr(indices, "dtype", None) != np.bool_:
+            return UNCHANGED
+        return today(a, indices.astype("int32"), *args, **kwargs)
+
+    restoration.rescue(old_take)
+
+
 def options_by_position(restoration: Restoration) -> None:
     def by_keyword(count: int, today: Callable, *args: Any, **kwargs: Any) -> Any:
         if not count < len(args) <= count + len(_AT_OPTIONS):

@@ -1,4 +1,4 @@
-"""Python values that no longer convert to an array."""
+"""Python values that no longer convert to an array, or no longer to the same type."""
 
 from collections.abc import Callable
 from typing import Any
@@ -70,3 +70,11 @@ def none_is_nan(restoration: Restoration) -> None:
         return today(filled, *args[1:], **kwargs)
 
     restoration.rescue(array)
+
+
+def dtype_as_given(restoration: Restoration) -> None:
+    def dtype(x: Any) -> Any:
+        restoration.record()
+        return x.dtype if isinstance(x, jax.Array) else np.result_type(x)
+
+    restoration.patches.set(jax.dtypes, "dtype", dtype)

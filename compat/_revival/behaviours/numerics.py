@@ -42,17 +42,36 @@ def _as_float(x: jax.Array) -> jax.Array:
 
 
 def solve_stacked_vectors(restoration: Restoration) -> None:
-    def solve(today: Callable, a: Any, b: Any) -> Any:
-        if not 1 < np.ndim(b) == np.ndim(a) - 1:
+    def solve(today: Callable, a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
+        if not 1 < _ndim(b) == _ndim(a) - 1:
             return UNCHANGED
-        return _solve_for_vectors(today, a, b)
+        if args or kwargs:
+            return today(a, jnp.asarray(b)[..., None], *args, **kwargs)[..., 0]
+        return _solve_for_vectors(today, jnp.asarray(a), jnp.asarray(b))
 
     restoration.wrap(solve)
 
 
+def _ndim(x: Any) -> int:
+    return x.ndim if hasattr(x, "ndim") else np.ndim(x)  # NumPy's takes a microsecond
+
+
 @functools.partial(jax.jit, static_argnums=0)
-def _solve_for_vectors(solve: Callable, a: Any, b: Any) -> jax.Array:
-    return solve(a, jnp.asarray(b)[..., None])[..., 0]
+def _solve_for_vectors(solve: Callable, a: jax.Array, b: jax.Array) -> jax.Array:
+    return solve(a, b[..., None])[..., 0]
+
+
+def poisson_of_fractions(restoration: Restoration) -> None:
+    from jax.scipy.special import gammaln, xlogy
+
+    @jax.jit
+    def logpmf(k: Any, mu: Any, loc: Any) -> jax.Array:
+        count = (k - loc) * jnp.ones((), jnp.result_type(float, k, mu, loc))
+        return jnp.where(count < 0, -jnp.inf, xlogy(count, mu) - gammaln(count + 1) - mu)
+
+    log_path, path = restoration.change.functions
+    restoration.wrap(lambda today, k, mu, loc=0: logpmf(k, mu, loc), log_path)
+    restoration.wrap(lambda today, k, mu, loc=0: jnp.exp(logpmf(k, mu, loc)), path)
 
 
 def flat_inverse(restoration: Restoration) -> None:

@@ -82,8 +82,11 @@ def arrays_as_shapes(restoration: Restoration) -> None:
 
 
 def clip_keywords(restoration: Restoration) -> None:
-    def clip(today: Callable, x: Any, a_min: Any = None, a_max: Any = None) -> Any:
-        return today(x, a_min, a_max)
+    def clip(
+        today: Callable, x: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **bounds: Any
+    ) -> Any:
+        bounds = {"min": a_min, "max": a_max, **bounds}
+        return today(x, **bounds) if out is None else UNCHANGED
 
     restoration.rescue(clip)
 
@@ -109,6 +112,10 @@ def mutable_shape_structs(restoration: Restoration) -> None:
         return set_in_shape_struct(struct, name, value)
 
     restoration.wrap_method(assign, jax.ShapeDtypeStruct, "__setattr__")
+
+
+def integers_pass(restoration: Restoration) -> None:
+    restoration.wrap(lambda today, x: x if type(x) is int else UNCHANGED)
 
 
 def isscalar(restoration: Restoration) -> None:

@@ -110,7 +110,7 @@ def narrow_randint(restoration: Restoration) -> None:
 def choice_in_default_float(restoration: Restoration) -> None:
     def choice(today: Callable, key: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
         given = dict(zip(("shape", "replace", "p", "axis"), args), **kwargs)
-        p = given.get("p")
+        p: Any = given.get("p")
         if not hasattr(p, "dtype") or p.dtype == _dtype(float) or p.dtype == np.float64:
             return UNCHANGED
         axis, shape = given.get("axis", 0), _shape(given.get("shape", ()))

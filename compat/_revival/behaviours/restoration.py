@@ -20,6 +20,11 @@ from ..patches import Patches
 UNCHANGED: Any = object()
 
 _LIBRARIES = frozenset({"chex", "equinox", "flax", "haiku", "optax", "orbax", "scipy", "treescope"})
+#: What a ufunc or a jitted function offers beside being called.
+_MEMBERS = frozenset(
+    {"accumulate", "at", "identity", "nargs", "nin", "nout", "outer", "reduce", "reduceat"}
+    | {"eval_shape", "lower", "trace"}
+)
 #: The names of the rows in force. A wrapper that a program has kept does nothing after uninstall.
 _in_force: set[str] = set()
 
@@ -94,6 +99,8 @@ class Restoration:
             if today := vars(module).get(name) or deprecated_names(module).get(name):
                 wrapper = make_wrapper(today, name)
                 wrapper.__module__, wrapper.__qualname__ = owner, name  # for pickle
+                for member in _MEMBERS.intersection(dir(today)):
+                    setattr(wrapper, member, getattr(today, member))
                 self.patches.set(module, name, wrapper)
 
     def _patch_method(self, owner: type, name: str, make_wrapper: Callable) -> None:
@@ -128,8 +135,10 @@ class Restoration:
         @functools.wraps(today, updated=())
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             frame = self.client(sys._getframe(1), name)
+            if frame is None:
+                return today(*args, **kwargs)
             try:
-                result = UNCHANGED if frame is None else old_form(today, *args, **kwargs)
+                result = old_form(today, *args, **kwargs)
             except TypeError:
                 if _takes(old_form, today, args, kwargs):
                     raise
