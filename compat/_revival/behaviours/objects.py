@@ -83,7 +83,12 @@ def arrays_as_shapes(restoration: Restoration) -> None:
 
 def clip_keywords(restoration: Restoration) -> None:
     def clip(
-        today: Callable, x: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **bounds: Any
+        today: Callable,
+        x: Any,
+        a_min: Any = None,
+        a_max: Any = None,
+        out: Any = None,
+        **bounds: Any,
     ) -> Any:
         bounds = {"min": a_min, "max": a_max, **bounds}
         return today(x, **bounds) if out is None else UNCHANGED
