@@ -76,6 +76,7 @@ OVERRULED = {
 
 #: Names that have gone from the index, or that stand for another distribution.
 SUCCESSORS = {
+    "gin": "gin-config",
     "sklearn": "scikit-learn",
     "pillow-simd": "pillow",
     "tensorflow-gpu": "tensorflow",

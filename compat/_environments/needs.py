@@ -42,7 +42,8 @@ def gather(
 ) -> Wanted:
     """`admits` evaluates a marker. What is `added` takes the place of the repository's own."""
     wanted = Wanted(unwanted={*map(canonicalize_name, without), *repository.own_names})
-    for need in repository.needs:
+    # A package's own line comes before one that only stands for it.
+    for need in sorted(repository.needs, key=lambda need: need.name in exceptions.SUCCESSORS):
         if admits(need.marker):
             _add(wanted, need)
     for twin, other in exceptions.TWINS.items():

@@ -53,6 +53,8 @@ def index():
     publish("tensorflow-cpu==2.5.0", "2021-01-01")
     publish("tensorflow-probability==0.13.0", "2021-01-01")
     publish("tensorflow-probability==0.25.0", "2024-11-01")
+    publish("gin-config==0.3", "2020-01-01")
+    publish("gin-config==0.4", "2021-01-01")
     yield index
     index.shutdown()
     index.server_close()
@@ -146,6 +148,11 @@ def test_an_exception_may_depend_on_a_neighbour(neighbour, moves, setup, reposit
     folder = repository({"requirements.txt": f"tensorflow-probability\n{neighbour}"})
     code, output = setup(folder, "--dry-run")
     assert code == 0 and ("tensorflow-probability 0.13.0 -> 0.25.0" in output) == moves
+
+
+def test_a_mistaken_name_gives_way_to_the_right_one_and_its_pin(setup, repository):
+    code, output = setup(repository({"requirements.txt": "gin\ngin-config==0.3"}), "--dry-run")
+    assert code == 0 and "gin any -> gin-config" in output and "gin-config==0.3" in output
 
 
 def test_a_dry_run_writes_nothing(setup, repository):
