@@ -57,7 +57,7 @@ FLOORS = {
     "google-api-core": Floor("2.19.1", _PROTOBUF),
     "google-cloud-storage": Floor("2.17.0", _PROTOBUF),
     "googleapis-common-protos": Floor("1.63.2", _PROTOBUF),
-    "tensorboard": Floor("2.18.0", _PROTOBUF),
+    "tensorboard": Floor("2.20.0", _PROTOBUF),
     "tensorboard-plugin-profile": Floor("2.18.0", _PROTOBUF),
     "tensorboardx": Floor("2.6.2.2", _PROTOBUF),
     "tensorflow-datasets": Floor("4.9.6", _PROTOBUF),
@@ -73,6 +73,9 @@ FLOORS = {
 OVERRULED = {
     "transformers": ("tokenizers", "`jax-compat run` lifts its check of tokenizers' version"),
 }
+
+#: What today's release of a package imports and does not declare, with the lowest release to take.
+UNDECLARED = {"tensorflow-datasets": ("importlib-resources", "6.1")}
 
 #: Names that have gone from the index, or that stand for another distribution.
 SUCCESSORS = {

@@ -129,7 +129,12 @@ def _sort_out(
     for twin, other in exceptions.TWINS.items():
         if twin in movers and other not in wanted.needs:
             movers.pop(other, None)
-    for mover in _OUR_NEEDS:
+    undeclared = [
+        Mover(name, floor, f"{user} imports it")
+        for user, (name, floor) in exceptions.UNDECLARED.items()
+        if user in movers
+    ]
+    for mover in [*_OUR_NEEDS, *undeclared]:
         old = past.releases.get(mover.name)
         if not old or _is_below(old.version, mover.floor):
             movers[mover.name] = replace(mover)
