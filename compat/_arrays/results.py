@@ -39,7 +39,9 @@ def marked(result: Any) -> Any:
 
 
 def is_map_result(x: Any) -> bool:
-    return is_on_pmap_mesh(getattr(x, "sharding", None)) or hasattr(x, "_compat_from_map")
+    sharding = getattr(x, "sharding", None)
+    is_marked = hasattr(x, "_compat_from_map")
+    return is_on_pmap_mesh(sharding) or is_marked or _seam.is_pmap_sharding(sharding)
 
 
 def row(x: Any, index: int) -> Any:
@@ -87,6 +89,11 @@ def _homes_of_rows(sharding: Any, shape: tuple[int, ...]) -> list[int] | None:
     """For each run of whole rows, the place of the first device that holds it."""
     if not shape or 0 in shape or not sharding.is_fully_addressable:
         return None
+    if _seam.is_pmap_sharding(sharding):
+        has_one_each = (
+            _seam.dimension_split_by_pmap(sharding) == 0 and sharding.num_devices == shape[0]
+        )
+        return list(range(shape[0])) if has_one_each else None
     if sharding.shard_shape(shape)[1:] != shape[1:]:
         return None
     indices = sharding.devices_indices_map(shape)

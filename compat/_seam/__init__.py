@@ -70,7 +70,7 @@ from .options import (
     update_option,
     x64_context,
 )
-from .private import MissingInternalError, skipped_if_missing
+from .private import MissingInternalError, require, skipped_if_missing
 from .release import (
     AXIS_INDEX_CAN_STRAY,
     COMPILES_SMALL_LOOPS_WHOLE,

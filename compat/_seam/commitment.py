@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .arrays import on_device
-from .private import Missing, find, lookup
+from .private import find, lookup, require
 from .tracing import ShapedArray
 
 _put = lookup("interpreters.pxla:batched_device_put", "rows of the maps' results")
@@ -46,9 +46,7 @@ def retrying_jit(mend: Mend) -> tuple[Any, str, Callable[..., Any]]:
 
     Eager operations are jitted too. A call that JAX has compiled before never comes this way.
     """
-    for part in (_jit_call, _Mismatch):
-        if isinstance(part, Missing):
-            part()
+    require(_jit_call, _Mismatch)
 
     @functools.wraps(_jit_call)
     def call(*args: Any, **params: Any) -> Any:

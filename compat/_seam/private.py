@@ -53,6 +53,13 @@ def lookup(path: str, feature: str) -> Any:
     return Missing("Missing", (), {"message": message})
 
 
+def require(*found: Any) -> None:
+    """Fail now, and not at some later use, if one of these is missing."""
+    for each in found:
+        if isinstance(each, Missing):
+            each()
+
+
 @contextlib.contextmanager
 def skipped_if_missing() -> Iterator[None]:
     """For a step that `install` can do without: a missing name ends it with a warning."""

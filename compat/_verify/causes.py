@@ -136,7 +136,7 @@ def _deliberate(difference: Difference, uses: tuple[Use, ...], real: Version) ->
 def _changed(uses: tuple[Use, ...], real: Version, imitated: Version) -> Iterator[Cause]:
     for change in _changes_between(real, imitated):
         text = f"before JAX {change.changed}, {change.old}; now {change.new}"
-        if change.restorer:
+        if change.is_restored:
             text += f". JAX {real} and --as {imitated} lie on different sides of that"
         sites = (use.site for use in uses if use.name in change.functions)
         yield from (Cause(change.name, _CHANGED, text, site) for site in sites)
@@ -146,6 +146,6 @@ def _changes_between(real: Version, imitated: Version) -> Iterator[Change]:
     """Those in which the runner does not do as the real release did."""
     installed = Version(importlib.metadata.version("jax"))
     for change in CHANGES:
-        is_restored = bool(change.restorer) and change.held_in(imitated)
+        is_restored = change.is_restored and change.held_in(imitated)
         if change.held_in(real) != (is_restored or change.held_in(installed)):
             yield change

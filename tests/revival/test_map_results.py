@@ -62,7 +62,7 @@ def test_a_result_meets_a_placed_array(result):
     ids=str,
 )
 def test_an_index_means_what_it_does_in_numpy(index):
-    equal(jax.pmap(abs)(X)[index], X[index], strict=True)
+    equal(compat.pmap(abs)(X)[index], X[index], strict=True)
 
 
 def test_a_row_is_not_copied_and_runs_no_program():

@@ -138,6 +138,7 @@ BUILT_ON = {
 }
 #: `install` goes on without these, and says so.
 WANTED_BY_INSTALL = {"ArrayImpl", "config._value_holders"}
+WANTED_BY_INSTALL |= {"DeviceAssignmentMismatchError", "_pjit_call_impl_python"}
 
 
 def test_this_jax_has_every_name_that_the_seam_insists_on():
@@ -157,7 +158,7 @@ def test_a_missing_name_fails_only_its_features(path):
     assert set(failed) <= BUILT_ON.get(name, set())
     assert failed or name not in BUILT_ON
     notices = [str(w.message) for w in caught if "The rest is installed" in str(w.message)]
-    assert len(notices) == (1 if name in WANTED_BY_INSTALL else 0)
+    assert bool(notices) == (name in WANTED_BY_INSTALL)
     for message in [*failed.values(), *notices]:
         assert f".{name} for " in message and f"JAX {jax.__version__} does not have it" in message
 

@@ -65,6 +65,7 @@ def old_results(restoration: Restoration) -> None:
             _usage.record_behaviour(restoration.change.name, _usage.caller())
         return mended
 
+    _seam.require(_seam.ArrayImpl)
     _wrap_for_map_results(restoration, "__getitem__", _getitem)
     _wrap_for_map_results(restoration, "__iter__", _iter)
     restoration.patches.set(*_seam.retrying_jit(mend))
