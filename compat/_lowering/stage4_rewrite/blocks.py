@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.extend.core import Literal
 
 from ... import _seam
 from ..jaxprs import read
@@ -47,7 +48,7 @@ class DeviceWork:
     ) -> list[Any]:
         if not layouts:
             run_ops(context, ops, values)
-            return [jnp.asarray(x) for x in read(values, self._jaxpr.outvars)]
+            return list(map(_as_array, read(values, self._jaxpr.outvars), self._jaxpr.outvars))
         layout = layouts[0]
         names = frozenset(layout.name for layout in layouts)
         dims = {
@@ -144,6 +145,13 @@ class DeviceWork:
         return jnp.zeros(
             [next(sizes) if name is None else rows[name] for name in labels], aval.dtype
         )
+
+
+def _as_array(x: Any, atom: Any) -> Any:
+    """JAX 0.7.2 forgets that a literal was a Python number."""
+    x = jnp.asarray(x)
+    is_lost = isinstance(atom, Literal) and atom.aval.weak_type and not x.weak_type
+    return _seam.weakly_typed(x) if is_lost else x
 
 
 def _dimension(labels: Labels, name: Hashable, remaining: Names) -> int | None:
