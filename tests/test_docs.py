@@ -37,6 +37,12 @@ def test_the_page_of_changed_behaviour_follows_the_table():
     assert generator["page"]() == PAGES[ROOT / "docs/changed-behaviour.md"]
 
 
+def test_the_table_of_old_libraries_follows_the_results(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "downstream/libraries")
+    generator = runpy.run_path(str(ROOT / "downstream/libraries/table.py"))
+    assert generator["page"]() == PAGES[ROOT / "docs/libraries.md"]
+
+
 def test_the_api_reference_follows_the_docstrings():
     generator = runpy.run_path(str(ROOT / "docs/api_reference.py"))
     assert [head for _, head, text in generator["entries"]() if not text] == []

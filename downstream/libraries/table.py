@@ -20,9 +20,9 @@ def update(file, key, value):
 def cell(outcomes):
     if outcomes is None:
         return "not run"
-    if failed := [f"`{name}`" for name, one in outcomes.items() if isinstance(one, str)]:
-        return f"**fails:** {', '.join(failed)}"
-    return f"all {len(outcomes)}, within {max(outcomes.values()):.0e}".replace("e-0", "e-")
+    failed = [f"**`{name}` fails**" for name, one in outcomes.items() if isinstance(one, str)]
+    largest = max((one for one in outcomes.values() if not isinstance(one, str)), default=0)
+    return "; ".join([f"{largest:.0e}".replace("e-0", "e-") if largest else "0", *failed])
 
 
 def page():
