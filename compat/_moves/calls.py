@@ -101,7 +101,7 @@ ROWS = [
              "linalg.slogdet linalg.svd fft.fftshift fft.ifftshift", "0.3.24", 1),
             ("linalg.solve", "0.3.24", 2),
             ("copy", "0.4.4", 1),
-            ("ediff1d histogram vander unravel_index", "0.2.21", 1),
+            ("ediff1d vander unravel_index", "0.2.21", 1),
             ("ix_", "0.2.21", None),
             ("polyder polyint polyval", "0.2.20", 1),
             ("polyadd polysub", "0.2.20", 2),

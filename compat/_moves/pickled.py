@@ -6,7 +6,6 @@ from .move import Move
 ROWS = [
     Move("jax._src.device_array.reconstruct_device_array", added="0.3.14", removed="0.4.9",
          stand_in="compat.legacy.reconstruct_array"),
-    Move("jax.experimental.array", "module", "0.3.15", "0.3.20"),
     Move("jax.experimental.array._reconstruct_array", added="0.3.17", removed="0.3.20",
          stand_in="compat.legacy.reconstruct_array"),
 

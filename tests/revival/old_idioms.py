@@ -259,7 +259,6 @@ IDIOMS = {
     **each("jax.numpy.@(lists)", "jnp.@(row)", "ediff1d vander polyder polyint"),
     **each("jax.numpy.@(lists)", "jnp.@(row, [1.0, 0.5])", "polyadd polysub"),
     "jax.numpy.polyval(lists)": "jnp.polyval(row, x)",
-    "jax.numpy.histogram(lists)": "jnp.histogram(row, 2)",
     "jax.numpy.ix_(lists)": "m[jnp.ix_([1, 0], [1])]",
     "jax.numpy.unravel_index(lists)": "jnp.unravel_index([1, 5], (2, 3))",
     "jax.numpy.linalg.solve(lists)": "jnp.linalg.solve(rows, [1.0, 2.0])",
