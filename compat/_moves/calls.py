@@ -86,8 +86,8 @@ ROWS = [
     ),
     *form_rows("jax.numpy", "sum prod mean var std max min all any nansum nanmean",
                Form.NUMERIC_MASK, removed="0.8.0", advice="make `where` boolean"),
-    *form_rows("jax.numpy", "hstack vstack column_stack", Form.NESTED_LISTS,
-               removed="0.10.0", advice="pass arrays"),
+    *form_rows("jax.numpy", "hstack vstack column_stack", Form.NESTED_LISTS,  # or a generator
+               removed="0.10.0", replaces=True, advice="pass a list of arrays"),
     *form_rows("jax.numpy", "dstack", Form.NESTED_LISTS, removed="0.6.0", advice="pass arrays"),
     *(
         row

@@ -6,7 +6,7 @@ from .move import Move
 ROWS = [
     Move("jax._src.device_array.reconstruct_device_array", added="0.3.14", removed="0.4.9",
          stand_in="compat.legacy.reconstruct_array"),
-    Move("jax.experimental.array._reconstruct_array", added="0.3.17", removed="0.3.20",
+    Move("jax.experimental.array._reconstruct_array", added="0.3.17", removed="0.3.19",
          stand_in="compat.legacy.reconstruct_array"),
 
     Move("optax._src.privacy", "module", removed="0.1.8", native="optax.contrib"),

@@ -186,7 +186,7 @@ IDIOMS = {
     **each(
         "jax.@(concrete=)",
         "jax.grad(jax.@(lambda v: v * v if v > 0 else -v, concrete=True))(3.0),"
-        "jax.jit(lambda v: jax.@(lambda v, on: v * 2 if on else v, concrete=True)(v, True))(x)",
+        "jax.grad(jax.@(lambda v, on: v * 2 if on else v, concrete=True))(1.0, True)",
         "checkpoint remat",
     ),
     **each(

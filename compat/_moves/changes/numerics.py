@@ -38,7 +38,7 @@ ROWS = [
            example="jsp.stats.poisson.logpmf(x, 2.0)"),
     Change("top-k-float", "0.4.14",
            old="`top_k` took a float for `k`", new="it raises an error", advice="pass an `int`",
-           restorer="numerics:floats_as_integers", functions=("jax.lax.top_k",),
+           restorer="numerics:top_k_of_a_float", functions=("jax.lax.top_k",),
            sign=Sign.WITH_FLOAT, example="lax.top_k(x, 2.0)"),
     Change("unique-inverse", "0.4.24",
            old="the inverse that `unique` returned was flat", new="it has the input's shape",

@@ -143,6 +143,14 @@ def floats_as_integers(restoration: Restoration) -> None:
     restoration.rescue(lambda today, *args, **kwargs: _retried(today, integer, args, kwargs))
 
 
+def top_k_of_a_float(restoration: Restoration) -> None:
+    # Not after a refusal, which JAX would remember for the integer too.
+    def top_k(today: Callable, operand: Any, k: Any) -> Any:
+        return today(operand, int(k)) if isinstance(k, float) else UNCHANGED
+
+    restoration.wrap(top_k)
+
+
 def axes_as_lists(restoration: Restoration) -> None:
     def axes(value: Any) -> Any:
         return tuple(value) if isinstance(value, list) else value
