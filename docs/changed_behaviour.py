@@ -36,7 +36,7 @@ covers sharded arrays, which arrive on one device, keys of both kinds, bfloat16 
 covers Haiku's mappings, Optax's states, shapes and partition specs around them too, unless the file
 is from a later JAX than the installed one. `numpy.load` reads them as well.
 
-- Before JAX 0.4.7, bfloat16 could not be pickled at all.
+- Before JAX 0.4.7, bfloat16 was pickled as `builtins.bfloat16`, so the runner defines that.
 - The state of `adafactor` from Optax 0.0.9 has another structure, and does not load.
 - The first releases of `ml_dtypes` wrote bfloat16 with flags that damage today's dtype for the
   whole process. The runner repairs it after `pickle.load`, `pickle.loads` and `pickle.Unpickler`,

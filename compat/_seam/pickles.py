@@ -1,5 +1,6 @@
 """The private names in pickles of JAX's objects, which differ from one release to the next."""
 
+import builtins
 import functools
 import importlib.util
 import sys
@@ -77,6 +78,7 @@ def _partition_spec(partitions: tuple, unreduced: Any, reduced: Any) -> Any:
 def attributes_to_set() -> Iterator[tuple[Any, str, Any]]:
     """Each owner, name and value that has to be set before a pickle of any release can load."""
     yield find("array"), "_reconstruct_array", reconstruct_array
+    yield builtins, "bfloat16", np.dtype(jnp.bfloat16).type  # its address until JAX 0.4.7
     yield _KeyArray, "__setstate__", _set_key_state
     yield jax.ShapeDtypeStruct, "__setstate__", _set_shape_state
     moved = {

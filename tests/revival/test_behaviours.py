@@ -114,6 +114,20 @@ print(changed, old != new, draws() == new)
     assert python("-c", program).stdout == "[] True True\n"
 
 
+@pytest.mark.parametrize("option", ["jax_high_dynamic_range_gumbel", "jax_legacy_random_uniform"])
+def test_sampler_modes_are_pinned(option):
+    if option not in jax.config.values:
+        pytest.skip("this release has no such mode")
+    default = jax.config.values[option]
+    jax.config.update(option, not default)  # as a later release may
+    try:
+        with compat.install():
+            assert jax.config.values[option] == default
+        assert jax.config.values[option] != default
+    finally:
+        jax.config.update(option, default)
+
+
 def compiled_operations(function, *arguments):
     text = jax.jit(function).lower(*arguments).compile().as_text()
     return [line.split("=")[1].split("(")[0] for line in text.splitlines() if " = " in line]

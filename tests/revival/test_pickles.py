@@ -39,6 +39,8 @@ def test_pickle_holds_what_it_held(release, name, held):
         pytest.importorskip(name.split()[0])
     if name == "optax steps" and len(held) == 4:
         held = [*held, []]  # today's state has one more field, which is empty
+    if (release, name) == ("0.2.12", "bfloat16 on the host"):
+        held = [held[0], held[1]["values"]]  # NumPy makes a Python float of its lone scalar
     assert describe(pickle.loads(pickles_of(release)[name])) == held
 
 

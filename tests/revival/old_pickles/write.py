@@ -4,6 +4,7 @@ RELEASE.pickle holds a dict from a name to a pickle of its own, so that each can
 RELEASE.json says what each held. The Optax and Haiku entries need those libraries.
 """
 
+import builtins
 import contextlib
 import importlib
 import json
@@ -102,6 +103,8 @@ def write():
     os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
     import jax
 
+    # Until JAX 0.4.7 the type claimed to be a builtin, and this is how people got it pickled.
+    builtins.bfloat16 = jax.numpy.dtype(jax.numpy.bfloat16).type
     namespace = {"module": importlib.import_module}
     exec(SET_UP, namespace)
     pickles, described = {}, {}
