@@ -21,6 +21,8 @@ _FEATURE = "old pickles"
 _KEY_MODULES = ("prng", "random.prng", "random.threefry2x32", "random.rbg")
 _LOST_SLOTS = ("named_shape", "vma")
 _keys = "random.prng" if find("random.prng:prngs") is not None else "prng"
+_threefry = "prng" if _keys == "prng" else "random.threefry2x32"
+_Algorithm = lookup(f"{_keys}:PRNGImpl", _FEATURE)
 _KeyArray = lookup(f"{_keys}:PRNGKeyArray", _FEATURE)
 _algorithms = lookup(f"{_keys}:prngs", _FEATURE)
 _reconstruct = lookup("array:_reconstruct_array", _FEATURE)
@@ -62,6 +64,11 @@ def _set_key_state(key: Any, state: dict) -> None:
     key._consumed = state.get("consumed", False)
 
 
+def _ignoring_later_fields(record: Any) -> Any:
+    new, count = record.__new__, len(record._fields)
+    return staticmethod(lambda cls, *fields, **named: new(cls, *fields[:count], **named))
+
+
 def _set_shape_state(shape: jax.ShapeDtypeStruct, state: tuple) -> None:
     attributes, slots = state
     vars(jax.ShapeDtypeStruct)["__init__"](shape, slots["shape"], slots["dtype"])
@@ -80,26 +87,22 @@ def attributes_to_set() -> Iterator[tuple[Any, str, Any]]:
     yield find("array"), "_reconstruct_array", reconstruct_array
     yield builtins, "bfloat16", np.dtype(jnp.bfloat16).type  # its address until JAX 0.4.7
     yield _KeyArray, "__setstate__", _set_key_state
+    yield _Algorithm, "__new__", _ignoring_later_fields(_Algorithm)
     yield jax.ShapeDtypeStruct, "__setstate__", _set_shape_state
-    moved = {
-        _keys: {"PRNGKeyArrayImpl": _KeyArray},
-        "api": {"ShapeDtypeStruct": jax.ShapeDtypeStruct},
-        "partition_spec": {"unpickle_pspec": _partition_spec},
-        "sharding": {"PartitionSpec": jax.sharding.PartitionSpec},
-        "numpy.lax_numpy": {name: getattr(jnp, name) for name in _SCALAR_TYPES},
-    }
-    for path, names in moved.items():
+    moved: list[tuple[str, dict]] = [
+        (_keys, {"PRNGKeyArrayImpl": _KeyArray}),
+        # Any value will do, as `_set_key_state` takes only the tag from an algorithm's record.
+        (_threefry, {"threefry_raw_bits": None}),
+        ("api", {"ShapeDtypeStruct": jax.ShapeDtypeStruct}),
+        ("partition_spec", {"unpickle_pspec": _partition_spec}),
+        ("sharding", {"PartitionSpec": jax.sharding.PartitionSpec}),
+        ("numpy.lax_numpy", {name: getattr(jnp, name) for name in _SCALAR_TYPES}),
+    ]
+    for path, names in moved:
         module = lookup(path, _FEATURE)
         yield from (
             (module, name, value) for name, value in names.items() if name not in vars(module)
         )
-
-
-class _AlgorithmOfLaterRelease:
-    """Takes more fields than this release's record has. `_set_key_state` needs only the tag."""
-
-    def __new__(cls, *fields: Any) -> Any:
-        return fields
 
 
 def modules_to_add() -> Iterator[ModuleType]:
@@ -115,7 +118,5 @@ def modules_to_add() -> Iterator[ModuleType]:
     for path in _KEY_MODULES:
         if f"jax._src.{path}" not in sys.modules:
             module = importlib.util.module_from_spec(ModuleSpec(f"jax._src.{path}", None))
-            vars(module).update(__getattr__=serve, threefry_raw_bits=None)
-            if path != "prng":
-                vars(module)["PRNGImpl"] = _AlgorithmOfLaterRelease
+            vars(module)["__getattr__"] = serve
             yield module
