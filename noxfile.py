@@ -129,6 +129,8 @@ def record(session):
     Path("tests/revival/old_idioms.json").unlink(missing_ok=True)
     for python in pythons:
         session.run(python, "tests/revival/old_idioms.py")
+        session.run(python, "tests/revival/old_pickles/write.py")
+    session.run(sys.executable, "tests/revival/old_behaviours.py", *pythons)
 
 
 @nox.session(python=False)

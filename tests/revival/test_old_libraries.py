@@ -49,6 +49,15 @@ def test_the_stack_of_traces_tells_where_code_runs():
     assert seen[2][1] == 1
 
 
+def test_eval_context_computes_constants_and_admits_tracers():
+    @jax.jit
+    def shifted(x):
+        with jax.core.eval_context():
+            return x + int(jnp.ones(2).sum())
+
+    assert shifted(1) == 3
+
+
 def test_partial_evaluation_separates_what_is_known():
     from jax import linear_util
 

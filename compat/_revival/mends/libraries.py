@@ -13,6 +13,7 @@ from ..._settings import settings
 from ..patches import Patches
 
 _KEYS_WITH_THEIR_CLASS_FROM = Version("0.4.24")
+_STACKLESS_FROM = Version("0.4.36")
 #: They decided only how fast a `tf.data` pipeline ran.
 _TUNING_OPTIONS = """
     autotune autotune_buffers autotune_cpu_budget autotune_ram_budget
@@ -30,6 +31,7 @@ def mend_jax(jax: ModuleType, patches: Patches) -> None:
     with skipped_if_missing():
         patches.set(Client, "get_default_device_assignment", _default_device_assignment)
     patches.set(jax.tree_util, "register_pytree_node", _taking_late_keys(jax.tree_util))
+    patches.set(jax.core, "eval_context", _admitting_tracers(jax))
 
 
 class _ForFlax:
@@ -67,6 +69,16 @@ def _taking_late_keys(tree_util: ModuleType) -> Callable:
         register(*args, **kwargs)
 
     return register_pytree_node
+
+
+def _admitting_tracers(jax: ModuleType) -> Callable:
+    """The old `eval_context` left a tracer to its own trace, and `flax.nn` folds keys in it."""
+    today = jax.core.eval_context
+
+    def eval_context() -> Any:
+        return jax.ensure_compile_time_eval() if settings.is_before(_STACKLESS_FROM) else today()
+
+    return eval_context
 
 
 def take_both_layouts(layout: ModuleType, patches: Patches) -> None:

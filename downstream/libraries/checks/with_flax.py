@@ -104,8 +104,12 @@ def before_linen():
         loss, grads = jax.value_and_grad(loss_of)(optimizer.target)
         return optimizer.apply_gradient(jax.lax.pmean(grads, "devices")), loss
 
-    with nn.stochastic(jax.random.PRNGKey(1)):
-        _, params = Model.init_by_shape(jax.random.PRNGKey(0), [(TOKENS[0].shape, jnp.int32)])
+    @jax.jit
+    def initial_params(key):
+        with nn.stochastic(key):
+            return Model.init_by_shape(key, [(TOKENS[0].shape, jnp.int32)])[1]
+
+    params = initial_params(jax.random.PRNGKey(0))
     optimizer = optim.Momentum(0.1).create(nn.Model(Model, params))
     return train(step, jax_utils.replicate(optimizer), save_and_load)
 
