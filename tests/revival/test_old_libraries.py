@@ -7,6 +7,7 @@ import pickle
 import random
 import sys
 import unittest
+import warnings
 
 import jax
 import jax.numpy as jnp
@@ -122,6 +123,22 @@ def test_a_layout_of_either_meaning():
         assert placed.devices() == {jax.devices()[1]}
     if jax.__version_info__ >= (0, 7):
         assert isinstance(Layout((0, 1)), Layout) and Layout((0, 1)).major_to_minor == (0, 1)
+
+
+def test_what_old_orbax_takes_from_a_module_that_is_refused():
+    pytest.importorskip("tensorstore")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = import_as_old_orbax()
+    assert isinstance(found[0], type)
+    with pytest.raises(NotImplementedError, match="array_serialization"):
+        found[1]()
+
+
+def import_as_old_orbax():
+    from jax.experimental.gda_serialization.serialization import AsyncManager, async_serialize
+
+    return AsyncManager, async_serialize
 
 
 def test_qr_takes_bfloat16():

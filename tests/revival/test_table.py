@@ -60,7 +60,9 @@ def test_a_name_is_added_before_it_is_removed(move):
 
 @over(lambda move: move.kind == "name" and move.revived and ".config.config." not in move.old)
 def test_name_is_back_by_import_and_by_attribute(move):
-    pytest.importorskip("tensorstore" if "gda_serialization" in move.old else move.library)
+    pytest.importorskip(move.library)
+    if "gda_serialization" in move.old:
+        pytest.skip("its module is refused; test_old_libraries.py imports it as Orbax does")
     found = by_import(move.old)
     if not move.old.startswith(("jax._src", "jax.tools", "jax.experimental.shard_map")):
         assert by_attribute(move.old) is found
