@@ -69,26 +69,27 @@ class Places:
         return result
 
     def _place_of(self, made: Made, function: Any) -> Place | None:
+        if made.kind not in MAPS:  # though `jit` copies the attributes of a map within it
+            return None
         if dispatcher := dispatcher_of(function):
             body = made.name if made.name.isidentifier() else "..."
             place = Place(made.site, f"{made.kind}({made.name})", body)
             return self.found.setdefault(dispatcher.place, place)
-        if made.kind in MAPS and callable(getattr(function, "lower", None)):
+        if callable(getattr(function, "lower", None)):
             self.native[made.site] = None
         return None
 
     def _check(
         self, made: Made, function: Any, kept: Arguments, result: Any, waiting: list[Place]
     ) -> None:
-        ports: dict[Hashable, Port] = {}
+        own, ports = self._place_of(made, function), dict[Hashable, Port]()
         try:
-            run = _run_map if dispatcher_of(function) else _run_around_maps
+            run = _run_map if own else _run_around_maps
             problem, seconds = run(function, kept, result, ports)
         except NoPlainForm as error:
             problem, seconds = str(error), None
         except Exception as error:  # the program itself goes on
             problem, seconds = f"its port raises {type(error).__name__}: {error}", None
-        own = self._place_of(made, function)
         for key, place in self.found.items():
             if place in waiting:
                 place.port, place.is_settled = ports.get(key), True

@@ -73,8 +73,8 @@ def test_what_differs_or_has_no_form_is_reported_and_not_written(port):
         traces = iter(range(9))
         xmap(lambda x: x + next(traces), I, I)(x)
         xmap(lambda x: jax.lax.pdot(x, x, "i"), I, {})(x)
-        jax.eval_shape(xmap(abs, I, I), x)
-        xmap(centre, I, I)(x)
+        jax.make_jaxpr(xmap(abs, I, I))(x)
+        jax.vmap(xmap(centre, I, I), 1)(x.reshape(4, 2))
     """)
     assert (code, written()) == (1, ["centre_xmap"])
     assert "its port differs: result [" in printed
