@@ -56,7 +56,8 @@ def private_names():
 
 
 def install(package):
-    with package.install():
+    # Or else every feature would be compiled anew for each name.
+    with mock.patch.object(jax, "clear_caches"), package.install():
         jax.config.update("jax_array", True)
         assert jax.config.jax_array and jax.tree_multimap(max, [1], [2]) == [2]
 
