@@ -1,5 +1,6 @@
 """The process-wide choices that `install` and the old config flags make. Imports no JAX."""
 
+import os
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -13,6 +14,8 @@ JAX_ARRAY_FROM = Version("0.4.1")
 #: This option became the default, and with it other random numbers for the same seed.
 RANDOM_STREAM_OPTION = "jax_threefry_partitionable"
 NEW_RANDOM_STREAM_FROM = Version("0.5.0")
+#: Being a variable, it reaches the program's children too.
+CHUNK_SIZE_VARIABLE = "JAX_COMPAT_CHUNK_SIZE"
 
 
 @dataclass
@@ -23,6 +26,8 @@ class Settings:
     output_gda: bool = False
     #: The old `jax_array` flag; None follows `old_version`.
     jax_array: bool | None = None
+    #: For the maps that are given none: "measure", or None.
+    chunk_size: str | None = os.environ.get(CHUNK_SIZE_VARIABLE)
 
     def is_before(self, release: Version) -> bool:
         return self.old_version is not None and self.old_version < release

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from maps import IS_OLD, grid, hand_port, place
 from timing import medians
-from workloads import normal
+from tuning_set import normal
 
 DEVICES = 64
 

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from maps import IS_OLD, enter_mesh, grid, hand_port, place, xmap
 from timing import medians
-from workloads import WORKLOADS
+from tuning_set import WORKLOADS
 
 DEVICES = 2
 #: Old releases vectorise every row, so more kinds of work would tell nothing new of them.

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from maps import IS_OLD, grid, place
 from timing import medians, seconds
-from workloads import outer_softmax, shared_weights, tiny_rows
+from tuning_set import outer_softmax, shared_weights, tiny_rows
 
 DEVICES = 2
 

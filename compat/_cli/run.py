@@ -8,7 +8,7 @@ from typing import Any
 from .._environments.record import recorded_version
 from .._revival import bootstrap, children
 from .._revival.installation import parse_version
-from .._settings import DEFAULT_VERSION
+from .._settings import CHUNK_SIZE_VARIABLE, DEFAULT_VERSION
 from .._verify.program import Program
 
 
@@ -17,11 +17,17 @@ def add_parser(subparsers: Any) -> None:
         "run",
         help="run a program with the removed names back in place",
         description="Run a program as `python` would, with JAX's removed names back in place.",
-        usage="%(prog)s [--as VERSION] [--devices N] [--report] (SCRIPT | -m MODULE) [ARG ...]",
+        usage="%(prog)s [--as VERSION] [--devices N] [--report] [--chunk-size measure] "
+        "(SCRIPT | -m MODULE) [ARG ...]",
     )
     add_program_arguments(parser)
     parser.add_argument(
         "--report", action="store_true", help="list at exit the old names used, and by whom"
+    )
+    parser.add_argument(
+        "--chunk-size",
+        choices=["measure"],
+        help="have each map time a few block sizes at its first call, and keep the fastest",
     )
     parser.set_defaults(handler=functools.partial(_run, parser))
 
@@ -74,6 +80,8 @@ def version_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
 
 def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     program, version = program_of(parser, arguments), version_of(parser, arguments)
+    if arguments.chunk_size:
+        os.environ[CHUNK_SIZE_VARIABLE] = arguments.chunk_size
     runner = bootstrap.load_runner()
     runner.revive(version, program.devices)
     try:

@@ -84,7 +84,9 @@ def _find_origin(
 
         jax.debug.callback(partial(note, op), by_row(operands), by_row(results))
 
-    eager = replace(named_map, plan=named_map.plan.on_one_device(), mesh=None, watch=watch)
+    eager = replace(
+        named_map, plan=named_map.plan.on_one_device(), mesh=None, watch=watch, prepadded=()
+    )
     with jax.disable_jit(), jax.debug_nans(False), jax.debug_infs(False):
         eager.run(consts, args, IN_ANY_MAP)
     jax.effects_barrier()

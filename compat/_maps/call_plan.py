@@ -1,8 +1,8 @@
 """What a call will do, as plain data: no function, jaxpr or array."""
 
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import jax
@@ -48,6 +48,14 @@ class Leaves(NamedTuple):
     labels: Sequence[Labels] = ()
 
 
+class Timing(NamedTuple):
+    """One candidate of `chunk_size="measure"`."""
+
+    #: By name.
+    blocks: Mapping[Hashable, int]
+    seconds: float
+
+
 @dataclass(frozen=True)
 class CallPlan:
     #: Such as "xmap(step)".
@@ -66,6 +74,17 @@ class CallPlan:
     keep_unused: bool = False
     #: The text of a VaryingResultWarning.
     warning: str | None = None
+    #: The leaves from the host whose rows are padded before they are placed: the dimension, and
+    #: its size with the padding. Their shardings are for that shape.
+    padded: Mapping[int, tuple[int, int]] = field(default_factory=dict)
+    timings: Sequence[Timing] = ()
     #: Many places may share one program, so the dispatcher adds these for the call at hand.
     made_at: Site | None = None
     called_at: Site | None = None
+
+    def placed_shape(self, leaf: int) -> tuple[int, ...]:
+        shape = list(self.arguments.avals[leaf].shape)
+        if leaf in self.padded:
+            dim, size = self.padded[leaf]
+            shape[dim] = size
+        return tuple(shape)

@@ -26,7 +26,7 @@ from .._errors import VaryingResultWarning
 from .._lowering.stage2_analyse.tracing import Scope, enclosing, inside
 from .._resources import entering, native_mesh, thread_resources
 from .._settings import JAX_ARRAY_FROM, settings
-from . import donation, placement
+from . import donation, measuring, placement
 from .call import Call, TracedBody, title_of
 from .call_plan import CallPlan, Site
 from .executable import Executable
@@ -198,7 +198,11 @@ class _Dispatcher:
         if executable is None or executable.mesh_identity is not mesh:
             if mesh is None:
                 call.earlier_bodies = cache.bodies.setdefault(body_key, {})
-            executable = Executable(definition.build(call), mesh, replaces=executable)
+            program, earlier = definition.build(call), executable
+            if earlier:
+                executable = Executable(measuring.as_measured(program, earlier), mesh, earlier)
+            else:
+                executable = measuring.fastest(Executable(program, mesh), call)
             if not executable.program.constants.are_traced:
                 cache.executables[key] = executable
         return call, executable

@@ -1,6 +1,7 @@
 """Compiles a program once, and runs it on arguments wherever they are."""
 
 import operator
+import time
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import compress
@@ -11,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
 from .._lowering.debug_nans import holds_invalid_value, invalid_value_error
+from .._lowering.jaxprs import struct
 from .._settings import settings
 from . import donation, host_transforms, hosts, placement
 from .call import Call
@@ -50,11 +52,29 @@ class Executable:
             repeatable = self._repeatable(loaded, placed)
             fast_path = make_fast_path(call, self.plan, repeatable, self.mesh_identity)
         if _seam.debug_nans.value or _seam.debug_infs.value:
-            result = self._run_checking_values(loaded, placed)
+            result = self._run_checking_values(loaded, placed, call.leaves)
         else:
             result = loaded.function(*call.tree.unflatten(placed))
         donation.record(compress(call.leaves, self.plan.donated), self.plan.title)
         return hosts.deliver(result, call), fast_path
+
+    def timer(self, call: Call) -> Callable[[], float]:
+        """Compiles, and gives a function that times one run. That is given copies to donate."""
+        placed = self._place(call, None)
+        for leaf, sharding in enumerate(self.plan.arguments.shardings):
+            if not isinstance(placed[leaf], jax.Array):
+                placed[leaf] = jax.device_put(placed[leaf], sharding)
+        function = self._loaded_for(placed).function
+
+        def seconds() -> float:
+            leaves = [x.copy() if gives else x for x, gives in zip(placed, self.plan.donated)]
+            args = jax.block_until_ready(call.tree.unflatten(leaves))
+            with jax.debug_nans(False), jax.debug_infs(False):
+                started = time.perf_counter()
+                jax.block_until_ready(function(*args))
+                return time.perf_counter() - started
+
+        return seconds
 
     def run_traced(self, call: Call, explicit_mesh: Mesh | None) -> Any:
         """Run under a transform, where nothing is donated and shardings are only constraints."""
@@ -78,9 +98,10 @@ class Executable:
     def lower(self, leaves: Sequence[Any]) -> Any:
         """`leaves` matter only where no sharding is declared."""
         plan, arguments = self.plan, self.plan.arguments
-        args = arguments.tree.unflatten(
-            map(_abstract, arguments.avals, arguments.shardings, leaves)
-        )
+        avals = list(arguments.avals)
+        for leaf in plan.padded:
+            avals[leaf] = struct(avals[leaf], plan.placed_shape(leaf))
+        args = arguments.tree.unflatten(map(_abstract, avals, arguments.shardings, leaves))
         if not plan.lifted:
             return self._jitted.lower(*args)
         lifted = [_abstract(a, plan.lifted_sharding, x) for a, x in zip(plan.lifted, self._lifted)]
@@ -105,6 +126,8 @@ class Executable:
             if call.host_local and call.host_local[leaf]:
                 shape = arguments.avals[leaf].shape
                 placed[leaf] = hosts.to_global(x, shape, sharding or self._home, donated[leaf])
+            elif leaf in self.plan.padded:
+                placed[leaf] = placement.with_padding(x, *self.plan.padded[leaf], sharding)
             elif sharding is not None:
                 placed[leaf] = placement.place(x, sharding, donated[leaf])
         strays = [placed[leaf] for leaf in self.undeclared]
@@ -157,12 +180,15 @@ class Executable:
             self._last_compiled = program, lowered.compile()
         return self._last_compiled[1]
 
-    def _run_checking_values(self, loaded: Loaded, placed: Sequence[Any]) -> Any:
+    def _run_checking_values(
+        self, loaded: Loaded, placed: Sequence[Any], given: Sequence[Any]
+    ) -> Any:
         """`jax_debug_nans`: JAX's own check could not tell which line of the body is at fault."""
         with jax.debug_nans(False), jax.debug_infs(False):
             kept = [x.copy() if gives else x for x, gives in zip(placed, self._given_away(placed))]
             result = loaded.function(*self.plan.arguments.tree.unflatten(placed))
         if holds_invalid_value(jax.tree.leaves(result)):
+            kept = [given[i] if i in self.plan.padded else x for i, x in enumerate(kept)]
             raise self._invalid_value_error(kept)
         return result
 

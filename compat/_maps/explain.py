@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -116,7 +116,20 @@ class Explanation:
         for heading, section in zip(headings, (self.axes, *entries)):
             lines.append(f"{heading}:" if section else f"{heading}: none")
             lines.extend(f"  {entry}" for entry in section)
-        return "\n".join([*lines, f"in all: {self.bytes_per_device:,} bytes per device"])
+        lines.append(f"in all: {self.bytes_per_device:,} bytes per device")
+        return "\n".join(lines + self._timings())
+
+    def _timings(self) -> list[str]:
+        def option(blocks: Mapping[Hashable, int]) -> str:
+            return f"chunk_size={max(blocks.values()) if len(blocks) == 1 else dict(blocks)}"
+
+        if not self.plan.timings:
+            return []
+        chosen = {axis.name: axis.block for axis in self.axes}
+        lines = [
+            f"  {option(blocks)}: {seconds * 1e3:.3g} ms" for blocks, seconds in self.plan.timings
+        ]
+        return ["measured:", *lines, f"to measure no more, write {option(chosen)}"]
 
 
 def _grouped(values: Sequence[Value]) -> Sequence[Any]:
@@ -171,7 +184,10 @@ def explain(plan: CallPlan, call: Call, executable: Executable) -> Explanation:
         plan.title,
         dict(plan.mesh.shape) if plan.mesh else {},
         [_axis(layout) for layout in plan.names.logical] if plan.names else [],
-        [Value(call.path(i), x.shape, x.dtype, s, d) for i, (x, s, d) in enumerate(arguments)],
+        [
+            Value(call.path(i), plan.placed_shape(i), x.dtype, s, d)
+            for i, (x, s, d) in enumerate(arguments)
+        ],
         _values(result_path, plan.results.avals, outputs),
         collectives,
         _values("constant {}".format, plan.lifted, inputs),

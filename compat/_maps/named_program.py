@@ -2,11 +2,12 @@
 
 import operator
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
-from jax.sharding import Mesh, NamedSharding, Sharding
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
 from .._errors import listed
@@ -18,14 +19,22 @@ from .._lowering.stage1_plan.specs import AxisSpec
 from .._lowering.stage2_analyse.analysis import Analysis
 from .._lowering.stage2_analyse.annotated import CUSTOM_RULES, AnnotatedJaxpr, Trait, walk
 from .._lowering.stage2_analyse.tracing import Scope
-from .._lowering.stage3_choose_blocks.choice import ChunkSize, choose_blocks, with_chunk_size
-from .._lowering.stage3_choose_blocks.cost import Hardware
+from .._lowering.stage3_choose_blocks.choice import (
+    MEASURE,
+    ChunkSize,
+    blocks_to_try,
+    choose_blocks,
+    free_layouts,
+    widest_block,
+    with_chunk_size,
+)
 from .._lowering.stage3_choose_blocks.work import CALLBACKS
 from .._lowering.stage4_rewrite.context import IN_ANY_MAP
 from .._lowering.stage4_rewrite.named_map import NamedMap
 from .._lowering.stage4_rewrite.transformed import run_transformed
+from .._settings import settings
 from .call import Call, Slot, TracedBody
-from .call_plan import CallPlan, Leaves
+from .call_plan import CallPlan, Leaves, Timing
 from .program import Program
 from .trees import namer
 
@@ -54,6 +63,25 @@ class NamedProgram(Program):
     named_map: NamedMap
     #: Whether it was built under no transform but `jit` and its like.
     only_staged: bool
+    #: Each name whose block is to be measured, and the sizes to try.
+    candidates: Sequence[tuple[Hashable, Sequence[int]]] = ()
+
+    def with_plan(self, names: Plan, timings: Sequence[Timing] = ()) -> "NamedProgram":
+        """The same with other blocks."""
+        plan = replace(self.plan, names=names, timings=timings)
+        return replace(self, plan=plan, named_map=replace(self.named_map, plan=names))
+
+    def fits(self, names: Plan) -> bool:
+        """Whether these blocks keep within the memory cap, and cannot deadlock."""
+        body = self.named_map.body
+        return all(
+            names.layouts[name].block <= widest_block(names, body, name, self.is_on_cpu)
+            for name, _ in self.candidates
+        )
+
+    @property
+    def is_on_cpu(self) -> bool:
+        return _is_cpu(self.plan.mesh, self.plan.lifted_sharding)
 
     def run(self, lifted: Sequence[Any], leaves: Sequence[Any]) -> list[Any]:
         return self.named_map.run(self.constants.merge(lifted), leaves, IN_ANY_MAP)
@@ -66,15 +94,31 @@ class NamedProgram(Program):
         return self.named_map
 
 
-def parse_chunk_size(chunk_size: int | Mapping[Hashable, int] | None) -> ChunkSize:
+def parse_chunk_size(chunk_size: Any) -> ChunkSize:
     if isinstance(chunk_size, Mapping):
         return tuple((name, _positive(size)) for name, size in chunk_size.items())
-    return None if chunk_size is None else _positive(chunk_size)
+    is_measured = isinstance(chunk_size, str) and chunk_size == MEASURE
+    return chunk_size if chunk_size is None or is_measured else _positive(chunk_size)
+
+
+def measures(chunk_size: ChunkSize, call: Call) -> bool:
+    """Under a trace, or with abstract arguments, there is nothing to time."""
+    if (chunk_size or settings.chunk_size) != MEASURE or not call.at_top_level:
+        return False
+    return not any(isinstance(x, jax.ShapeDtypeStruct | _seam.ShapedArray) for x in call.leaves)
+
+
+def from_host(call: Call) -> tuple[int, ...]:
+    """The leaves that can be padded before they are placed."""
+    leaves = call.leaves if call.at_top_level else ()
+    return tuple(leaf for leaf, x in enumerate(leaves) if isinstance(x, np.ndarray))
 
 
 def _positive(size: Any) -> int:
     if not hasattr(size, "__index__") or size < 1:
-        raise ValueError(f"chunk_size counts rows, so it is a whole number from 1; got {size!r}.")
+        raise ValueError(
+            f'chunk_size is a whole number of rows from 1, or "measure"; got {size!r}.'
+        )
     return operator.index(size)
 
 
@@ -87,15 +131,37 @@ def trace_rows(
 
 def build_program(named: NamedCall, donated: Sequence[Slot], chunk_size: ChunkSize) -> Program:
     call = named.call
-    named_map = _lower(named, chunk_size)
+    named_map, free = _lower(named, None if chunk_size == MEASURE else chunk_size)
+    gives = call.donated_leaves(donated)
+    if padded := named_map.plan.padded:
+        prepadded = {
+            i for i in from_host(call) if padded.name in named_map.in_labels[i] and not gives[i]
+        }
+        named_map = replace(named_map, prepadded=prepadded)
     constants = Constants.of(named.traced.jaxpr)
-    plan = _plan_of_call(named, named_map, call.donated_leaves(donated), constants)
+    plan = _plan_of_call(named, named_map, gives, constants)
     only_staged = set(call.traces) == {_seam.STAGING} and not call.is_in_named_map
-    return NamedProgram(plan, constants, named_map, only_staged)
+    candidates = []
+    if measures(chunk_size, call) and _can_be_repeated(named_map.body):
+        is_cpu = _is_cpu(plan.mesh, named.without_mesh)
+        candidates = [
+            (lay.name, blocks_to_try(named_map.plan, named_map.body, lay, is_cpu)) for lay in free
+        ]
+    return NamedProgram(plan, constants, named_map, only_staged, candidates)
 
 
-def _lower(named: NamedCall, chunk_size: ChunkSize) -> NamedMap:
-    """Stages 1 to 3 of the lowering. Stage 4 runs when `jit` traces the result."""
+def _can_be_repeated(body: AnnotatedJaxpr) -> bool:
+    """A `pure_callback` too runs the user's Python, which may count on being called once."""
+    return not body.traits & Trait.SIDE_EFFECT and all(
+        op.name not in CALLBACKS for op in walk(body.ops)
+    )
+
+
+def _lower(named: NamedCall, chunk_size: ChunkSize) -> tuple[NamedMap, list[Layout]]:
+    """Stages 1 to 3 of the lowering. Stage 4 runs when `jit` traces the result.
+
+    Also gives the names whose blocks were ours to choose.
+    """
     call, mesh = named.call, named.mesh
     plan = make_plan(named.layouts, mesh.shape if mesh else named.outer_axes, call.is_in_named_map)
 
@@ -110,20 +176,22 @@ def _lower(named: NamedCall, chunk_size: ChunkSize) -> NamedMap:
         # Hiding takes a second mesh, and JAX allows no callback in a program with two.
         plan, mesh, hides = plan.on_one_device(), None, False
 
-    hardware = Hardware.of(_first_device(mesh, named.without_mesh), mesh)
-    for_derivatives = None if call.at_top_level else analysis
-    plan = choose_blocks(with_chunk_size(plan, body, chunk_size), body, hardware, for_derivatives)
+    plan, for_derivatives = (
+        with_chunk_size(plan, body, chunk_size),
+        None if call.at_top_level else analysis,
+    )
+    free = free_layouts(plan, body)
+    plan = choose_blocks(plan, body, free, _is_cpu(mesh, named.without_mesh), for_derivatives)
 
     in_labels = [spec.labels(x.ndim) for spec, x in zip(named.in_specs, named.in_avals)]
     rows = zip(named.out_specs, body.jaxpr.out_avals)
     out_labels = [spec.labels(row.ndim + len(spec.names)) for spec, row in rows]
-    return NamedMap(body, plan, analysis.afresh(), mesh, in_labels, out_labels, hides)
+    return NamedMap(body, plan, analysis.afresh(), mesh, in_labels, out_labels, hides), free
 
 
-def _first_device(mesh: Mesh | None, without_mesh: Sharding | None) -> Any:
-    if mesh:
-        return mesh.devices.flat[0]
-    return next(iter(without_mesh.device_set if without_mesh else jax.local_devices()))
+def _is_cpu(mesh: Any, without_mesh: Sharding | None) -> bool:
+    devices = without_mesh.device_set if without_mesh else jax.local_devices()
+    return next(iter(mesh.devices.flat if mesh else devices)).platform == "cpu"
 
 
 def _could_mistake_mesh_axis(plan: Plan, body: AnnotatedJaxpr) -> bool:
@@ -160,12 +228,13 @@ def _plan_of_call(
 ) -> CallPlan:
     call, mesh = named.call, named_map.mesh
 
-    def sharding(labels: Labels) -> Sharding | None:
-        return NamedSharding(mesh, named_map.partition(labels)) if mesh else named.without_mesh
+    def sharding(spec: PartitionSpec) -> Sharding | None:
+        return NamedSharding(mesh, spec) if mesh else named.without_mesh
 
-    def leaves(tree: Any, avals: Sequence[Any], labels: Sequence[Labels]) -> Leaves:
-        return Leaves(tree, avals, list(map(sharding, labels)), labels)
+    def leaves(tree: Any, avals: Sequence[Any], labels: Sequence[Labels], specs: Any) -> Leaves:
+        return Leaves(tree, avals, list(map(sharding, specs)), labels)
 
+    padded, out_specs = named_map.plan.padded, map(named_map.partition, named_map.out_labels)
     rows = zip(named.traced.jaxpr.out_avals, named_map.out_labels)
     out_avals = [_whole(row, labels, named_map.plan) for row, labels in rows]
     return CallPlan(
@@ -173,11 +242,16 @@ def _plan_of_call(
         function_name=call.function_name,
         mesh=mesh,
         names=named_map.plan,
-        arguments=leaves(call.tree, named.in_avals, named_map.in_labels),
-        results=leaves(named.traced.out_tree, out_avals, named_map.out_labels),
+        arguments=leaves(call.tree, named.in_avals, named_map.in_labels, named_map.in_specs()),
+        results=leaves(named.traced.out_tree, out_avals, named_map.out_labels, out_specs),
         donated=donated,
         lifted=constants.avals,
-        lifted_sharding=sharding(()),
+        lifted_sharding=sharding(PartitionSpec()),
+        padded={
+            leaf: (named_map.in_labels[leaf].index(padded.name), padded.size + padded.padding)
+            for leaf in named_map.prepadded
+            if padded
+        },
         warning=_varying_results(named, named_map),
     )
 

@@ -50,6 +50,22 @@ def from_host(x: Any, sharding: Sharding) -> Any:
     return jax.make_array_from_callback(x.shape, sharding, lambda index: x[index])
 
 
+def with_padding(x: Any, dim: int, size: int, sharding: Any) -> Any:
+    """Each device gets its own rows of `x`, and the last row again for each that is missing."""
+    x = np.asarray(x)
+    x = x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False)
+
+    def part(index: Any) -> np.ndarray:
+        rows, real = range(size)[index[dim]], x[index]
+        if rows.stop <= x.shape[dim]:
+            return real
+        twins = np.repeat(np.take(x, [-1], dim), len(rows) - real.shape[dim], dim)
+        return np.concatenate([real, twins], dim)
+
+    shape = (*x.shape[:dim], size, *x.shape[dim + 1 :])
+    return jax.make_array_from_callback(shape, sharding, part)
+
+
 def snapshot(x: Any, sharding: Sharding) -> Any:
     """Place a closed-over array so that it keeps its value, even if the user changes theirs."""
     if _is_on_device(x):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -16,7 +16,14 @@ from .._lowering.stage3_choose_blocks.choice import ChunkSize
 from .._settings import MESHES_EQUAL_FROM, settings
 from .call import Call, positions
 from .dispatch import Mapped, make_mapped
-from .named_program import NamedCall, build_program, parse_chunk_size, trace_rows
+from .named_program import (
+    NamedCall,
+    build_program,
+    from_host,
+    measures,
+    parse_chunk_size,
+    trace_rows,
+)
 from .program import Definition, Program, require_callable
 from .rows import measure, name_of_rows, parse_dimensions, specs_along
 from .trees import Prefix
@@ -29,7 +36,7 @@ def soft_pmap(
     *,
     backend: str | None = None,
     donate_argnums: int | Sequence[int] = (),
-    chunk_size: int | None = None,
+    chunk_size: int | Literal["measure"] | None = None,
 ) -> Mapped:
     """Map `fun` over any number of rows, spread over the local devices.
 
@@ -40,7 +47,8 @@ def soft_pmap(
         an argument whole. Keyword arguments are mapped on dimension 0.
       backend: the platform whose devices to use.
       donate_argnums: arguments whose buffers the results may reuse.
-      chunk_size: rows to vectorise together on a device; chosen for you by default.
+      chunk_size: rows to vectorise together on a device; chosen for you by default. "measure"
+        times a few sizes at the first call.
     """
     require_callable("soft_pmap", fun)
     if isinstance(in_axes, str):  # the third parameter until 0.1.65
@@ -72,6 +80,14 @@ class _SoftPmap(Definition):
         """From 0.2.10 on, it made a mesh of its own at each call."""
         makes_mesh = not settings.is_before(Version("0.2.10"))
         return object() if makes_mesh and settings.is_before(MESHES_EQUAL_FROM) else None
+
+    def key(self, call: Call) -> Hashable:
+        # Only with a remainder does the program depend on where the inputs are.
+        on_host = from_host(call)
+        has_remainder = on_host and measure(call, self.in_axes)[1] % jax.local_device_count(
+            self.backend
+        )
+        return measures(self.chunk_size, call), on_host if has_remainder else ()
 
     def build(self, call: Call) -> Program:
         name, avals = name_of_rows(self.axis_name, call), call.avals()

@@ -5,7 +5,7 @@ import operator
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import jax
 from jax.sharding import Mesh, Sharding
@@ -20,7 +20,7 @@ from .._resources import SerialLoop, describe_scope
 from . import hosts, placement
 from .call import Arguments, Call, positions
 from .dispatch import Mapped, make_mapped
-from .named_program import NamedCall, build_program, parse_chunk_size, trace_rows
+from .named_program import NamedCall, build_program, measures, parse_chunk_size, trace_rows
 from .program import Definition, Program, require_callable
 from .trees import Prefix
 
@@ -34,7 +34,7 @@ def xmap(
     *,
     axis_sizes: Mapping[Any, int] | None = None,
     donate_argnums: int | Sequence[int] = (),
-    chunk_size: int | Mapping[Any, int] | None = None,
+    chunk_size: int | Mapping[Any, int] | Literal["measure"] | None = None,
     schedule: Sequence[tuple[Hashable, Hashable]] | None = None,
 ) -> Mapped:
     """Map `fun` over named axes, as nested `vmap`s with those names would.
@@ -49,6 +49,7 @@ def xmap(
       axis_sizes: the global sizes of names, needed for those that no argument carries.
       donate_argnums: arguments whose buffers the results may reuse.
       chunk_size: rows to vectorise together, for every name or by name; chosen for you by default.
+        "measure" times a few sizes at the first call.
       schedule: the first release's form of `axis_resources`, as pairs of name and resource.
     """
     require_callable("xmap", fun)
@@ -131,6 +132,9 @@ class _Xmap(Definition):
                 "Pass it by position, or bind it with functools.partial."
             )
         return Arguments(args)
+
+    def key(self, call: Call) -> Hashable:
+        return measures(self.chunk_size, call)
 
     def build(self, call: Call) -> Program:
         call.require_same_mesh()

@@ -73,7 +73,6 @@ from .options import (
 from .private import MissingInternalError, skipped_if_missing
 from .release import (
     AXIS_INDEX_CAN_STRAY,
-    COMPILES_SMALL_LOOPS_WHOLE,
     JIT_REFUSES_CLEANLY,
     LAPACK_BATCHES_CAN_DEADLOCK,
     LEAK_CHECKER_CAN_HANG,

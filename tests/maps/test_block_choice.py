@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import types
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +12,7 @@ from jax import lax
 from maps.support import I, assert_close, make_mesh, over, rand
 
 from compat import pdot, soft_pmap, xmap
-from compat._lowering.stage3_choose_blocks.cost import Hardware
-
-
-@pytest.fixture(autouse=True)
-def one_core_for_each_device(monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+from compat._maps import named_program
 
 
 def shaped(*shape, dtype=np.float32):
@@ -53,7 +47,7 @@ def rare_branch(x):
     ("row", "shape", "widest"),
     [
         (outer_softmax, (512,), 4),
-        (ragged, (1024,), 1),
+        (ragged, (4096,), 1),
         (rare_branch, (64, 64), 1),
         (power_iteration, (192, 192), 2),
     ],
@@ -79,6 +73,11 @@ def test_rows_that_overflow_the_cache_or_diverge_get_a_loop(row, shape, widest, 
 def test_work_that_a_loop_would_slow_stays_vectorised(row, shape, shared):
     mapped = soft_pmap(row, in_axes=(0, None))
     assert block_of(mapped, shaped(*shape), shaped(*shared)) == shape[0] // 8
+
+
+def test_a_row_that_multiplies_by_its_own_transpose_never_goes_alone():
+    row = lambda x: lax.fori_loop(0, 20, lambda _, v: x.T @ (x @ v), x[0])
+    assert block_of(soft_pmap(row), shaped(256, 256, 256)) == 2
 
 
 def test_memory_and_program_size_follow_the_block_not_the_rows():
@@ -165,14 +164,10 @@ def test_chunk_size_overrides_the_choice():
 
 
 def test_an_accelerator_gets_the_widest_block_that_fits(monkeypatch):
-    gpu = types.SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": 2 << 30})
-    with monkeypatch.context() as patch:
-        patch.setattr(jax, "local_devices", lambda backend: [gpu])
-        hardware = Hardware.of(gpu, None)
-    monkeypatch.setattr(Hardware, "of", lambda *_: hardware)
-    mapped = xmap(lambda x: jnp.outer(x, x) @ x, I, I)  # 1 MB a row, in half of 2 GB
-    assert [block_of(mapped, shaped(rows, 512)) for rows in (1000, 3000)] == [1000, 1000]
-    assert block_of(xmap(ragged, I, I), shaped(1000, 1024)) == 1000
+    monkeypatch.setattr(named_program, "_is_cpu", lambda *_: False)
+    mapped = xmap(lambda x: jnp.outer(x, x) @ x, I, I)  # 1 MB a row, in 4 GB
+    assert [block_of(mapped, shaped(rows, 512)) for rows in (3000, 9000)] == [3000, 3000]
+    assert block_of(xmap(ragged, I, I), shaped(1000, 4096)) == 1000
 
 
 @pytest.mark.parametrize("impl", ["rbg", "unsafe_rbg"])

@@ -1,23 +1,34 @@
-"""Chooses how many of a name's rows to vectorise together."""
+"""Chooses how many of a name's rows to vectorise together.
 
-import math
-from collections.abc import Hashable
+All of them, unless the body shows strong evidence against that. The choice depends on nothing but
+the body, the kind of device and the release of JAX, so every machine and every host makes the same.
+"""
+
+from collections.abc import Hashable, Sequence
 
 from ... import _seam
 from ..stage1_plan.layouts import Layout, Plan, ceil_div
 from ..stage2_analyse.analysis import Analysis
 from ..stage2_analyse.annotated import AnnotatedJaxpr
 from ..stage2_analyse.derivatives import look_ahead, names_that_cannot_loop
-from .cost import Hardware, TimeEstimate
-from .work import WorkCounter
+from .work import RowWork
 
-#: One size for every name that can be looped, or pairs of name and size.
-ChunkSize = int | tuple[tuple[Hashable, int], ...] | None
+MEASURE = "measure"
+#: One size for every name that can be looped, pairs of name and size, or MEASURE.
+ChunkSize = int | str | tuple[tuple[Hashable, int], ...] | None
 
-#: A loop must promise this much less time than one block, as the estimate is rough.
-_WORTH_A_LOOP = 0.9
+#: The most that a block's temporaries may take.
+_MEMORY_BYTES = 4 << 30
 #: The largest LAPACK call that stays on its own thread.
 _SERIAL_LAPACK_FLOPS = 1 << 16
+
+# These were set by benchmarks/speed/tuning_set.py. After a change, held_out_set.py is no test.
+#: What stays in a core's own cache, and temporaries that are far beyond any.
+_CACHE_BYTES, _FAR_BEYOND_CACHE_BYTES = 1 << 20, 16 << 20
+#: From here on, a row has enough to do in a branch or in one trip of a loop to go by itself.
+_HEAVY_ROW_BYTES = 8 << 10
+#: A loop with fewer trips gains little from finding its state in the cache.
+_MANY_TRIPS = 4
 
 
 def with_chunk_size(plan: Plan, body: AnnotatedJaxpr, chunk_size: ChunkSize) -> Plan:
@@ -27,46 +38,93 @@ def with_chunk_size(plan: Plan, body: AnnotatedJaxpr, chunk_size: ChunkSize) -> 
         # With no free name, ask for all: the collective then says why that cannot be.
         free = [name for name in names if name not in body.crosses] or names
         chunk_size = tuple((name, chunk_size) for name in free)
-    for name, size in chunk_size or ():
+    for name, size in chunk_size if isinstance(chunk_size, tuple) else ():
         plan = plan.with_chunk(name, size)
     return plan
 
 
-def choose_blocks(
-    plan: Plan, body: AnnotatedJaxpr, hardware: Hardware, for_derivatives: Analysis | None
-) -> Plan:
-    """Choose where the user has not. `for_derivatives` is given if the map may get any."""
-    free = [lay for lay in plan.logical if lay.rows > 1 and lay.chunk is None and not lay.loops]
+def free_layouts(plan: Plan, body: AnnotatedJaxpr) -> list[Layout]:
+    """The names whose blocks are ours to choose, the one with most rows first."""
     whole = names_that_cannot_loop(body)
-    for layout in sorted(free, key=lambda layout: -layout.rows):
-        if layout.name in whole:
+    unset = (lay for lay in plan.logical if lay.rows > 1 and lay.chunk is None and not lay.loops)
+    return sorted((lay for lay in unset if lay.name not in whole), key=lambda lay: -lay.rows)
+
+
+def choose_blocks(
+    plan: Plan,
+    body: AnnotatedJaxpr,
+    free: Sequence[Layout],
+    is_cpu: bool,
+    for_derivatives: Analysis | None,
+) -> Plan:
+    """`for_derivatives` is given if the map may get any."""
+    for layout in free:
+        work = RowWork(plan, layout.name, body)
+        wanted = _wanted_on_cpu(work, layout.rows) if is_cpu else layout.rows
+        block = _even(layout.rows, min(wanted, _widest(work, is_cpu)))
+        if block == layout.rows:
             continue
-        block = _best_block(plan, body, layout, hardware)
-        if block < layout.rows and for_derivatives:  # only now is it worth tracing the rules
-            whole |= look_ahead(for_derivatives, body.ops).needed_whole
-        if block < layout.rows and layout.name not in whole:
+        # Only now is it worth tracing the rules.
+        if not (
+            for_derivatives and layout.name in look_ahead(for_derivatives, body.ops).needed_whole
+        ):
             plan = plan.with_chunk(layout.name, block)
     return plan
 
 
-def _best_block(plan: Plan, body: AnnotatedJaxpr, layout: Layout, hardware: Hardware) -> int:
-    counter, rows = WorkCounter(plan, layout.name), layout.rows
-    widest = hardware.memory_bytes // max(counter.peak_bytes(body), 1)
-    can_deadlock = hardware.is_cpu and _seam.LAPACK_BATCHES_CAN_DEADLOCK
-    if can_deadlock and (lapack := counter.lapack_flops(body)):
-        widest = min(widest, _SERIAL_LAPACK_FLOPS // lapack)
-    widest = min(max(widest, 1), rows)
-    if not hardware.is_cpu:
-        fewest_steps = ceil_div(rows, widest)
-        return ceil_div(rows, fewest_steps)
-    estimate = TimeEstimate(counter, body, rows, hardware.cores)
-    return min(
-        (block for block in _candidates(rows) if block <= widest),
-        key=lambda block: estimate.nanoseconds(block) * (_WORTH_A_LOOP if block == rows else 1),
-    )
+def widest_block(plan: Plan, body: AnnotatedJaxpr, name: Hashable, is_cpu: bool) -> int:
+    return _widest(RowWork(plan, name, body), is_cpu)
 
 
-def _candidates(rows: int) -> list[int]:
-    small = [n for n in range(1, math.isqrt(rows) + 1) if rows % n == 0]
-    powers = [1 << n for n in range(rows.bit_length())]
-    return sorted({*small, *(rows // n for n in small), *powers})
+def blocks_to_try(plan: Plan, body: AnnotatedJaxpr, layout: Layout, is_cpu: bool) -> list[int]:
+    """For MEASURE, the likeliest first."""
+    work = RowWork(plan, layout.name, body)
+    widest = _even(layout.rows, _widest(work, is_cpu))
+    if is_cpu and work.has_convolution:  # one run could take longer than the whole budget
+        return [widest]
+    return [widest, *(_even(layout.rows, block) for block in (1, 32, 4, 256) if block < widest)]
+
+
+def _widest(work: RowWork, is_cpu: bool) -> int:
+    widest = _MEMORY_BYTES // max(work.peak_bytes, 1)
+    if is_cpu and _seam.LAPACK_BATCHES_CAN_DEADLOCK and work.lapack_flops:
+        widest = min(widest, _SERIAL_LAPACK_FLOPS // work.lapack_flops)
+    return max(widest, 1)
+
+
+def _wanted_on_cpu(work: RowWork, rows: int) -> int:
+    # XLA hands a convolution to its fast library only if it stands outside all loops.
+    if work.has_convolution:
+        return rows
+    # `vmap` takes every branch for every row, and gives each row a copy of the shared operands.
+    if work.branch_bytes >= _HEAVY_ROW_BYTES and not work.shared_matrix_bytes:
+        return 1
+    for loop in work.loops if not work.shared_matrix_bytes else ():
+        overflows = loop.trips >= _MANY_TRIPS and rows * loop.state_bytes > _CACHE_BYTES
+        if loop.state_bytes >= _HEAVY_ROW_BYTES and (loop.is_ragged or overflows):
+            return _at_least_two_if_transposing(work, 1)
+    # Temporaries no larger than the arguments and results stream along with those.
+    if work.peak_bytes > work.boundary_bytes and rows * work.peak_bytes > _FAR_BEYOND_CACHE_BYTES:
+        # Only for one row does XLA fuse a lookup into what uses it, and then nothing is stored.
+        if (
+            2 * work.looked_up_bytes >= max(work.peak_bytes, _HEAVY_ROW_BYTES)
+            and not work.shared_matrix_bytes
+        ):
+            return 1
+        # Each block packs the shared matrices anew, so it must be large beside them.
+        budget = max(_CACHE_BYTES, work.shared_matrix_bytes)
+        return _at_least_two_if_transposing(work, max(1, budget // work.peak_bytes))
+    return rows
+
+
+def _at_least_two_if_transposing(work: RowWork, block: int) -> int:
+    """XLA folds `a.T @ v` into one product only in a batch. Alone, it transposes `a` each time."""
+    return max(block, 2) if work.multiplies_by_transpose else block
+
+
+def _even(rows: int, block: int) -> int:
+    """The widest up to `block` that leaves no shorter last block, if one is near it."""
+    if block >= rows:
+        return rows
+    steps = range(ceil_div(rows, block), min(2 * rows // block, ceil_div(rows, block) + 4096))
+    return next((rows // count for count in steps if rows % count == 0), block)

@@ -1,6 +1,6 @@
 """Spreads an annotated body over the devices of a mesh."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -35,17 +35,22 @@ class NamedMap:
     #: For these two, see `LoweringContext`.
     freezes_padding: bool = False
     watch: Callable[..., None] | None = None
+    #: The arguments that come with their padding rows.
+    prepadded: Collection[int] = ()
 
-    def partition(self, labels: Labels) -> PartitionSpec:
+    def partition(self, labels: Labels, is_padded: bool = False) -> PartitionSpec:
         """How a whole value is sharded. An axis that its devices do not divide cannot be."""
         entries: list[Any] = [None] * len(labels)
         for dim, layout in self._split_dims(labels):
-            if not layout.padding:
+            if is_padded or not layout.padding:
                 axes = layout.mesh_axes
                 entries[dim] = axes if len(axes) > 1 else axes[0]
         while entries and entries[-1] is None:
             entries.pop()
         return PartitionSpec(*entries)
+
+    def in_specs(self) -> list[PartitionSpec]:
+        return [self.partition(each, i in self.prepadded) for i, each in enumerate(self.in_labels)]
 
     def omitted(self) -> list[list[Layout]]:
         """For each result, the names that it varies over but lacks, and so takes index 0 of."""
@@ -62,11 +67,10 @@ class NamedMap:
         context = replace(context, device_ids=self.mesh.device_ids)
         fed_in = self.plan.mesh_shape if _seam.AXIS_INDEX_CAN_STRAY else {}
         indices = [lax.iota(jnp.int32, size) for size in fed_in.values()]
-        in_specs = list(map(self.partition, self.in_labels))
         per_device = _seam.shard_map(
             partial(self._per_device, context),
             self.mesh,
-            (PartitionSpec(), in_specs, list(map(PartitionSpec, fed_in))),
+            (PartitionSpec(), self.in_specs(), list(map(PartitionSpec, fed_in))),
             list(map(self.partition, self.out_labels)),
         )
         return per_device(list(consts), list(args), indices)
@@ -95,7 +99,10 @@ class NamedMap:
         axes = self.plan.mesh_shape
         places = [index.reshape(()) for index in indices] or map(lax.axis_index, axes)
         context = replace(context, coordinates=dict(zip(axes, places)))
-        args = [self._pad(context, x, labels) for x, labels in zip(args, self.in_labels)]
+        args = [
+            x if i in self.prepadded else self._pad(context, x, self.in_labels[i])
+            for i, x in enumerate(args)
+        ]
         results = DeviceWork(self.body, self.in_labels, self.out_labels).run(context, consts, args)
         return [
             via_key_data(partial(self._finish, context, labels=labels, omitted=omitted), x)

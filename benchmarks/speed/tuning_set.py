@@ -206,3 +206,116 @@ def stencil():
         return 0.5 * u + 0.125 * sum(jnp.roll(u, by, axis) for by in (1, -1) for axis in (0, 1))
 
     return lambda u, _: lax.fori_loop(0, 40, smooth, u), normal(256, 128, 128), ()
+
+
+@workload("20 rounds of two products with each row's 256x256 matrix, 128 rows")
+def normal_equations():
+    def row(matrix, _):
+        step = lambda _, v: jnp.tanh(matrix.T @ (matrix @ v) / 256)
+        return lax.fori_loop(0, 20, step, matrix[0])
+
+    return row, normal(128, 256, 256), ()
+
+
+@workload("20 rounds of a vector times each row's 256x256 matrix, 128 rows")
+def markov_chain():
+    def row(matrix, _):
+        return lax.fori_loop(0, 20, lambda _, v: jnp.tanh(v @ matrix / 16), matrix[0])
+
+    return row, normal(128, 256, 256), ()
+
+
+@workload("10 squarings of each row's 64x64 matrix, 512 rows")
+def squarings():
+    return (
+        lambda x, _: lax.fori_loop(0, 10, lambda _, m: jnp.tanh(m @ m / 8), x).sum(0),
+        normal(512, 64, 64),
+        (),
+    )
+
+
+@workload("kernel matrix of 256 points, 512 rows")
+def kernel_matrix():
+    def row(points, _):
+        distances = jnp.sum((points[:, None] - points) ** 2, -1)
+        return jnp.exp(-distances) @ points[:, 0]
+
+    return row, normal(512, 256, 3), ()
+
+
+@workload("30 Sinkhorn steps on 128x128, 256 rows")
+def sinkhorn():
+    def row(cost, _):
+        kernel = jnp.exp(-cost * cost)
+        return lax.fori_loop(0, 30, lambda _, u: 1 / (kernel @ (1 / (u @ kernel))), kernel[0])
+
+    return row, normal(256, 128, 128), ()
+
+
+@workload("logits over 8,192 classes, 4,096 rows")
+def cross_entropy():
+    return lambda x, w: jax.nn.logsumexp(x @ w / 8), normal(4096, 64), normal(64, 8192)
+
+
+@workload("running sum of 8,192 numbers, 1,024 rows")
+def running_sum():
+    return lambda x, _: jnp.max(jnp.cumsum(x * x) - jnp.cumsum(x)), normal(1024, 8192), ()
+
+
+@workload("histogram of 2,048 numbers, 2,048 rows")
+def histogram():
+    def row(x, _):
+        return jnp.zeros(64).at[jnp.clip(x * 8 + 32, 0, 63).astype(int)].add(1)
+
+    return row, normal(2048, 2048), ()
+
+
+@workload("ragged loop over shared 256x256 weights, 512 rows")
+def ragged_with_weights():
+    def row(args, w):
+        return lax.fori_loop(0, args[0], lambda _, h: jnp.tanh(h @ w / 16), args[1])
+
+    return row, (skewed_counts(512, 40), normal(512, 256)), normal(256, 256)
+
+
+@workload("loop to convergence that all rows need alike, on 512 numbers, 4,096 rows")
+def even_convergence():
+    def row(x, _):
+        return lax.while_loop(lambda y: jnp.abs(y).max() > 1e-3, lambda y: y / 2, x)
+
+    return row, normal(4096, 512), ()
+
+
+@workload("choice among four shared 128x128 experts, 4,096 rows")
+def experts():
+    def row(x, w):
+        branches = [lambda x, n=n: jnp.tanh(x @ w[n]) for n in range(4)]
+        return lax.switch(jnp.argmax(x[:4]), branches, x)
+
+    return row, normal(4096, 128), normal(4, 128, 128)
+
+
+@workload("200 leapfrog steps on 4,096 numbers, 256 rows")
+def leapfrog():
+    def row(x, _):
+        step = lambda _, s: (s[0] + 0.01 * s[1], s[1] - 0.01 * (s[0] + 0.01 * s[1]))
+        return lax.fori_loop(0, 200, step, (x, x))[0]
+
+    return row, normal(256, 4096), ()
+
+
+@workload("Jacobian of a 128-wide net, 512 rows")
+def jacobian():
+    def row(x, w):
+        return jnp.linalg.norm(jax.jacfwd(lambda x: jnp.tanh(jnp.tanh(x @ w / 11) @ w / 11))(x))
+
+    return row, normal(512, 128), normal(128, 128)
+
+
+@workload("10 gradient steps on each row's 256x64 data, 512 rows")
+def inner_descent():
+    def row(data, _):
+        loss = lambda w: jnp.mean(jnp.tanh(data @ w) ** 2)
+        return lax.fori_loop(0, 10, lambda _, w: w - jax.grad(loss)(w), data[0] / 8)
+
+    return row, normal(512, 256, 64), ()
