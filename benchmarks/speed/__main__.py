@@ -14,7 +14,17 @@ from pathlib import Path
 
 import report
 
-BENCHMARKS = ("transformer", "calls", "pmaps", "rows", "scale", "many_devices", "gptj")
+BENCHMARKS = (
+    "transformer",
+    "calls",
+    "pmaps",
+    "rows",
+    "tuning",
+    "tracing",
+    "scale",
+    "many_devices",
+    "gptj",
+)
 
 
 def work(name):
@@ -55,6 +65,8 @@ def main():
             for title, result in old.items():
                 results[title][f"JAX {release}"] = result["old"]
         print(f"\n{name}, on JAX {version}\n\n{report.table(results)}", flush=True)
+        if name in ("rows", "tuning"):
+            print(f"\n{report.summary(results)}")
         if name == "rows" and args.plot:
             report.plot(results, args.plot)
 

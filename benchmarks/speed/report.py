@@ -1,13 +1,17 @@
 """Tables and a plot. A result maps each way of doing the work to its seconds."""
 
+import statistics
+
+OURS = "ours", "measured"
+
 
 def rivals(result):
-    return [name for name in result if name not in ("ours", "note") and not name.startswith("JAX")]
+    return [name for name in result if name not in (*OURS, "note") and not name.startswith("JAX")]
 
 
-def ratio(result):
+def ratio(result, way="ours"):
     """Our time over that of the fastest hand-written rival."""
-    return result["ours"] / min(result[name] for name in rivals(result))
+    return result[way] / min(result[name] for name in rivals(result))
 
 
 def duration(seconds):
@@ -29,13 +33,27 @@ def table(results):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def summary(results):
+    """For the benchmarks of rows."""
+    lines = ["| Block | Over the faster port: geometric mean | worst | Over the vmap port: worst |"]
+    lines.append("| --- | --- | --- | --- |")
+    for way in OURS:
+        ratios = [ratio(result, way) for result in results.values()]
+        to_vmap = [
+            each[way] / each["vmap port"] for each in results.values() if "vmap port" in each
+        ]
+        figures = statistics.geometric_mean(ratios), max(ratios), max(to_vmap)
+        lines.append("| {} | {:.2f} | {:.2f} | {:.2f} |".format(way, *figures))
+    return "\n".join(lines)
+
+
 def plot(results, path):
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 7), layout="constrained")
     axes = figure.subplots()
     best = {title: each["ours"] / ratio(each) for title, each in results.items()}
-    for way, marker in [("vmap port", "s"), ("loop port", "^"), ("ours", "o")]:
+    for way, marker in [("vmap port", "s"), ("loop port", "^"), ("ours", "o"), ("measured", "x")]:
         titles = [title for title in results if way in results[title]]
         relative = [results[title][way] / best[title] for title in titles]
         axes.scatter(relative, titles, marker=marker, label=way, zorder=2)

@@ -5,6 +5,7 @@ import sys
 import jax
 import numpy as np
 from jax import lax
+from jax.experimental import multihost_utils
 from jax.sharding import NamedSharding
 
 import compat
@@ -109,4 +110,15 @@ with compat.install(version="0.3.25"):
     equal(jax.pmap(body, "i")(rows[mine])[1][0], rows.sum(0))
 with np.testing.assert_raises_regex(NotImplementedError, "spans several processes"):
     jax.jit(squares)(rows[mine])
+
+# Each process would find other timings by itself.
+with mesh:
+    timed = xmap(
+        jax.numpy.sin, ["i", ...], ["i", ...], {"i": mesh.axis_names}, chunk_size="measure"
+    )
+    many = np.ones((64, 3), np.float32)
+    np.testing.assert_allclose(timed(many).addressable_data(0), np.sin(1), rtol=1e-6)
+    seconds = np.float32([timing.seconds for timing in timed.explain(many).plan.timings])
+assert len(seconds) > 1
+equal(*multihost_utils.process_allgather(seconds))
 print("all held")

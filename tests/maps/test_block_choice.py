@@ -75,6 +75,14 @@ def test_work_that_a_loop_would_slow_stays_vectorised(row, shape, shared):
     assert block_of(mapped, shaped(*shape), shaped(*shared)) == shape[0] // 8
 
 
+def test_the_choice_does_not_depend_on_the_machine(monkeypatch):
+    blocks = set()
+    for cores in (1, 64):
+        monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
+        blocks.add(block_of(soft_pmap(lambda x: rare_branch(x)), shaped(512, 64, 64)))
+    assert blocks == {1}
+
+
 def test_a_row_that_multiplies_by_its_own_transpose_never_goes_alone():
     row = lambda x: lax.fori_loop(0, 20, lambda _, v: x.T @ (x @ v), x[0])
     assert block_of(soft_pmap(row), shaped(256, 256, 256)) == 2

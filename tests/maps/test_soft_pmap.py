@@ -127,3 +127,14 @@ def test_the_first_signature_took_a_backend():
 def test_bad_input(in_axes, args, message):
     with pytest.raises(ValueError, match=message):
         soft_pmap(lambda x, y: x, in_axes=in_axes)(*args)
+
+
+@pytest.mark.parametrize("rows", [3, 9, 29])
+def test_with_a_remainder_a_device_gets_only_its_share_from_the_host(rows):
+    x, w = rand(1000, rows).astype("float64"), jnp.asarray(rand(rows))
+    mapped = soft_pmap(lambda x, w: w * x / lax.psum(x * x, "i"), "i", (1, 0))
+    compiled, share = mapped.lower(x, w).compile(), 4000 * -(-rows // 8)
+    for result in (mapped(x, w), mapped(jnp.asarray(x), w), compiled(x, w)):
+        assert_close(result, (w * x / (x * x).sum(1, keepdims=True)).T)
+    assert mapped.explain(x, w).arguments[0].bytes_per_device == share
+    assert compiled.memory_analysis().argument_size_in_bytes == share + w.nbytes
