@@ -2,6 +2,7 @@
 
 import runpy
 from pathlib import Path
+from unittest import mock
 
 import jax
 import jax.export
@@ -9,7 +10,8 @@ import pytest
 
 import compat
 from compat._maps import named_program
-from compat._maps.executable import Executable
+from compat._maps.dispatch import _Dispatcher
+from compat._seam import at_top_level
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "legacy_examples").glob("*.py"))
 
@@ -18,27 +20,21 @@ EXAMPLES = sorted((Path(__file__).parents[2] / "legacy_examples").glob("*.py"))
     "example", [e for e in EXAMPLES if e.stem != "two_hosts"], ids=lambda e: e.stem
 )
 def test_an_example_lowers_for_cuda_and_tpu(example, monkeypatch):
-    exported, lower = [], Executable.lower
+    exported, seen, call = [], set(), _Dispatcher.call
 
-    def lower_for_all(executable, leaves):
-        lowered = lower(executable, leaves)
-        for platform in ("cuda", "tpu"):
-            export = jax.export.export(executable._jitted, platforms=[platform])
-            exported.append(export(*_abstract_arguments(lowered)))
-        return lowered
+    def export_at_first_call(dispatcher, args, kwargs):
+        if dispatcher not in seen and at_top_level():
+            seen.add(dispatcher)
+            jitted = jax.jit(lambda *args: call(dispatcher, args, kwargs))
+            shapes = jax.eval_shape(lambda: args)
+            for platform in ("cuda", "tpu"):
+                exported.append(jax.export.export(jitted, platforms=[platform])(*shapes))
+        return call(dispatcher, args, kwargs)
 
-    monkeypatch.setattr(Executable, "lower", lower_for_all)
+    monkeypatch.setattr(_Dispatcher, "call", export_at_first_call)
     monkeypatch.setattr(named_program, "_is_cpu", lambda *_: False)
-    with compat.install():
-        monkeypatch.setattr(jax, "pmap", compat.pmap)  # also where JAX still has its own
+    # Also where JAX still has its own pmap.
+    with compat.install(), mock.patch.object(jax, "pmap", compat.pmap):
         runpy.run_path(str(example))
-        monkeypatch.undo()
     assert {each.platforms for each in exported} == {("cuda",), ("tpu",)}
     assert max(each.nr_devices for each in exported) == 8
-
-
-def _abstract_arguments(lowered):
-    args, _ = lowered.in_avals
-    return jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type), args
-    )
