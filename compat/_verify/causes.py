@@ -21,6 +21,8 @@ class Cause(NamedTuple):
     text: str
     #: The line of the program that uses it.
     site: str
+    #: False for a change in some corner of a function, of which we know only that it ran.
+    is_likely: bool = True
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ def _changed(uses: tuple[Use, ...], real: Version, imitated: Version) -> Iterato
         if change.is_restored:
             text += f". JAX {real} and --as {imitated} lie on different sides of that"
         sites = (use.site for use in uses if use.name in change.functions)
-        yield from (Cause(change.name, _CHANGED, text, site) for site in sites)
+        yield from (Cause(change.name, _CHANGED, text, site, change.is_restored) for site in sites)
 
 
 def _changes_between(real: Version, imitated: Version) -> Iterator[Change]:

@@ -64,6 +64,8 @@ class Gap:
     absolute: float | None = 0
     relative: float | None = 0
     tolerance: Tolerance = EXACT
+    #: The share of the elements, or of the sums, that are beyond the tolerance.
+    share: float = 1
 
 
 def gap(old: Value, new: Value, tolerance: Tolerance) -> Gap:
@@ -118,8 +120,10 @@ def _widest(old: Any, new: Any, tolerance: Tolerance, name_of: Any) -> Gap:
         excess = np.where(differs, np.nan_to_num(excess, nan=np.inf, posinf=np.inf), 0)
         at = int(np.argmax(excess))
         relative = absolute[at] / scale[at]
-    figures = float(absolute[at]), float(relative)
-    return Gap(float(excess[at]), name_of(at), old[at].item(), new[at].item(), *figures, tolerance)
+    figures, share = (float(absolute[at]), float(relative)), float(np.mean(excess > 1))
+    return Gap(
+        float(excess[at]), name_of(at), old[at].item(), new[at].item(), *figures, tolerance, share
+    )
 
 
 def _typical(values: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Compares two recordings call by call, and tells rounding that builds up from a jump."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +13,12 @@ from .recording import Call, Recording, Value
 _GROWTH = 10
 #: And a call cannot make more than this of the largest error in its inputs.
 _AMPLIFICATION = 100
+#: Rounding that has grown beyond so many tolerances is no longer the same number.
+HARMLESS_DRIFT = 100
+#: An optimizer magnifies the rounding of at most this share of an array.
+_FEW = 0.1
+#: The state of an optimizer repeats the keys of the weights.
+_LAST_KEY = re.compile(r"\['[^']*'\]$")
 
 
 class Difference(NamedTuple):
@@ -57,13 +64,31 @@ def compare(old: Recording, new: Recording, tolerances: Tolerances) -> Compariso
         given = max((each.gap.excess for each in inputs), default=0)
         for each in inputs + results:
             limit = _GROWTH * earlier
-            _count(comparison, each, limit if each.is_input else min(limit, _AMPLIFICATION * given))
+            if not each.is_input:
+                limit = min(limit, _AMPLIFICATION * given)
+            if each.gap.excess > max(limit, 1) and is_magnified(each):
+                limit = HARMLESS_DRIFT
+            _count(comparison, each, limit)
         if comparison.jump and comparison.jump.old is pair[0]:
             comparison.jump_had_equal_inputs = given == 0
         worst = max((each.gap.excess for each in inputs + results), default=0)
         comparison.calls_agreeing += worst <= 1
         earlier = max(earlier, worst)
     return comparison
+
+
+def is_magnified(difference: Difference) -> bool:
+    """Adam and its kin divide by the root of a gradient's mean square. So in the few weights whose
+    gradient is nearly 0, its rounding decides the step. Such a call returns those squares too."""
+    results = difference.old.results
+    if difference.is_input or difference.gap.share > _FEW or difference.path not in results:
+        return False
+    weights, name = results[difference.path], _LAST_KEY.search(difference.path)
+    return any(
+        value.type == weights.type and value.sample.min() >= 0 < value.sample.max()
+        for path, value in results.items()
+        if path != difference.path and (not name or path.endswith(name[0]))
+    )
 
 
 def _count(comparison: Comparison, difference: Difference, rounding_limit: float) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .causes import explain_failure
-from .comparison import Comparison, Difference
+from .causes import Cause, explain_failure
+from .comparison import Comparison, Difference, is_magnified
 from .recording import Call, Recording
 from .verdict import Outcome, Verdict
 
-_LINES_OF_ERROR = 12
+_LINES_OF_ERROR, _MOST_CAUSES_IN_FULL = 12, 2
 
 
 def as_data(outcome: Outcome) -> dict[str, Any]:
@@ -109,10 +109,7 @@ def as_text(outcome: Outcome) -> str:
         [outcome.verdict.headline],
         _totals(outcome),
         *_findings(outcome),
-        *(
-            [f"The cause may be {c.row!r} in {c.page}, at {c.site}:", f"  {c.text}."]
-            for c in outcome.causes
-        ),
+        *_causes(outcome.causes),
         *_failures(outcome),
         as_data(outcome)["notes"],
     ]
@@ -151,7 +148,10 @@ def _findings(outcome: Outcome) -> Iterator[list[str]]:
     if drift := comparison.drift:
         yield [
             f"The error passes the tolerance in {_place(drift.new, drift.old.number)}.",
-            f"It has built up step by step, to {_size(drift)} in {drift.path}.",
+            f"It is {_size(drift)}, in {drift.path}.",
+            "That is in a few weights only, as when an optimizer like Adam magnifies rounding."
+            if is_magnified(drift)
+            else "It has built up step by step.",
             f"To compare only the calls before, add --calls {drift.old.number - 1}.",
         ]
     if outcome.verdict is not Verdict.RUNNER_FAILED:
@@ -192,6 +192,18 @@ def _blame(comparison: Comparison, jump: Difference) -> str:
         "The inputs agree but for rounding, so the call itself differs, or a value that it closes "
         "over.\nOr it magnifies rounding, as a comparison or a division by nearly 0 can."
     )
+
+
+def _causes(causes: list[Cause]) -> Iterator[list[str]]:
+    """A large call uses many functions that have changed in some corner."""
+    is_few = len(causes) <= _MOST_CAUSES_IN_FULL
+    for cause in causes:
+        if is_few or cause.is_likely:
+            heading = f"The cause may be {cause.row!r} in {cause.page}, at {cause.site}:"
+            yield [heading, f"  {cause.text}."]
+    if others := [cause for cause in causes if not (is_few or cause.is_likely)]:
+        heading = f"The functions of these rows of {others[0].page} ran there:"
+        yield [heading, *(f"  {cause.row}, at {cause.site}" for cause in others)]
 
 
 def _failures(outcome: Outcome) -> Iterator[list[str]]:

@@ -4,11 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from .causes import Cause
-from .comparison import Comparison
+from .comparison import HARMLESS_DRIFT, Comparison
 from .recording import Recording
-
-#: Rounding that has grown beyond so many tolerances is no longer the same number.
-_HARMLESS_DRIFT = 100
 
 
 class Verdict(Enum):
@@ -55,7 +52,7 @@ class Outcome:
             Verdict.DIFFERENT: comparison.jump,
             Verdict.RUNNER_FAILED: has_broken_off and (parting or self.old.end != "failed"),
             Verdict.OTHER_CALLS: parting,
-            Verdict.DRIFTED: largest > _HARMLESS_DRIFT,
+            Verdict.DRIFTED: largest > HARMLESS_DRIFT,
             Verdict.OLD_FAILED: self.old.end == "failed",
             Verdict.NOTHING_COMPARED: not comparison.values,
             Verdict.ROUNDING: comparison.drift,

@@ -189,6 +189,22 @@ def test_a_small_jump_is_not_taken_for_rounding(outcome):
     assert outcome(program(0, 0), program(8e-5, 4e-4)).comparison.jump.old.number == 2
 
 
+@pytest.mark.parametrize(
+    ("index", "factor", "squares", "verdict"),
+    [
+        (7, 1.002, "w", Verdict.ROUNDING),
+        (7, 1.1, "w", Verdict.DIFFERENT),
+        (slice(None), 1.002, "w", Verdict.DIFFERENT),
+        (7, 1.002, "other", Verdict.DIFFERENT),
+    ],
+)
+def test_adam_may_magnify_the_rounding_of_a_few_weights(outcome, index, factor, squares, verdict):
+    old = np.linspace(-2, 1, 50, dtype="float32")
+    new = changed(old, index, old[index] * factor)
+    states = (returning(({"w": weights}, {squares: old**2})) for weights in (old, new))
+    assert outcome(*states).verdict is verdict
+
+
 def calling(*names):
     return lambda call: [call(abs, X, name=name, by_library=name.isupper()) for name in names]
 

@@ -150,7 +150,7 @@ class DeviceWork:
 def _as_array(x: Any, atom: Any) -> Any:
     """JAX 0.7.2 forgets that a literal was a Python number."""
     x = jnp.asarray(x)
-    is_lost = isinstance(atom, Literal) and atom.aval.weak_type and not x.weak_type
+    is_lost = atom.aval.weak_type and not x.weak_type and isinstance(atom, Literal)
     return _seam.weakly_typed(x) if is_lost else x
 
 
