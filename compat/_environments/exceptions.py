@@ -1,7 +1,10 @@
 """The known exceptions to the rule that a pure-Python package keeps its old release."""
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass
+
+from packaging.version import Version
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,17 @@ class Floor:
     reason: str
     #: The first series of Python on which the earlier ones fail.
     python: tuple[int, int] = (3, 10)
+    #: The first JAX on which they fail, and the first of them that does.
+    jax: str = "0"
+    since: str = "0"
+    #: If they fail only beside one of these packages.
+    beside: tuple[str, ...] = ()
+
+    def applies(self, version: str, python: Version, jax: str, others: Set[str]) -> bool:
+        if self.beside and others.isdisjoint(self.beside):
+            return False
+        is_broken = Version(self.since) <= Version(version) < Version(self.version)
+        return is_broken and python.release >= self.python and Version(jax) >= Version(self.jax)
 
 
 _PROTOBUF = "older ones hold generated code that today's protobuf refuses"
@@ -32,6 +46,9 @@ FLOORS = {
     "six": _python("1.16.0", 12),
     "typing-extensions": _python("4.12.2", 12),
     "urllib3": _python("1.26.5", 12),
+    "flax": Floor(
+        "0.12.12", "its NNX is built on a part of JAX that has gone", jax="0.12", since="0.12.1"
+    ),
     "setuptools": Floor("70.0.0", "this one has pkg_resources and distutils for today's Python"),
     "jinja2": Floor("3.0.0", "older ones fail with today's MarkupSafe"),
     "certifi": Floor("2025.1.31", "older ones lack today's root certificates"),
@@ -40,12 +57,15 @@ FLOORS = {
     "google-api-core": Floor("2.19.1", _PROTOBUF),
     "google-cloud-storage": Floor("2.17.0", _PROTOBUF),
     "googleapis-common-protos": Floor("1.63.2", _PROTOBUF),
-    "tensorboard": Floor("2.18.0", _PROTOBUF),
+    "tensorboard": Floor("2.20.0", _PROTOBUF),
     "tensorboard-plugin-profile": Floor("2.18.0", _PROTOBUF),
     "tensorboardx": Floor("2.6.2.2", _PROTOBUF),
     "tensorflow-datasets": Floor("4.9.6", _PROTOBUF),
     "tensorflow-hub": Floor("0.16.1", _PROTOBUF),
     "tensorflow-metadata": Floor("1.16.1", _PROTOBUF),
+    "tensorflow-probability": Floor(
+        "0.25.0", "older ones refuse today's TensorFlow", beside=("tensorflow", "tensorflow-cpu")
+    ),
     "wandb": Floor("0.17.3", _PROTOBUF),
 }
 
@@ -54,8 +74,12 @@ OVERRULED = {
     "transformers": ("tokenizers", "`jax-compat run` lifts its check of tokenizers' version"),
 }
 
+#: What today's release of a package imports and does not declare, with the lowest release to take.
+UNDECLARED = {"tensorflow-datasets": ("importlib-resources", "6.1")}
+
 #: Names that have gone from the index, or that stand for another distribution.
 SUCCESSORS = {
+    "gin": "gin-config",
     "sklearn": "scikit-learn",
     "pillow-simd": "pillow",
     "tensorflow-gpu": "tensorflow",

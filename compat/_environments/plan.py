@@ -1,6 +1,6 @@
 """Decides every release of an environment, and says why where it differs from the old one."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -14,8 +14,12 @@ from .reading import Need, Repository
 from .target import JaxChoice, Target, choose_target
 from .uv import Files, Release, Uv
 
+_FOR_VERIFY = dict(uv="0.10", pyyaml="6.0.1", filelock="3.0", platformdirs="3.2", tomli="2.0")
 #: What jax-compat itself imports, beside JAX.
-_OUR_NEEDS = [Mover("packaging", "22.0", "jax-compat needs it")]
+_OUR_NEEDS = [
+    Mover("packaging", "22.0", "jax-compat needs it"),
+    *(Mover(name, floor, "`jax-compat verify` needs it") for name, floor in _FOR_VERIFY.items()),
+]
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,8 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
     target = choose_target(uv, options.jax, options.python)
     date = options.date or repository.date
     wanted = gather(repository, target.admits, options.added, options.without)
-    judge = _Judge(uv, target, exempt={need.name for need in options.added if need.specifier})
+    chosen = {need.name for need in options.added if need.specifier}
+    judge = _Judge(uv, target, wanted.needs.keys(), exempt=chosen)
     old_python = choose_old_python(uv, wanted, date, repository.python)
     past = PastResolver(uv, wanted, date, old_python).resolve(judge.is_replaced)
 
@@ -84,16 +89,18 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
 class _Judge:
     """Applies the rule to one old release."""
 
-    def __init__(self, uv: Uv, target: Target, exempt: set[str]) -> None:
-        self._uv, self._python, self._exempt = uv, target.python_version, exempt
+    def __init__(self, uv: Uv, target: Target, needed: Set[str], exempt: Set[str]) -> None:
+        self._needed = needed
+        self._uv, self._target, self._exempt = uv, target, exempt
         self.movers: dict[str, Mover] = {}
 
     def is_replaced(self, release: Release, files: Files) -> bool:
         name, version = release.name, release.version
+        python, jax = self._target.python_version, self._target.jax_version
         floor = None if name in self._exempt else exceptions.FLOORS.get(name)
         if name == "jax" or name in exceptions.SUCCESSORS or exceptions.why_left_out(name):
             return True
-        if floor and self._python.release >= floor.python and _is_below(version, floor.version):
+        if floor and floor.applies(version, python, jax, self._needed):
             mover = Mover(name, floor.version, floor.reason)
         elif files.wheels and not files.is_pure:
             mover = Mover(name, version, "it has compiled code")
@@ -122,7 +129,12 @@ def _sort_out(
     for twin, other in exceptions.TWINS.items():
         if twin in movers and other not in wanted.needs:
             movers.pop(other, None)
-    for mover in _OUR_NEEDS:
+    undeclared = [
+        Mover(name, floor, f"{user} imports it")
+        for user, (name, floor) in exceptions.UNDECLARED.items()
+        if user in movers
+    ]
+    for mover in [*_OUR_NEEDS, *undeclared]:
         old = past.releases.get(mover.name)
         if not old or _is_below(old.version, mover.floor):
             movers[mover.name] = replace(mover)

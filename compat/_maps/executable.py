@@ -1,6 +1,7 @@
 """Compiles a program once, and runs it on arguments wherever they are."""
 
 import operator
+import time
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import compress
@@ -11,8 +12,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from .. import _seam
 from .._lowering.debug_nans import holds_invalid_value, invalid_value_error
+from .._lowering.jaxprs import struct
 from .._settings import settings
-from . import donation, host_transforms, hosts, placement
+from . import donation, flat_trees, host_transforms, hosts, placement
 from .call import Call
 from .fast_path import FastPath, Repeatable, make_fast_path
 from .program import Program
@@ -33,6 +35,9 @@ class Executable:
         """See `Definition.mesh_identity`, which makes it replace an earlier trace's."""
         self.program, self.plan, self.mesh_identity = program, program.plan, mesh_identity
         self.undeclared = [i for i, s in enumerate(self.plan.arguments.shardings) if s is None]
+        trees = self.plan.arguments.tree, self.plan.results.tree
+        self._argument_tree, self._result_tree = map(flat_trees.for_jit, trees)
+        self._is_flattened = (self._argument_tree, self._result_tree) != trees
         self._loaded: dict[Any, Loaded] = {}
         self._traced_for: list[Any] | None = None
         self._last_compiled: Any = replaces._last_compiled if replaces else None
@@ -50,11 +55,29 @@ class Executable:
             repeatable = self._repeatable(loaded, placed)
             fast_path = make_fast_path(call, self.plan, repeatable, self.mesh_identity)
         if _seam.debug_nans.value or _seam.debug_infs.value:
-            result = self._run_checking_values(loaded, placed)
+            result = self._run_checking_values(loaded, placed, call.leaves)
         else:
             result = loaded.function(*call.tree.unflatten(placed))
         donation.record(compress(call.leaves, self.plan.donated), self.plan.title)
         return hosts.deliver(result, call), fast_path
+
+    def timer(self, call: Call) -> Callable[[], float]:
+        """Compiles, and gives a function that times one run. That is given copies to donate."""
+        placed = self._place(call, None)
+        for leaf, sharding in enumerate(self.plan.arguments.shardings):
+            if not isinstance(placed[leaf], jax.Array):
+                placed[leaf] = jax.device_put(placed[leaf], sharding)
+        function = self._loaded_for(placed).function
+
+        def seconds() -> float:
+            leaves = [x.copy() if gives else x for x, gives in zip(placed, self.plan.donated)]
+            args = jax.block_until_ready(call.tree.unflatten(leaves))
+            with jax.debug_nans(False), jax.debug_infs(False):
+                started = time.perf_counter()
+                jax.block_until_ready(function(*args))
+                return time.perf_counter() - started
+
+        return seconds
 
     def run_traced(self, call: Call, explicit_mesh: Mesh | None) -> Any:
         """Run under a transform, where nothing is donated and shardings are only constraints."""
@@ -78,9 +101,10 @@ class Executable:
     def lower(self, leaves: Sequence[Any]) -> Any:
         """`leaves` matter only where no sharding is declared."""
         plan, arguments = self.plan, self.plan.arguments
-        args = arguments.tree.unflatten(
-            map(_abstract, arguments.avals, arguments.shardings, leaves)
-        )
+        avals = list(arguments.avals)
+        for leaf in plan.padded:
+            avals[leaf] = struct(avals[leaf], plan.placed_shape(leaf))
+        args = self._argument_tree.unflatten(map(_abstract, avals, arguments.shardings, leaves))
         if not plan.lifted:
             return self._jitted.lower(*args)
         lifted = [_abstract(a, plan.lifted_sharding, x) for a, x in zip(plan.lifted, self._lifted)]
@@ -88,15 +112,20 @@ class Executable:
 
     def load(self, stage: Any) -> Loaded:
         """Send the lifted constants to their devices, once, sharded as the compiler wants them."""
-        if not self._lifted:
-            return Loaded(stage, stage)
-        (wanted, *_), _ = stage.input_shardings
-        return Loaded(stage, partial(stage, list(map(placement.snapshot, self._lifted, wanted))))
+        function = stage
+        if self._lifted:
+            (wanted, *_), _ = stage.input_shardings
+            function = partial(stage, list(map(placement.snapshot, self._lifted, wanted)))
+        if self._is_flattened:
+            function = flat_trees.with_trees(function, self._argument_tree, self.plan.results.tree)
+        return Loaded(stage, function)
 
     def argument_shardings(self, stage: Any) -> tuple[Any, ...]:
         """Where a compiled program takes the user's arguments."""
         shardings, _ = stage.input_shardings
-        return shardings[1:] if self.plan.lifted else shardings
+        shardings = shardings[1:] if self.plan.lifted else shardings
+        tree = self.plan.arguments.tree
+        return shardings if self._argument_tree is tree else tree.unflatten(shardings)
 
     def _place(self, call: Call, loaded: Loaded | None) -> list[Any]:
         arguments, donated = self.plan.arguments, self.plan.donated
@@ -105,6 +134,8 @@ class Executable:
             if call.host_local and call.host_local[leaf]:
                 shape = arguments.avals[leaf].shape
                 placed[leaf] = hosts.to_global(x, shape, sharding or self._home, donated[leaf])
+            elif leaf in self.plan.padded:
+                placed[leaf] = placement.with_padding(x, *self.plan.padded[leaf], sharding)
             elif sharding is not None:
                 placed[leaf] = placement.place(x, sharding, donated[leaf])
         strays = [placed[leaf] for leaf in self.undeclared]
@@ -118,7 +149,7 @@ class Executable:
         """`jit` can do the checking if all leaves are arrays in declared places, and stay."""
         plan = self.plan
         checks_itself = (
-            not (plan.lifted or self.undeclared or any(plan.donated))
+            not (plan.lifted or self.undeclared or any(plan.donated) or self._is_flattened)
             and self.mesh_identity is None
             and _seam.JIT_REFUSES_CLEANLY
             and [getattr(x, "aval", None) for x in leaves] == self._traced_for
@@ -132,7 +163,7 @@ class Executable:
         types = [x.aval for x in tracers]
         if self._traced_for is None or self.undeclared:
             self._traced_for = types
-        if (tree, types) != (self.plan.arguments.tree, self._traced_for):
+        if (tree, types) != (self._argument_tree, self._traced_for):
             raise TypeError(f"This program of {self.plan.title} is for other arguments.")
 
     def _chosen_shardings(self, stage: Any) -> dict[int, Any]:
@@ -157,12 +188,15 @@ class Executable:
             self._last_compiled = program, lowered.compile()
         return self._last_compiled[1]
 
-    def _run_checking_values(self, loaded: Loaded, placed: Sequence[Any]) -> Any:
+    def _run_checking_values(
+        self, loaded: Loaded, placed: Sequence[Any], given: Sequence[Any]
+    ) -> Any:
         """`jax_debug_nans`: JAX's own check could not tell which line of the body is at fault."""
         with jax.debug_nans(False), jax.debug_infs(False):
             kept = [x.copy() if gives else x for x, gives in zip(placed, self._given_away(placed))]
             result = loaded.function(*self.plan.arguments.tree.unflatten(placed))
         if holds_invalid_value(jax.tree.leaves(result)):
+            kept = [given[i] if i in self.plan.padded else x for i, x in enumerate(kept)]
             raise self._invalid_value_error(kept)
         return result
 
@@ -195,19 +229,19 @@ class Executable:
         def with_lifted(lifted: Sequence[Any], *args: Any) -> Any:
             leaves, tree = jax.tree.flatten(args)
             self._require_same_signature(tree, leaves)
-            return plan.results.tree.unflatten(program.run(lifted, leaves))
+            return self._result_tree.unflatten(program.run(lifted, leaves))
 
         run: Any = with_lifted if plan.lifted else lambda *args: with_lifted((), *args)
         run.__name__ = plan.function_name
-        declared = plan.arguments.tree.unflatten(plan.arguments.shardings)
-        donated = plan.arguments.tree.unflatten(plan.donated)
+        declared = self._argument_tree.unflatten(plan.arguments.shardings)
+        donated = self._argument_tree.unflatten(plan.donated)
         if plan.lifted:
             declared, donated = (plan.lifted_sharding, *declared), (False, *donated)
         shardings: dict[str, Any] = {}
         if jax.tree.leaves(declared):
             shardings["in_shardings"] = declared
         if any(plan.results.shardings):
-            shardings["out_shardings"] = plan.results.tree.unflatten(plan.results.shardings)
+            shardings["out_shardings"] = self._result_tree.unflatten(plan.results.shardings)
         return jax.jit(
             run,
             donate_argnums=[i for i, gives in enumerate(donated) if any(jax.tree.leaves(gives))],

@@ -1,10 +1,19 @@
 """One row of the table of moves."""
 
+import sys
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Literal
 
 Kind = Literal["module", "name", "keyword", "argument", "attribute", "option"]
+
+_TITLES = {
+    "Bio": "Biopython",
+    "jax": "JAX",
+    "jaxlib": "jaxlib",
+    "numpy": "NumPy",
+    "tensorflow": "TensorFlow",
+}
 
 
 class Form(Enum):
@@ -53,6 +62,8 @@ class Move:
     replaces: bool = False
     #: Whether the object lives on in JAX's private modules, which is where `install` finds it.
     internal: bool = False
+    #: The removed module of which it was another name.
+    same_as: str | None = None
     #: For a behaviour that newer code would trip over: `install` restores it only for versions of
     #: JAX below this one.
     restored_below: str | None = None
@@ -91,9 +102,15 @@ class Move:
         return "jax" if self.kind == "option" else self.path.partition(".")[0]
 
     @property
+    def library_title(self) -> str:
+        if self.library in sys.stdlib_module_names or self.library == "imp":
+            return "Python"
+        return _TITLES.get(self.library, self.library.capitalize())
+
+    @property
     def refusal(self) -> str:
         """The message for code that asks for it when it cannot be had."""
-        library = "JAX" if self.library == "jax" else self.library
+        library = self.library_title
         advice = self.advice or "it is no longer even among the private names"
         return (
             f"{self.old} was removed in {library} {self.removed}, and jax-compat cannot bring it "

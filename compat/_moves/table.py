@@ -5,11 +5,14 @@ from . import (
     backends,
     calls,
     configuration,
+    extensions,
     implied,
     internals,
     libraries,
+    neighbours,
     parallel,
     pickled,
+    python,
     utilities,
 )
 from .change import Change
@@ -26,6 +29,9 @@ TOPICS: dict[str, list[Move]] = {
     "Private names in old pickles": pickled.ROWS,
     "JAX's core and interpreters": internals.ROWS,
     "Optax, Chex and NumPy": libraries.ROWS,
+    "What libraries and custom primitives were built on": extensions.ROWS,
+    "TensorFlow and Biopython": neighbours.ROWS,
+    "Python's standard library": python.ROWS,
     "Modules that other imports used to load": implied.ROWS,
 }
 

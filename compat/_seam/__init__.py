@@ -25,6 +25,7 @@ from .equations import (
     draws_rbg_bits,
     expand,
     has_side_effect,
+    is_built_in,
     is_jax_primitive,
     is_ordered_callback,
     is_typed_by_mesh,
@@ -47,6 +48,7 @@ from .errors import (
     is_placement_error,
     unbound_axis_name,
 )
+from .key_paths import with_late_keys
 from .meshes import (
     ENTER_MESH_IN_SOURCE,
     SHARD_MAP_IN_SOURCE,
@@ -60,7 +62,7 @@ from .meshes import (
     replace_entered_mesh,
     shard_map,
 )
-from .old_names import deprecated_names, private_object
+from .old_names import Client, deprecated_names, has_lowering, private_object
 from .options import (
     add_option,
     classic_scan,
@@ -73,7 +75,6 @@ from .options import (
 from .private import MissingInternalError, require, skipped_if_missing
 from .release import (
     AXIS_INDEX_CAN_STRAY,
-    COMPILES_SMALL_LOOPS_WHOLE,
     JIT_REFUSES_CLEANLY,
     LAPACK_BATCHES_CAN_DEADLOCK,
     LEAK_CHECKER_CAN_HANG,
@@ -94,5 +95,6 @@ from .tracing import (
     native_vjp,
     no_axis_names,
     spmd_axis_names,
+    trace_classes,
     trace_context,
 )

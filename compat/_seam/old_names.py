@@ -5,22 +5,55 @@ import pkgutil
 from types import ModuleType
 from typing import Any
 
+from .private import lookup
+
+Client = lookup("lib:xla_client.Client", "the device order of old Flax")
+_lowerings = lookup("interpreters.mlir:_lowerings", "old XLA translation rules")
+
 #: Where the things that JAX made private have gone, if not to the same path under `jax._src`.
 _PRIVATE_PATHS = {
+    "jax._src.lax.lax": ["jax.lax"],
+    "jax._src.numpy.lax_numpy": ["jax.numpy"],
+    "jax._src.numpy.lax_numpy._ScalarMeta": ["jax._src.numpy.scalar_types._ScalarMeta"],
+    "jax._src.tree_util._registry": [f"{__name__}._NODE_TYPES"],
+    "jax.config.define_bool_state": ["jax._src.config.bool_state"],
+    "jax.config.define_enum_state": ["jax._src.config.enum_state"],
+    "jax.experimental.layout.DeviceLocalLayout": ["jax._src.layout.Layout"],
+    "jax.experimental.pjit.pjit_p": ["jax._src.pjit.jit_p"],
+    "jax.lib.xla_bridge._backends": ["jax._src.xla_bridge._backends"],
+    "jax.lib.xla_client._local_backends": ["jax._src.xla_bridge._backends"],
+    "jax.tree_util.register_keypaths": [f"{__package__}.key_paths.register_keypaths"],
     "jax.extend.ffi": ["jax.ffi"],
     "jax.lib.xla_client": ["jax._src.lib.xla_client"],
-    "jax.interpreters.xla.xc": ["jax._src.lib.xla_client"],
-    "jax.interpreters.xla.xe": ["jax._src.lib.xla_client._xla"],
+    "jax.numpy._ScalarMeta": [
+        "jax._src.numpy.scalar_types._ScalarMeta",
+        "jax._src.numpy.lax_numpy._ScalarMeta",
+    ],
+    **{
+        f"jax.experimental.gda_serialization.serialization.{name}": [
+            f"jax.experimental.array_serialization.serialization.{name}"
+        ]
+        for name in ("AsyncManager", "get_tensorstore_spec")
+    },
     "jax.interpreters.xla.pytype_aval_mappings": ["jax._src.core.pytype_aval_mappings"],
     "jax.lax.standard_primitive": ["jax._src.lax.utils.standard_primitive"],
     "jax.lib.xla_bridge.get_compile_options": ["jax._src.compiler.get_compile_options"],
-    "jax.lib.xla_client._xla": ["jax._src.lib.xla_client._xla"],
     "jax.lib.xla_extension": ["jax._src.lib.xla_client._xla"],
     "jaxlib.xla_extension": ["jax._src.lib.xla_client._xla"],
     "jax.sharding.GSPMDSharding": ["jax._src.sharding_impls.GSPMDSharding"],
     "jax.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
     "jax._src.sharding.OpShardingSharding": ["jax._src.sharding_impls.GSPMDSharding"],
 }
+
+
+class _NodeTypes:
+    """The old registry of pytree nodes, as far as asking what is in it."""
+
+    def __contains__(self, kind: type) -> bool:
+        return lookup("tree_util:is_tree_node", "the old registry of pytree nodes")(kind)
+
+
+_NODE_TYPES = _NodeTypes()
 
 
 def private_object(old_path: str) -> Any:
@@ -41,3 +74,8 @@ def deprecated_names(module: ModuleType) -> dict[str, Any]:
     if not isinstance(entries, dict):
         return {}
     return {name: value for name, (_, value) in entries.items() if value is not None}
+
+
+def has_lowering(primitive: Any) -> bool:
+    """Whether it has a rule for all platforms."""
+    return _lowerings.get(primitive) is not None

@@ -7,7 +7,7 @@ from .._config import FLAGS, config, enable_omnistaging, omnistaging_enabled, se
 from .._named import as_named_shape
 from .._seam import ArrayImpl as DeviceArray
 from .._seam.pickles import reconstruct_array
-from . import host_callback, numpy, optax, sharding_specs, xla_bridge
+from . import host_callback, numpy, optax, sharding_specs, tracing, translation_rules, xla_bridge
 from ._classes import CompiledFunction, CpuDevice, GpuDevice, KeyArray, TpuDevice, UnshapedArray
 from ._compilation import (
     checkpoint,
@@ -103,6 +103,8 @@ __all__ = [
     "symbolic_equal_shape",
     "threefry2x32_key",
     "tie_in",
+    "tracing",
+    "translation_rules",
     "tree_map",
     "unsafe_rbg_key",
     "xla_bridge",

@@ -22,7 +22,8 @@ def index():
     for name in ("absl-py", "six"):
         publish(f"{name}==1.16.0", "2021-01-01")
     publish("setuptools==70.0.0", "2021-01-01")
-    publish("packaging==24.0", "2024-03-01")
+    for name in ("packaging", "uv", "pyyaml", "filelock", "platformdirs", "tomli"):
+        publish(f"{name}==24.0", "2024-03-01")
     for name in ("numpy", "scipy"):
         publish(f"{name}==1.19.5", "2021-01-01", OLD_PYTHONS)
         publish(f"{name}==2.0.0", "2024-08-01", NEW_PYTHONS)
@@ -49,6 +50,11 @@ def index():
     publish("wandb==0.10.0", "2021-01-01")
     publish("wandb==0.17.3", "2024-06-24")
     publish("wandb==0.20.0", "2025-06-01")
+    publish("tensorflow-cpu==2.5.0", "2021-01-01")
+    publish("tensorflow-probability==0.13.0", "2021-01-01")
+    publish("tensorflow-probability==0.25.0", "2024-11-01")
+    publish("gin-config==0.3", "2020-01-01")
+    publish("gin-config==0.4", "2021-01-01")
     yield index
     index.shutdown()
     index.server_close()
@@ -135,6 +141,18 @@ def test_options_choose_jax_the_date_and_the_packages(setup, repository):
     expected = {"jax": "0.6.2", "libtpu": "0.1", "layers": "1.0", "wandb": "0.10.0"}
     assert expected.items() <= written(folder).items() and "abandoned" not in written(folder)
     assert "0.2.9" in (folder / ".venv/jax-compat.json").read_text()
+
+
+@pytest.mark.parametrize(("neighbour", "moves"), [("tensorflow-cpu", True), ("layers", False)])
+def test_an_exception_may_depend_on_a_neighbour(neighbour, moves, setup, repository):
+    folder = repository({"requirements.txt": f"tensorflow-probability\n{neighbour}"})
+    code, output = setup(folder, "--dry-run")
+    assert code == 0 and ("tensorflow-probability 0.13.0 -> 0.25.0" in output) == moves
+
+
+def test_a_mistaken_name_gives_way_to_the_right_one_and_its_pin(setup, repository):
+    code, output = setup(repository({"requirements.txt": "gin\ngin-config==0.3"}), "--dry-run")
+    assert code == 0 and "gin any -> gin-config" in output and "gin-config==0.3" in output
 
 
 def test_a_dry_run_writes_nothing(setup, repository):
