@@ -55,8 +55,10 @@ is from a later JAX than the installed one. `numpy.load` reads them as well.
 
 ## Cost
 
-A restored function has a wrapper, which adds 0.2 to 3 µs to an eager call and nothing to a call of
-compiled code. `python benchmarks/restoring.py` measures 26 calls.
+A restored function has a wrapper, which adds nothing to a call of compiled code.
+`python benchmarks/restoring.py` times 26 eager calls under `--as 0.2.12`, which restores the most.
+On JAX 0.12.2 and a busy two-core virtual machine, 22 of them gained less than 2 µs. `linalg.solve`,
+`randint` and `PRNGKey` gained 3.5 to 3.8 µs, and `softmax` 8 µs of 205, which is within the noise.
 """
 
 
