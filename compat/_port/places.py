@@ -126,11 +126,8 @@ def _run_around_maps(
             args, kwargs = checking.copied(kept)
             if problem := checking.difference(result, function(*args, **kwargs), kept):
                 return f"its port differs: {problem}", None
-            # Without a `jit`, each call would write the ports again.
-            is_compiled = hasattr(function, "lower")
-            return None, (
-                shim_seconds,
-                *checking.median_seconds([function], [kept]),
-            ) if is_compiled else None
+            if not hasattr(function, "lower"):  # with no `jit`, each call writes the ports again
+                return None, None
+            return None, (shim_seconds, *checking.median_seconds([function], [kept]))
     finally:
         jax.clear_caches()
