@@ -26,7 +26,8 @@ OLD = {
 #: The examples that an old release can run, and such a release.
 EXAMPLES_ON = {
     "xmap_transformer": ["0.2.12"],
-    "sharded_replay_buffer": ["0.3.17"],
+    "sharded_replay_buffer": ["0.3.17", "0.3.25"],
+    "donated_train_and_eval": ["0.4.3"],
     "pmap_data_parallel": [*old_jax.RECIPES][1:],
 }
 #: What GPT-J's scripts import beside those, in releases that go with the NumPy of JAX 0.2.12.

@@ -259,11 +259,11 @@ def as_array(leaf: Any) -> Any:
 
 def _shards(array: Any) -> Iterator[tuple[list[int], np.ndarray]]:
     """Each distinct part that this process holds, with the index of its first element."""
-    shards = getattr(array, "addressable_shards", None) or getattr(array, "local_shards", None)
-    if shards:
-        parts = [(shard.index, shard.data) for shard in shards]
-    elif hasattr(array, "device_buffers"):
+    if "ShardedDeviceArray" in type(array).__name__:
         parts = list(zip(array.indices, array.device_buffers))
+    elif hasattr(array, "addressable_shards") or hasattr(array, "local_shards"):
+        shards = getattr(array, "addressable_shards", None) or array.local_shards
+        parts = [(shard.index, shard.data) for shard in shards]
     else:
         parts = [((), array)]
     seen = []

@@ -124,7 +124,8 @@ def _totals(outcome: Outcome) -> list[str]:
     return [
         f"JAX {outcome.old.jax}, against JAX {outcome.new.jax} with --as {outcome.imitated}:",
         f"  {comparison.calls_agreeing} of {_many(calls, 'call')} and "
-        f"{comparison.values_agreeing} of {_many(values, 'value')} agree",
+        f"{comparison.values_agreeing} of {_many(values, 'value')} agree"
+        + ("" if comparison.jump or not comparison.drift else "; the others differ by rounding"),
         f"  largest error: {_size(largest)}, in {largest.path} of call {largest.old.number}"
         if largest
         else "  largest error: 0",
