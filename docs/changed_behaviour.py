@@ -57,8 +57,8 @@ is from a later JAX than the installed one. `numpy.load` reads them as well.
 
 A restored function has a wrapper, which adds nothing to a call of compiled code.
 `python benchmarks/restoring.py` times 26 eager calls under `--as 0.2.12`, which restores the most.
-On JAX 0.12.2 and a busy two-core virtual machine, 22 of them gained less than 2 µs. `linalg.solve`,
-`randint` and `PRNGKey` gained 3.5 to 3.8 µs, and `softmax` 8 µs of 205, which is within the noise.
+On JAX 0.12.2 and a two-core virtual machine, restoring adds under 3 µs to each. With the wrappers for
+old keywords, which every `--as` has, `randint` and `linalg.solve` gain up to 4 µs, and `softmax` 7 of 195.
 """
 
 

@@ -33,4 +33,6 @@ def measure():
         compat.install()  # which leaves the functions and arrays made so far as they are
         sides["ours"] = idioms()
     for title in next(iter(sides.values())):
-        yield title, medians({side: calls[title] for side, calls in sides.items()}, 2001, limit=8)
+        calls = {side: idioms[title] for side, idioms in sides.items()}
+        # One such call alone would mostly time the caches that the other side has emptied.
+        yield title, medians(calls, 2001, repeats=20 if "float" in title else 1, limit=8)

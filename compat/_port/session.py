@@ -17,6 +17,7 @@ class Session:
         self._given, self._output = output, output.absolute()  # the program may change directory
         self._limit, self._count = limit, itertools.count(1)
         self._places: Any = None
+        self._streams = sys.stdout, sys.stderr
 
     def run(self, program: Callable[[], None]) -> int:
         """The exit code."""
@@ -42,6 +43,8 @@ class Session:
 
     def _after_call(self) -> None:
         if next(self._count) == self._limit:
+            sys.stdout.flush()
+            sys.stdout, sys.stderr = self._streams  # the program may have redirected them
             stop_at_once(self._finish(has_failed=False))
 
     def _finish(self, has_failed: bool) -> int:

@@ -53,6 +53,7 @@ def test_each_place_gets_one_checked_function(port):
             scaled = lambda w: xmap(lambda row: w * row, I, I, axis_resources={"i": "d"})(x).sum()
             jax.jit(jax.grad(scaled))(2.0)
         nested = pmap(pmap(lambda v: v * jax.lax.psum(v, ("a", "b")), "b"), "a")
+        import io, sys; sys.stdout = io.StringIO()
         while True:
             nested(np.arange(6.0).reshape(2, 3))
         """,
