@@ -57,8 +57,9 @@ is from a later JAX than the installed one. `numpy.load` reads them as well.
 
 A restored function has a wrapper, which adds nothing to a call of compiled code.
 `python benchmarks/restoring.py` times 26 eager calls under `--as 0.2.12`, which restores the most.
-On JAX 0.12.2 and a two-core virtual machine, restoring adds under 3 µs to each. With the wrappers for
-old keywords, which every `--as` has, `randint` and `linalg.solve` gain up to 4 µs, and `softmax` 7 of 195.
+On JAX 0.12.2 and a two-core virtual machine, restoring adds under 3 µs to each. Together with the
+wrappers for old keywords, which every `--as` has, `randint` and `linalg.solve` gain up to 4 µs, and
+`softmax` 7 µs of 195.
 """
 
 
