@@ -70,7 +70,7 @@ _HOMES = {
     "._revival": "install load_ipython_extension uninstall unload_ipython_extension",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
-_SUBMODULES = ("global_device_array", "legacy", "maps", "nn", "random")
+_SUBMODULES = ("global_device_array", "legacy", "maps", "nn", "random", "stdlib")
 
 __all__ = [
     #: In place of a spec of pjit's: leaves the sharding to the compiler.

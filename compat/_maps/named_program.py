@@ -18,6 +18,7 @@ from .._lowering.stage1_plan.layouts import Labels, Layout, Plan, make_plan, mes
 from .._lowering.stage1_plan.specs import AxisSpec
 from .._lowering.stage2_analyse.analysis import Analysis
 from .._lowering.stage2_analyse.annotated import CUSTOM_RULES, AnnotatedJaxpr, Trait, walk
+from .._lowering.stage2_analyse.derivatives import look_ahead
 from .._lowering.stage2_analyse.tracing import Scope
 from .._lowering.stage3_choose_blocks.choice import (
     MEASURE,
@@ -168,6 +169,8 @@ def _lower(named: NamedCall, chunk_size: ChunkSize) -> tuple[NamedMap, list[Layo
     analysis = Analysis(plan, named.traced.scopes, rule_for)
     body = _analyse(named, analysis)
     used = mesh_axes([*named.layouts, *plan.ordered(body.mentions)])
+    if mesh and not (used or call.at_top_level):  # a late rule may hold a map that needs the mesh
+        used = mesh_axes(plan.ordered(look_ahead(analysis, body.ops).mentions))
     if call.is_in_named_map or not used:
         # The outermost map alone has a shard_map, and that spans the whole mesh.
         plan, mesh = plan.using_only(used), None

@@ -9,6 +9,7 @@ from .._moves import Move
 from .._settings import DEFAULT_VERSION
 
 _DEFAULT = Version(DEFAULT_VERSION)
+_RECENT = Version("0.12.0")
 _WITHDRAWN = Version("0.4.0")
 #: For each series 0.n, the last micro version.
 _LAST_OF_SERIES = {1: 77, 2: 28, 3: 25, 4: 38, 5: 3, 6: 2, 7: 2, 8: 3, 9: 2, 10: 2, 11: 2}
@@ -24,7 +25,7 @@ class Releases:
     @classmethod
     def fitting(cls, moves: Iterable[Move]) -> "Releases":
         moves = list(moves)
-        of_jax = [move for move in moves if move.library == "jax"]
+        of_jax = [move for move in moves if move.library == "jax" and not _is_recent_private(move)]
         first = max((Version(move.added) for move in of_jax if move.added), default=None)
         ends = [move.removed for move in of_jax] + [move.restored_below for move in moves]
         gone = min((Version(end) for end in ends if end), default=None)
@@ -50,6 +51,11 @@ class Releases:
 
     def start_before(self, release: Version) -> bool:
         return self.suggestion is not None and self.suggestion < release
+
+
+def _is_recent_private(move: Move) -> bool:
+    """Current code leans on such names too, so they do not show that code is old."""
+    return move.internal and Version(move.removed or "0") >= _RECENT
 
 
 def _release_before(release: Version) -> Version:

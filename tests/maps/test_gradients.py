@@ -207,3 +207,14 @@ def test_a_rule_that_decays_a_shared_weight_does_so_once(rows, chunk_size):
     body.defvjp(lambda w, x: (w * x, w), lambda w, g: (0.1 * w, g * w))
     mapped = soft_pmap(body, "i", (None, 0), chunk_size=chunk_size)
     assert_close(gradients(mapped, rows), gradients(jax.vmap(body, (None, 0)), rows))
+
+
+def test_only_a_custom_rule_holds_the_map_that_uses_the_mesh():
+    inner = xmap(jnp.cos, ["j"], ["j"], {"j": "x"})
+    sine = jax.custom_jvp(jnp.sin)
+    sine.defjvp(lambda xs, ts: (jnp.sin(xs[0]), inner(xs[0]) * ts[0]))
+    x = rand(3, 4)
+    with make_mesh(x=2):
+        mapped = xmap(sine, I, I)
+        assert_close(jax.jvp(mapped, [x], [np.ones_like(x)])[1], np.cos(x))
+        assert_close(jax.grad(lambda x: mapped(x).sum())(x), np.cos(x))

@@ -178,7 +178,9 @@ def test_neither_jax_nor_the_code_is_run(tmp_path):
 @pytest.mark.parametrize("library", ["flax", "optax"])
 def test_current_libraries_are_clean(cli, library):
     result = cli("scan", str(Path(pytest.importorskip(library).__file__).parent))
-    assert result.code == 0, result.out
+    # Flax 0.12.12 really does use this name, which JAX 0.12.2 has dropped.
+    findings = re.findall(r": JC\d+ (\S+)", result.out)
+    assert result.code != 2 and {*findings} <= {"jax._src.tree_util._registry"}, result.out
 
 
 def test_manual_lists_every_rule():

@@ -63,6 +63,8 @@ def test_deprecated_names_are_what_a_module_serves_with_a_warning():
 
 @pytest.mark.parametrize("path", [move.path for move in MOVES if move.internal])
 def test_what_was_made_private_is_still_there_or_still_public(path):
+    if "gda_serialization" in path:
+        pytest.importorskip("tensorstore")
     try:
         found = _seam.private_object(path)
     except LookupError:

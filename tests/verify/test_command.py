@@ -129,9 +129,9 @@ def test_a_recording_from_elsewhere_and_a_changed_behaviour(verify, script):
     assert main(["verify", "--save-recorder", "record.py"]) == 0
     subprocess.run([sys.executable, "record.py", "--output=run", "-m", "script"], check=True)
     report = verify("--against=run", "--as=0.3.7", "--no-repeat", "-m", "script")
-    first, (match,) = report["first_difference"], report["matches"]
+    first, sites = report["first_difference"], {m["row"]: m["site"] for m in report["matches"]}
     assert (first["call"], first["old"], first["new"]) == (5, "nan", 1)
-    assert "take" in match["row"] and match["site"] == f"script.py:{first['line']}"
+    assert sites["take-clips"] == f"script.py:{first['line']}"
 
 
 @pytest.mark.parametrize(

@@ -111,12 +111,15 @@ class Outlook:
     needed_whole: Names = NO_NAMES
     #: The names whose rows share an operand or a result of a custom_vjp.
     shared: Names = NO_NAMES
+    #: The names that the rules use.
+    mentions: Names = NO_NAMES
 
     def __or__(self, other: "Outlook") -> "Outlook":
         return Outlook(
             self.traits | other.traits,
             self.needed_whole | other.needed_whole,
             self.shared | other.shared,
+            self.mentions | other.mentions,
         )
 
 
@@ -150,7 +153,7 @@ def _outlook_of_call(analysis: Analysis, op: AnnotatedEqn, order: int) -> Outloo
     except Exception:  # the user's rule may never be needed, so it must not fail the call
         return Outlook(Trait.COMMUNICATES, everything, everything)
     for rule in rules:
-        outlook |= Outlook(rule.traits, names_that_cannot_loop(rule))
+        outlook |= Outlook(rule.traits, names_that_cannot_loop(rule), mentions=rule.mentions)
         outlook |= look_ahead(analysis, rule.ops, order - 1)
     return outlook
 

@@ -67,6 +67,8 @@ def _match(found: Import) -> Match | None:
 
 
 def _target(context: Context, found: Import, match: Match) -> str:
+    if found.binds_package and "." not in found.path:  # the package itself is gone
+        return KEEP
     if found.binds_package:  # only the package is bound; each use is rewritten by itself
         is_repeated = found.scope is context.names.module and context.new_imports.has_run(
             found.name, before=found.statement
