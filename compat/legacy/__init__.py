@@ -7,7 +7,16 @@ from .._config import FLAGS, config, enable_omnistaging, omnistaging_enabled, se
 from .._named import as_named_shape
 from .._seam import ArrayImpl as DeviceArray
 from .._seam.pickles import reconstruct_array
-from . import host_callback, numpy, optax, sharding_specs, tracing, translation_rules, xla_bridge
+from . import (
+    host_callback,
+    numpy,
+    optax,
+    pmap_types,
+    sharding_specs,
+    tracing,
+    translation_rules,
+    xla_bridge,
+)
 from ._classes import CompiledFunction, CpuDevice, GpuDevice, KeyArray, TpuDevice, UnshapedArray
 from ._compilation import (
     checkpoint,
@@ -89,6 +98,7 @@ __all__ = [
     "numpy",
     "omnistaging_enabled",
     "optax",
+    "pmap_types",
     "pure_callback",
     "raise_to_shaped",
     "rbg_key",
