@@ -206,7 +206,13 @@ def test_a_body_gives_what_vmap_gives(batch):
     def run(case):
         # Hypothesis likes to vary an example only a little, but each body should be a new one.
         assume(seen.setdefault(case.term, case) == case)
-        check(case)
+        try:
+            check(case)
+        except NotImplementedError as error:
+            # A derivative can make a row's value a shared one, which the grammar cannot foresee.
+            is_listed = "own result does not" in str(error) and "inner_" in str(case.term)
+            assume(not is_listed)
+            raise
 
     run()
     if batch % 10 == 9:  # or a long run exhausts the memory
