@@ -37,7 +37,8 @@ covers Haiku's mappings, Optax's states, shapes and partition specs around them 
 is from a later JAX than the installed one. `numpy.load` reads them as well.
 
 - Before JAX 0.4.7, bfloat16 was pickled as `builtins.bfloat16`, so the runner defines that.
-- The state of `adafactor` from Optax 0.0.9 has another structure, and does not load.
+- An Optax state whose fields have changed, such as `adafactor`'s from 0.0.9, arrives in the form of
+  the installed Optax.
 - The first releases of `ml_dtypes` wrote bfloat16 with flags that damage today's dtype for the
   whole process. The runner repairs it after `pickle.load`, `pickle.loads` and `pickle.Unpickler`,
   and for any reader if the array was JAX's.

@@ -1,6 +1,6 @@
 """The private names that old pickles hold. `_seam/pickles.py` has those of JAX's living modules."""
 
-from .move import Move
+from .move import Move, rows
 
 # fmt: off
 ROWS = [
@@ -9,6 +9,14 @@ ROWS = [
     Move("jax.experimental.array._reconstruct_array", added="0.3.17", removed="0.3.19",
          stand_in="compat.legacy.reconstruct_array"),
 
+    *rows("optax._src.transform.{}", "CentralState ClipByGlobalNormState ClipState IdentityState",
+          removed="0.0.8", native="optax.EmptyState"),
+    *rows("optax._src.transform.{}", "NonNegativeParamsState ZeroNansState",
+          removed="0.0.8", native="optax.{}"),
+    *rows("optax._src.wrappers.{}", "LookaheadParams LookaheadState",
+          removed="0.0.8", native="optax.{}"),
+    *rows("optax._src.{}", "contrib contrib.mechanic experimental experimental.complex_valued",
+          kind="module", removed="0.1.8", native="optax.contrib"),
     Move("optax._src.privacy", "module", removed="0.1.8", native="optax.contrib"),
     Move("optax._src.wrappers.MaybeUpdateState", removed="0.2.5",
          native="optax.ConditionallyTransformState"),

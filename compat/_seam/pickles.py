@@ -55,6 +55,16 @@ def reconstruct_array(make: Callable, arguments: tuple, state: tuple, aval: dict
     return _reconstruct(make, arguments, state, {"weak_type": aval["weak_type"]})
 
 
+_make_scalar = np.float32().__reduce__()[0]
+
+
+@functools.wraps(_make_scalar)  # type: ignore[arg-type]
+def _scalar(*arguments: Any) -> Any:
+    """What a pickle calls to make a NumPy scalar. With 0.2.12's flags, it makes a Python float."""
+    repair_dtypes()
+    return _make_scalar(*arguments)  # type: ignore[operator]
+
+
 def _set_key_state(key: Any, state: dict) -> None:
     state = {name.lstrip("_"): value for name, value in state.items()}
     # The algorithm's record has gained fields, so its tag is not always in the same one.
@@ -86,6 +96,9 @@ def attributes_to_set() -> Iterator[tuple[Any, str, Any]]:
     """Each owner, name and value that has to be set before a pickle of any release can load."""
     yield find("array"), "_reconstruct_array", reconstruct_array
     yield builtins, "bfloat16", np.dtype(jnp.bfloat16).type  # its address until JAX 0.4.7
+    # NumPy 1 writes the function of the second module under the name of the first.
+    for name in ("multiarray", "_multiarray_umath"):
+        yield importlib.import_module(f"numpy.core.{name}"), "scalar", _scalar
     yield _KeyArray, "__setstate__", _set_key_state
     yield _Algorithm, "__new__", _ignoring_later_fields(_Algorithm)
     yield jax.ShapeDtypeStruct, "__setstate__", _set_shape_state

@@ -39,8 +39,8 @@ def test_pickle_holds_what_it_held(release, name, held):
         pytest.importorskip(name.split()[0])
     if name == "optax steps" and len(held) == 4:
         held = [*held, []]  # today's state has one more field, which is empty
-    if (release, name) == ("0.2.12", "bfloat16 on the host"):
-        held = [held[0], held[1]["values"]]  # NumPy makes a Python float of its lone scalar
+    if name == "optax factored" and len(held) == 2:
+        held = [held[0], *({"w": part} for part in held[1]["w"])]  # three trees, for one of triples
     assert describe(pickle.loads(pickles_of(release)[name])) == held
 
 
@@ -82,6 +82,36 @@ def test_optimizer_goes_on_from_an_old_state():
     np.testing.assert_allclose(from_old["w"], from_fresh["w"], rtol=1e-5)
 
 
+def test_adafactor_goes_on_from_the_state_of_optax_0_0_9():
+    optax = pytest.importorskip("optax")
+    optimizer = optax.scale_by_factored_rms(min_dim_size_to_factor=2)
+    params = {"w": jnp.arange(6.0).reshape(2, 3) / 4}
+    _, fresh = optimizer.update(params, optimizer.init(params), params)
+    old, gradient = pickle.loads(pickles_of("0.2.12")["optax factored"]), {"w": params["w"] + 1}
+    from_old, from_fresh = (optimizer.update(gradient, state, params)[0] for state in (old, fresh))
+    np.testing.assert_allclose(from_old["w"], from_fresh["w"], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "path, count",
+    [
+        ("_src.transform.ClipByGlobalNormState", 0),  # 0.0.6
+        ("_src.transform.ZeroNansState", 1),
+        ("_src.wrappers.LookaheadState", 2),
+        ("_src.experimental.complex_valued.SplitRealAndImaginaryState", 1),  # 0.1.7
+        ("_src.contrib.mechanic.MechanicState", 7),
+        ("contrib.cocob.COCOBState", 5),  # 0.1.9
+        ("contrib.reduce_on_plateau.ReduceLROnPlateauState", 4),
+        ("_src.linesearch.ScaleByBacktrackingLinesearchState", 3),  # 0.2.2
+    ],
+)
+def test_state_that_optax_has_moved_or_widened_keeps_its_fields(path, count):
+    optax = pytest.importorskip("optax")
+    state = pickle.Unpickler(io.BytesIO()).find_class(*f"optax.{path}".rsplit(".", 1))
+    assert state.__new__(state, *range(count))[:count] == (*range(count),)
+    assert callable(optax.contrib.cocob)
+
+
 def test_numpy_load_reads_one_too():
     file = io.BytesIO(pickles_of("0.3.17")["array"])
     np.testing.assert_array_equal(np.load(file, allow_pickle=True) * 4, [[0, 1, 2], [3, 4, 5]])
@@ -97,6 +127,6 @@ def test_what_is_written_under_the_runner_loads_without_it(python, tmp_path):
     sharding = jax.device_put(0, jax.devices()[1]).sharding
     shape = copy.copy(jax.ShapeDtypeStruct((2,), "int8", sharding=sharding, weak_type=True))
     assert (shape.sharding, shape.weak_type) == (sharding, True)
-    (tmp_path / "new").write_bytes(pickle.dumps([jnp.arange(2), jax.random.key(7)]))
-    program = "import pickle; x, key = pickle.load(open('new', 'rb')); print(x, key.dtype)"
-    assert python("-c", program).stdout == "[0 1] key<fry>\n"
+    (tmp_path / "new").write_bytes(pickle.dumps([jnp.arange(2), jax.random.key(7), np.int8(3)]))
+    program = "import pickle; x, key, n = pickle.load(open('new', 'rb')); print(x, key.dtype, n)"
+    assert python("-c", program).stdout == "[0 1] key<fry> 3\n"

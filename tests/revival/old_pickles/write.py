@@ -62,6 +62,7 @@ CONTENTS = {
             "adafactor": "adafactor(0.1, min_dim_size_to_factor=2)",
             "chain": "chain(optax.clip_by_global_norm(1.0), optax.sgd(0.1, 0.9), optax.ema(0.5))",
             "dpsgd": "differentially_private_aggregate(1.0, 0.0, 7)",
+            "factored": "scale_by_factored_rms(min_dim_size_to_factor=2)",
             "inject": "inject_hyperparams(optax.sgd)(0.1)",
             "masked": "masked(optax.adam(0.1), {'w': True})",
             "maybe": "maybe_update(optax.adam(0.1), lambda step: True)",
