@@ -14,6 +14,7 @@ from .._verify.recording import Value, value_of
 
 #: Each is timed at least so often, and then until the seconds are spent or the most are done.
 _FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 500, 1.0
+_ROUNDS_ACROSS_HOSTS = 20
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -42,12 +43,14 @@ def difference(shim: Any, port: Any, arguments: Arguments) -> str | None:
     """In words. The tolerances are those of `verify`."""
     wanted, got = values_of(shim, "result"), values_of(port, "result")
     if wanted.keys() != got.keys():
-        return "its results have another structure"
+        return "its port differs: its results have another structure"
     sources = {str(x.dtype) for x in jax.tree.leaves(arguments) if hasattr(x, "dtype")}
     for path, value in wanted.items():
         found = gap(value, got[path], Tolerances().of(value.dtype, sources))
         if found.excess > 1:
-            return f"{path} {found.where} is {found.new}, and the shim's {found.old}"
+            return (
+                f"its port differs: {path} {found.where} is {found.new}, and the shim's {found.old}"
+            )
     return None
 
 
@@ -56,9 +59,11 @@ def median_seconds(
 ) -> list[float]:
     """Of each function on its arguments. They take turns, so that other load slows all alike."""
     times: list[list[float]] = [[] for _ in functions]
+    is_alone = jax.process_count() == 1
     deadline = time.perf_counter() + _SECONDS
-    for number in range(_MOST_ROUNDS):
-        if number >= _FEWEST_ROUNDS and time.perf_counter() > deadline:
+    # All processes must make the same calls, so no clock may decide for them.
+    for number in range(_MOST_ROUNDS if is_alone else _ROUNDS_ACROSS_HOSTS):
+        if is_alone and number >= _FEWEST_ROUNDS and time.perf_counter() > deadline:
             break
         turns = list(zip(functions, given, times))
         for function, arguments, taken in reversed(turns) if number % 2 else turns:

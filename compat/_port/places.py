@@ -62,7 +62,7 @@ class Places:
             result = function(*args, **kwargs)
             waiting = [each for each in met if not each.is_settled]
             if kept and waiting:
-                self._check(made, function, kept, result, waiting)
+                self._check(made, place, function, kept, result, waiting)
         finally:
             self._thread.met = None
         self.after_call()
@@ -80,9 +80,15 @@ class Places:
         return None
 
     def _check(
-        self, made: Made, function: Any, kept: Arguments, result: Any, waiting: list[Place]
+        self,
+        made: Made,
+        own: Place | None,
+        function: Any,
+        kept: Arguments,
+        result: Any,
+        waiting: list[Place],
     ) -> None:
-        own, ports = self._place_of(made, function), dict[Hashable, Port]()
+        ports: dict[Hashable, Port] = {}
         try:
             run = _run_map if own else _run_around_maps
             problem, seconds = run(function, kept, result, ports)
@@ -110,9 +116,9 @@ def _run_map(mapped: Any, kept: Arguments, result: Any, ports: dict[Hashable, Po
     args, kwargs = checking.copied(plain)
     with running_ports.heard_by(ports.__setitem__), running_ports.within(port):
         got = ported(*args, **kwargs)
-    if problem := checking.difference(result, got, kept):
-        return f"its port differs: {problem}", None
-    return None, tuple(checking.median_seconds([mapped, ported], [kept, plain]))
+    # Even if it differs here: other processes may go on, and would wait for this one.
+    seconds = tuple(checking.median_seconds([mapped, ported], [kept, plain]))
+    return checking.difference(result, got, kept), seconds
 
 
 def _run_around_maps(
@@ -124,10 +130,9 @@ def _run_around_maps(
     try:
         with running_ports.heard_by(ports.__setitem__):
             args, kwargs = checking.copied(kept)
-            if problem := checking.difference(result, function(*args, **kwargs), kept):
-                return f"its port differs: {problem}", None
+            problem = checking.difference(result, function(*args, **kwargs), kept)
             if not hasattr(function, "lower"):  # with no `jit`, each call writes the ports again
-                return None, None
-            return None, (shim_seconds, *checking.median_seconds([function], [kept]))
+                return problem, None
+            return problem, (shim_seconds, *checking.median_seconds([function], [kept]))
     finally:
         jax.clear_caches()

@@ -1,5 +1,7 @@
 """One of the two processes of test_programs.py, with two devices."""
 
+import collections
+import re
 import sys
 
 import jax
@@ -110,6 +112,36 @@ with compat.install(version="0.3.25"):
     equal(jax.pmap(body, "i")(rows[mine])[1][0], rows.sum(0))
 with np.testing.assert_raises_regex(NotImplementedError, "spans several processes"):
     jax.jit(squares)(rows[mine])
+
+# A port converts at its edges.
+Pair = collections.namedtuple("Pair", "rows scale")
+I, spread, across = ["i", ...], {"i": BOTH}, {"i": BOTH[::-1]}
+index = lambda _: lax.axis_index("i")
+centre = lambda x: x - lax.pmean(x, "i")
+scale = lambda pair: pair.rows * pair.scale
+with mesh:
+    for make, fun, args, expected in [
+        (lambda f: xmap(f, I, I, spread), centre, [whole[own]], whole[own] - whole.mean(0)),
+        (lambda f: xmap(f, I, I, spread), centre, [rows[mine]], rows[mine] - rows.mean(0)),
+        (lambda f: xmap(f, I, I, across), index, [rows[mine]], [process, 2 + process]),
+        (lambda f: xmap(f, I, I, {"i": "local"}), centre, [rows], rows - rows.mean(0)),
+        (lambda f: xmap(f, (Pair(I, {}),), I, spread), scale, [Pair(rows, 2)], 2 * rows),
+        (lambda f: pjit(f, P(BOTH), None), lambda x: x, [whole[own]], whole),
+        (lambda f: pjit(f, None, P("hosts")), lambda x: x, [whole], whole[own]),
+        (lambda f: pjit(f, P(BOTH), P(BOTH), 1), lambda x, n: x * n, [rows, 3], 3 * rows),
+        (lambda f: pmap(f, "i"), centre, [rows[mine]], rows[mine] - rows.mean(0)),
+        (
+            lambda f: pmap(f, in_axes=(0, None)),
+            lambda x, w: x * w,
+            [rows[mine], process],
+            rows[mine] * process,
+        ),
+    ]:
+        namespace, source = {}, make(fun).port(*args)
+        exec(source, namespace)
+        result = namespace[re.search(r"^def (\w+)", source, re.M)[1]](fun)(*args)
+        assert result.is_fully_addressable, source
+        equal(result, expected, source)
 
 # Each process would find other timings by itself.
 with mesh:

@@ -61,6 +61,12 @@ def test_the_two_host_example():
         assert "the variance of all is 5.25" in output
 
 
+def test_the_two_host_example_is_ported(tmp_path):
+    command = ["-m", "compat", "port", "--devices=2", f"--output={tmp_path / 'ported.py'}"]
+    for output in on_two_hosts(*command, EXAMPLES / "two_hosts.py"):
+        assert "Ported 2 of 2" in output
+
+
 def test_host_local_and_global_shapes():
     for output in on_two_hosts(Path(__file__).with_name("host_program.py"), devices=2):
         assert "all held" in output

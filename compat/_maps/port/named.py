@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 from jax.tree_util import PyTreeDef
 
 from ..._lowering.jaxprs import nbytes
@@ -85,6 +86,16 @@ class NamedWriter:
         """The axes of a `shard_map`'s mesh."""
         return [*self._groups().values()]
 
+    @property
+    def has_box_for_each_process(self) -> bool:
+        """Whether a process's slice has a meaning on the port's mesh. Merging axes can spoil it."""
+        if not (self.form.is_manual and self.spread) or self.takes_devices:
+            return True
+        sizes = list(map(self.named_map.plan.count, self._groups()))
+        owners = np.reshape([device.process_index for device in self.devices], sizes)
+        places = (np.argwhere(owners == owner) for owner in np.unique(owners))
+        return all(np.prod(np.ptp(each, axis=0) + 1) == len(each) for each in places)
+
     def mesh_statements(self) -> list[str]:
         if not self.spread:
             is_uneven = any(layout.padding for layout in self.layouts)
@@ -116,6 +127,13 @@ class NamedWriter:
             f"in_shardings = {self._specs('on', 0)}", f"out_shardings = {self._specs('on', 1)}"
         )
         return {side: side for side in ("in_shardings", "out_shardings")}
+
+    def leaf_specs(
+        self, function: str, side: int, only: Sequence[Layout] | None = None
+    ) -> list[str]:
+        """Source for each argument (side 0) or result (side 1)."""
+        axes = {lay.name: self._axis(lay) for lay in (self.spread if only is None else only)}
+        return [meshes.spec(function, [*map(axes.get, labels)]) for labels in self._labels(side)]
 
     def _name(self, layout: Layout) -> Hashable:
         if is_unnamed(layout.name):
@@ -176,9 +194,7 @@ class NamedWriter:
         return prefix(self.trees[side], entries, "None")
 
     def _specs(self, function: str, side: int, only: Sequence[Layout] | None = None) -> str:
-        axes = {lay.name: self._axis(lay) for lay in (self.spread if only is None else only)}
-        entries = [meshes.spec(function, [*map(axes.get, labels)]) for labels in self._labels(side)]
-        return prefix(self.trees[side], entries, f"{function}()")
+        return prefix(self.trees[side], self.leaf_specs(function, side, only), f"{function}()")
 
     def _take_index_0(self, body: Body, layouts: Sequence[Layout]) -> None:
         """Of the results that vary over a name which their `out_axes` omits."""

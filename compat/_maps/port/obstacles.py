@@ -49,12 +49,11 @@ class NoPlainForm(NotImplementedError):
 
 
 def require_plain_call(call: Call, plan: CallPlan) -> None:
-    if call.host_local:
+    if call.host_local and not call.at_top_level:
         raise NoPlainForm(
             plan,
-            f"at {plan.called_at} each process passes its own slice",
-            "Port it in one process with as many devices, and convert at the edges with "
-            "`multihost_utils.host_local_array_to_global_array`",
+            f"at {plan.called_at} it takes each process's own slice under a transform",
+            "Move the transform into the body",
         )
     names = [layout.name for layout in plan.names.logical] if plan.names else []
     for name in [*names, *(plan.mesh.axis_names if plan.mesh else ())]:

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,10 +18,11 @@ from ..call import Call
 from ..call_plan import CallPlan, Site
 from ..program import Program
 from . import obstacles, source
+from .host_slices import convert_at_edges
 from .named import Form, NamedWriter, forms_for
 from .obstacles import NoPlainForm
 from .prefixes import UnwritablePrefix
-from .sharded_jit import write_sharded_jit
+from .sharded_jit import argument_specs, write_sharded_jit
 from .signature import jit_options, on_leaves, with_static_and_keywords
 from .source import Body
 
@@ -97,16 +99,26 @@ def write_port(call: Call, plan: CallPlan, program: Program, kind: str) -> Port:
     named_map = program.as_named_map()
     obstacles.require_plain_body(plan, named_map)
     blank = replace(blank, sizes=tuple((lay.name, lay.size) for lay in plan.names.logical))
-    refusals = []
+    refusals, whole = [], _on_whole_arrays(call, plan)
     for form in forms_for(named_map):
+        write = partial(_of_named_map, blank, plan, program, form, takes_devices=kind != "xmap")
         try:
-            port = _of_named_map(blank, call, plan, program, form, takes_devices=kind != "xmap")
-            _require_same_types(port, call, plan, program)
-            return port
+            port = write(whole)
+            _require_same_types(port, whole, plan, program)
+            return port if whole is call else write(call)
         except NoPlainForm as refusal:
             refusals.append(refusal)
     # One that JAX has raised says less than one that we have foreseen.
     raise next((each for each in refusals if not each.__cause__), refusals[-1])
+
+
+def _on_whole_arrays(call: Call, plan: CallPlan) -> Call:
+    """A process's slice cannot be converted under a trace, so JAX tries a form on this call."""
+    if not call.host_local:
+        return call
+    whole = call.with_values(call.tree.unflatten(plan.arguments.avals))
+    whole.host_local = None
+    return whole
 
 
 def _of_pjit(blank: Port, call: Call, plan: CallPlan, program: Program) -> Port:
@@ -119,11 +131,13 @@ def _of_pjit(blank: Port, call: Call, plan: CallPlan, program: Program) -> Port:
             f"    return {body.current}(*args, **kwargs)",
         ]
         body.define("under_mesh", statements, "*args, **kwargs")
+    if mesh and call.host_local:
+        convert_at_edges(body, call, argument_specs(plan))
     return _finished(blank, call, body, list(mesh.devices.flat) if mesh else [], ", mesh=None")
 
 
 def _of_named_map(
-    blank: Port, call: Call, plan: CallPlan, program: Program, form: Form, takes_devices: bool
+    blank: Port, plan: CallPlan, program: Program, form: Form, call: Call, takes_devices: bool
 ) -> Port:
     named_map = program.as_named_map()
     counts = plan.arguments.tree.num_leaves, plan.results.tree.num_leaves
@@ -139,6 +153,9 @@ def _of_named_map(
         obstacles.require_fit_for_vmap(plan, named_map)
     if form.is_manual:
         obstacles.require_fit_for_shard_map(plan, named_map, writer.mesh_names)
+    if call.host_local and not writer.has_box_for_each_process:
+        obstacle = "the devices of a process do not lie together along a name's mesh axes"
+        raise NoPlainForm(plan, obstacle, "Put the axis that spans processes first")
 
     is_wrapped = trees is flat or call.arguments.slots is not None
     if shardings and (is_wrapped or _is_any_input_elsewhere(call, plan)):
@@ -154,6 +171,8 @@ def _of_named_map(
         )
     else:
         body.statements.insert(0, "# It runs within another map, so its rows share a device.")
+    if writer.devices and call.host_local:
+        convert_at_edges(body, call, writer.leaf_specs("P", 0))
     body.statements[:0] = [*_remarks(plan), *writer.mesh_statements()]
     return _finished(
         blank, call, body, writer.devices, ", devices=None" if takes_devices else ", mesh=None"
@@ -193,7 +212,8 @@ def _move_inputs(body: Body) -> None:
 
 
 def _placed(call: Call) -> Iterator[tuple[int, Any]]:
-    for leaf, x in enumerate(call.leaves):
+    """The leaves that `jit` gets as they are, and that have their devices."""
+    for leaf, x in enumerate(() if call.host_local else call.leaves):
         if isinstance(x, jax.Array) and not isinstance(x, _seam.Tracer) and _seam.is_committed(x):
             yield leaf, x
 

@@ -54,6 +54,10 @@ def write_sharded_jit(call: Call, plan: CallPlan, moves_inputs: bool) -> tuple[B
     return body, mesh
 
 
+def argument_specs(plan: CallPlan) -> list[str]:
+    return [meshes.spec("P", tuple(getattr(s, "spec", ()))) for s in plan.arguments.shardings]
+
+
 def _entries(function: str, shardings: Sequence[Any]) -> list[str]:
     specs = (tuple(getattr(sharding, "spec", ())) for sharding in shardings)
     return [meshes.spec(function, spec) if s else "None" for s, spec in zip(shardings, specs)]

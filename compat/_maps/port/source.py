@@ -18,6 +18,7 @@ _IMPORTS = {
     "jnp": "import jax.numpy as jnp",
     "np": "import numpy as np",
     "lax": "from jax import lax",
+    "multihost_utils": "from jax.experimental import multihost_utils",
     "shard_map": "from jax.experimental.shard_map import shard_map",
     "Mesh": "from jax.sharding import Mesh",
     "NamedSharding": "from jax.sharding import NamedSharding",
@@ -53,6 +54,17 @@ HELPERS = {
                 return over(place, out_axes, results)
 
             return looped
+    ''',
+    "join": '''
+        def join(tree, specs):
+            """A leaf's spec is the first whose key its path ends with."""
+
+            def joined(path, x):
+                spec = next(specs[end] for end in specs if jax.tree_util.keystr(path).endswith(end))
+                to_global = multihost_utils.host_local_array_to_global_array
+                return to_global(x, mesh, spec) if isinstance(x, (jax.Array, np.ndarray)) else x
+
+            return jax.tree_util.tree_map_with_path(joined, tree)
     ''',
     "constrain": '''
         def constrain(tree, specs):
