@@ -8,8 +8,8 @@ from typing import Any
 from .._environments.record import recorded_version
 from .._revival import bootstrap, children
 from .._revival.installation import parse_version
+from .._revival.program import Program
 from .._settings import CHUNK_SIZE_VARIABLE, DEFAULT_VERSION
-from .._verify.program import Program
 
 
 def add_parser(subparsers: Any) -> None:

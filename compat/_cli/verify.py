@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._environments.errors import SetupError
+from .._revival.program import Program
 from .._verify.errors import VerifyError
-from .._verify.program import Program
 from . import run
 
 if TYPE_CHECKING:
@@ -79,10 +79,12 @@ def _handle(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> i
 def _verify(parser: argparse.ArgumentParser, arguments: argparse.Namespace, scratch: Path) -> int:
     from .._verify import report
     from .._verify.closeness import Tolerances
+    from .._verify.processes import count_devices
     from .._verify.verification import verify
 
     program, notes = run.program_of(parser, arguments), list[str]()
-    program.require_script()
+    if not (program.is_module or Path(program.command[0]).exists()):
+        raise VerifyError(f"cannot open {program.command[0]!r}: No such file or directory")
     version = run.version_of(parser, arguments)
     old = _old_side(arguments, program, version, arguments.record or scratch / "old", notes)
     if arguments.record:
@@ -90,7 +92,8 @@ def _verify(parser: argparse.ArgumentParser, arguments: argparse.Namespace, scra
         return 0 if old.calls and old.end != "failed" else 2
     if old.jax and not arguments.version and (arguments.against or arguments.old_python):
         version = old.jax
-    if arguments.against and not program.devices and (old.devices or 1) > 1:
+    wants_devices = arguments.against and not program.devices and (old.devices or 1) > 1
+    if wants_devices and count_devices() != old.devices:
         program = replace(program, devices=old.devices)
     tolerances = Tolerances(arguments.rtol, arguments.atol)
     outcome = verify(program, old, version, tolerances, scratch, may_repeat=not arguments.no_repeat)

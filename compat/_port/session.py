@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .._revival.runner import ProgramNotFoundError
 from .._verify.new_side import OUR_MAKERS
 from .._verify.recorder import MAKERS, Hook, stop_at_once
 
@@ -28,9 +29,9 @@ class Session:
             return self._finish(has_failed=stop.code not in (None, 0))
         except KeyboardInterrupt:
             pass
+        except ProgramNotFoundError:
+            raise
         except Exception as error:
-            if type(error).__name__ == "ProgramNotFoundError":
-                raise
             sys.excepthook(type(error), error, error.__traceback__)
             return self._finish(has_failed=True)
         return self._finish(has_failed=False)

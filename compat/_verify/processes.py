@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .program import Program
+from .._revival.program import Program
 from .recording import Recording, read_recording
 
 RECORDER = Path(__file__).with_name("recorder.py")
@@ -21,6 +21,13 @@ _PATIENCE = 10
 
 def say(text: str) -> None:
     print(f"jax-compat: {text}", file=sys.stderr, flush=True)
+
+
+def count_devices() -> int | None:
+    """Those of this machine; None if JAX cannot start. A process that asks would keep them."""
+    command = [sys.executable, "-c", "import jax; print(jax.local_device_count())"]
+    asked = subprocess.run(command, capture_output=True, text=True, check=False)
+    return None if asked.returncode else int(asked.stdout.split()[-1])
 
 
 def record_old(program: Program, python: Path, output: Path, calls: int | None) -> Recording:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from .._revival.program import Program
 from .causes import causes_of, functions_to_note
 from .closeness import Tolerances
 from .comparison import Comparison, compare
 from .processes import record_new, say
-from .program import Program
 from .recording import Recording
 from .verdict import Outcome, Verdict
 

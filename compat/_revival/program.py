@@ -1,9 +1,6 @@
 """The user's program, as the command line gives it."""
 
-import os
 from dataclasses import dataclass
-
-from .errors import VerifyError
 
 
 @dataclass(frozen=True)
@@ -12,7 +9,3 @@ class Program:
     command: tuple[str, ...]
     is_module: bool
     devices: int | None
-
-    def require_script(self) -> None:
-        if not (self.is_module or os.path.exists(self.command[0])):
-            raise VerifyError(f"cannot open {self.command[0]!r}: No such file or directory")
