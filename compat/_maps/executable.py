@@ -61,17 +61,18 @@ class Executable:
         donation.record(compress(call.leaves, self.plan.donated), self.plan.title)
         return hosts.deliver(result, call), fast_path
 
-    def timer(self, call: Call) -> Callable[[], float]:
+    def on_devices(self, call: Call) -> list[Any]:
+        """The leaves for `timer`, with none left on the host."""
+        pairs = zip(self._place(call, None), self.plan.arguments.shardings)
+        return [x if isinstance(x, jax.Array) else jax.device_put(x, to) for x, to in pairs]
+
+    def timer(self, placed: Sequence[Any]) -> Callable[[], float]:
         """Compiles, and gives a function that times one run. That is given copies to donate."""
-        placed = self._place(call, None)
-        for leaf, sharding in enumerate(self.plan.arguments.shardings):
-            if not isinstance(placed[leaf], jax.Array):
-                placed[leaf] = jax.device_put(placed[leaf], sharding)
         function = self._loaded_for(placed).function
 
         def seconds() -> float:
             leaves = [x.copy() if gives else x for x, gives in zip(placed, self.plan.donated)]
-            args = jax.block_until_ready(call.tree.unflatten(leaves))
+            args = jax.block_until_ready(self.plan.arguments.tree.unflatten(leaves))
             with jax.debug_nans(False), jax.debug_infs(False):
                 started = time.perf_counter()
                 jax.block_until_ready(function(*args))

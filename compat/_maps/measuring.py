@@ -54,7 +54,7 @@ def as_measured(program: Any, earlier: Executable) -> Any:
 
 class _Trials:
     def __init__(self, call: Call, default: Executable) -> None:
-        self._call, self._program = call, default.program
+        self._placed, self._program = default.on_devices(call), default.program
         self._started, self._budget = time.perf_counter(), float(_BUDGET_SECONDS)
         self._identity = default.mesh_identity
         self._executables = {_blocks(default.plan.names): default}
@@ -85,7 +85,7 @@ class _Trials:
         if key not in self._executables:
             self._executables[key] = Executable(self._program.with_plan(plan), self._identity)  # type: ignore[attr-defined]
         if key not in self._runs:
-            self._runs[key] = self._executables[key].timer(self._call)
+            self._runs[key] = self._executables[key].timer(self._placed)
             if is_first:  # the default is compiled whether or not we measure
                 self._started = time.perf_counter()
         seconds = self._agreed(self._runs[key]())

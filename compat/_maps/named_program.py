@@ -179,10 +179,8 @@ def _lower(named: NamedCall, chunk_size: ChunkSize) -> tuple[NamedMap, list[Layo
         # Hiding takes a second mesh, and JAX allows no callback in a program with two.
         plan, mesh, hides = plan.on_one_device(), None, False
 
-    plan, for_derivatives = (
-        with_chunk_size(plan, body, chunk_size),
-        None if call.at_top_level else analysis,
-    )
+    plan = with_chunk_size(plan, body, chunk_size)
+    for_derivatives = None if call.at_top_level else analysis
     free = free_layouts(plan, body)
     plan = choose_blocks(plan, body, free, _is_cpu(mesh, named.without_mesh), for_derivatives)
 

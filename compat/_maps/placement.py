@@ -52,8 +52,7 @@ def from_host(x: Any, sharding: Sharding) -> Any:
 
 def with_padding(x: Any, dim: int, size: int, sharding: Any) -> Any:
     """Each device gets its own rows of `x`, and the last row again for each that is missing."""
-    x = np.asarray(x)
-    x = x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False)
+    x = _on_host(x)
 
     def part(index: Any) -> np.ndarray:
         rows, real = range(size)[index[dim]], x[index]
@@ -70,8 +69,7 @@ def snapshot(x: Any, sharding: Sharding) -> Any:
     """Place a closed-over array so that it keeps its value, even if the user changes theirs."""
     if _is_on_device(x):
         return place(x, sharding, donated=False)
-    x = np.asarray(x)
-    x = x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False)
+    x = _on_host(x)
     if _devices(sharding)[0].platform != "cpu":
         return from_host(x, sharding).block_until_ready()
     # A CPU device adopts aligned memory in place of copying it, so replicas share our one copy.
@@ -82,6 +80,12 @@ def snapshot(x: Any, sharding: Sharding) -> Any:
             copies[str(index)] = _aligned_copy(x[index])
         buffers.append(jax.device_put(copies[str(index)], device))
     return jax.make_array_from_single_device_arrays(x.shape, sharding, buffers)
+
+
+def _on_host(x: Any) -> np.ndarray:
+    """In the dtype that JAX would give it."""
+    x = np.asarray(x)
+    return x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False)
 
 
 def _aligned_copy(x: np.ndarray, alignment: int = 64) -> np.ndarray:

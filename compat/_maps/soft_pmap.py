@@ -83,10 +83,8 @@ class _SoftPmap(Definition):
 
     def key(self, call: Call) -> Hashable:
         # Only with a remainder does the program depend on where the inputs are.
-        on_host = from_host(call)
-        has_remainder = on_host and measure(call, self.in_axes)[1] % jax.local_device_count(
-            self.backend
-        )
+        on_host, devices = from_host(call), jax.local_device_count(self.backend)
+        has_remainder = on_host and measure(call, self.in_axes)[1] % devices
         return measures(self.chunk_size, call), on_host if has_remainder else ()
 
     def build(self, call: Call) -> Program:

@@ -78,6 +78,7 @@ from .release import (
     JIT_REFUSES_CLEANLY,
     LAPACK_BATCHES_CAN_DEADLOCK,
     LEAK_CHECKER_CAN_HANG,
+    SHORT_SUMS_ARE_SLOW_IN_BULK,
     SPECS_CANNOT_SEARCH_FOR_NONE,
 )
 from .tracing import (

@@ -11,7 +11,7 @@ import pytest
 from jax import lax
 from maps.support import I, assert_close, make_mesh, over, rand
 
-from compat import pdot, soft_pmap, xmap
+from compat import _seam, pdot, soft_pmap, xmap
 from compat._maps import named_program
 
 
@@ -50,6 +50,8 @@ def rare_branch(x):
         (ragged, (4096,), 1),
         (rare_branch, (64, 64), 1),
         (power_iteration, (192, 192), 2),
+        (lambda x: x @ (x @ (x @ (x @ x[0]))) / 1e4, (192, 192), 1),
+        (lambda x: jnp.convolve(x, x[:5]), (64,), 4),
     ],
 )
 @pytest.mark.parametrize("rows", [256, 8 * 37, 293], ids=["even", "prime", "remainder"])
@@ -63,7 +65,7 @@ def test_rows_that_overflow_the_cache_or_diverge_get_a_loop(row, shape, widest, 
     ("row", "shape", "shared"),
     [
         (lambda x, w: jnp.tanh(x @ w), (4096, 512), (512, 512)),
-        (lambda x, w: jnp.sin(x) * x.sum(), (500_000, 4), ()),
+        (lambda x, w: jnp.sin(x) * x.sum(), (500_000, 16), ()),
         (lambda x, w: jnp.tanh(x) + x * w, (2048, 4096), (4096,)),
         (lambda x, w: lax.cond(x > 0, jnp.sqrt, jnp.exp, x), (100_000,), ()),
         (lambda x, w: lax.conv(x, w, (1, 1), "SAME").sum(), (4096, 1, 8, 32, 32), (32, 8, 3, 3)),
@@ -73,6 +75,12 @@ def test_rows_that_overflow_the_cache_or_diverge_get_a_loop(row, shape, widest, 
 def test_work_that_a_loop_would_slow_stays_vectorised(row, shape, shared):
     mapped = soft_pmap(row, in_axes=(0, None))
     assert block_of(mapped, shaped(*shape), shaped(*shared)) == shape[0] // 8
+
+
+def test_short_sums_go_in_small_blocks_where_the_release_needs_that():
+    row, x = lambda x: x / (x @ x), rand(80_000, 3)
+    assert (block_of(soft_pmap(row), x) <= 32) == _seam.SHORT_SUMS_ARE_SLOW_IN_BULK
+    assert_close(soft_pmap(row)(x), x / (x * x).sum(1, keepdims=True))
 
 
 def test_the_choice_does_not_depend_on_the_machine(monkeypatch):

@@ -22,8 +22,8 @@ def tried(monkeypatch):
     """The blocks of each timed run. A block is the faster the nearer it is to 4 rows."""
     blocks, timer = [], Executable.timer
 
-    def fake_timer(executable, call):
-        run, layouts = timer(executable, call), executable.plan.names.logical
+    def fake_timer(executable, placed):
+        run, layouts = timer(executable, placed), executable.plan.names.logical
 
         def seconds():
             run()

@@ -22,13 +22,17 @@ _MEMORY_BYTES = 4 << 30
 #: The largest LAPACK call that stays on its own thread.
 _SERIAL_LAPACK_FLOPS = 1 << 16
 
-# These were set by benchmarks/speed/tuning_set.py. After a change, held_out_set.py is no test.
+# These were set by the benchmark `tuning`. After a change, held_out_set.py is no test.
 #: What stays in a core's own cache, and temporaries that are far beyond any.
 _CACHE_BYTES, _FAR_BEYOND_CACHE_BYTES = 1 << 20, 16 << 20
 #: From here on, a row has enough to do in a branch or in one trip of a loop to go by itself.
 _HEAVY_ROW_BYTES = 8 << 10
 #: A loop with fewer trips gains little from finding its state in the cache.
 _MANY_TRIPS = 4
+#: Up to so many pairs of channels, XLA's own code for a convolution beats its library's.
+_NARROW_CONVOLUTION = 8
+#: For `SHORT_SUMS_ARE_SLOW_IN_BULK`: so many terms, in rows this small, and this many of those.
+_SHORT_SUM, _TINY_ROW_BYTES, _BULK_ROWS = 4, 64, 4096
 
 
 def with_chunk_size(plan: Plan, body: AnnotatedJaxpr, chunk_size: ChunkSize) -> Plan:
@@ -80,7 +84,8 @@ def blocks_to_try(plan: Plan, body: AnnotatedJaxpr, layout: Layout, is_cpu: bool
     """For MEASURE, the likeliest first."""
     work = RowWork(plan, layout.name, body)
     widest = _even(layout.rows, _widest(work, is_cpu))
-    if is_cpu and work.has_convolution:  # one run could take longer than the whole budget
+    # One run in a loop could take longer than the whole budget.
+    if is_cpu and work.convolution_width > 4 * _NARROW_CONVOLUTION:
         return [widest]
     return [widest, *(_even(layout.rows, block) for block in (1, 32, 4, 256) if block < widest)]
 
@@ -93,9 +98,12 @@ def _widest(work: RowWork, is_cpu: bool) -> int:
 
 
 def _wanted_on_cpu(work: RowWork, rows: int) -> int:
-    # XLA hands a convolution to its fast library only if it stands outside all loops.
-    if work.has_convolution:
-        return rows
+    # XLA hands a convolution to its library only if it stands outside all loops.
+    if work.convolution_width:
+        is_narrow = work.convolution_width <= _NARROW_CONVOLUTION and not work.shared_matrix_bytes
+        return min(4, rows // 2) if is_narrow else rows
+    if _seam.SHORT_SUMS_ARE_SLOW_IN_BULK and rows >= _BULK_ROWS and _is_a_short_sum(work):
+        return 32
     # `vmap` takes every branch for every row, and gives each row a copy of the shared operands.
     if work.branch_bytes >= _HEAVY_ROW_BYTES and not work.shared_matrix_bytes:
         return 1
@@ -115,6 +123,11 @@ def _wanted_on_cpu(work: RowWork, rows: int) -> int:
         budget = max(_CACHE_BYTES, work.shared_matrix_bytes)
         return _at_least_two_if_transposing(work, max(1, budget // work.peak_bytes))
     return rows
+
+
+def _is_a_short_sum(work: RowWork) -> bool:
+    is_tiny = max(work.boundary_bytes, work.peak_bytes) <= _TINY_ROW_BYTES
+    return is_tiny and work.is_straight and 1 < work.longest_sum <= _SHORT_SUM
 
 
 def _at_least_two_if_transposing(work: RowWork, block: int) -> int:

@@ -1,6 +1,7 @@
 """What a traced body shows of the work for one row of a name."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -48,9 +49,22 @@ class RowWork:
         body, jaxpr = self._body, self._body.jaxpr.jaxpr
         return self._of_row([*jaxpr.invars, *jaxpr.outvars], [*body.in_names, *body.out_names])
 
+    @cached_property
+    def convolution_width(self) -> int:
+        """The most pairs of an input and an output channel in one group; 0 with no convolution."""
+        return max(map(_channel_pairs, self._named("conv_general_dilated")), default=0)
+
     @property
-    def has_convolution(self) -> bool:
-        return any(self._named("conv_general_dilated"))
+    def longest_sum(self) -> int:
+        """The most numbers of one row that a sum or a product of vectors adds up."""
+        sums = *self._named("reduce_sum"), *self._products(result_rank=0)
+        terms: Iterator[Any] = (op.eqn.invars[0] for op in sums)
+        return max((atom.aval.size for atom in terms), default=0)
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether it is free of branches, loops and calls of LAPACK."""
+        return not any(self._named("cond", "scan", "while", *LAPACK))
 
     @cached_property
     def lapack_flops(self) -> int:
@@ -73,9 +87,8 @@ class RowWork:
     @property
     def multiplies_by_transpose(self) -> bool:
         transposed = {id(op.eqn.outvars[0]) for op in self._named("transpose")}
-        products: Iterator[Any] = (op.eqn for op in self._named("dot_general"))
-        with_vectors = (eqn for eqn in products if eqn.outvars[0].aval.ndim < 2)
-        return any(id(atom) in transposed for eqn in with_vectors for atom in eqn.invars)
+        with_vectors = self._products(result_rank=1)
+        return any(id(atom) in transposed for op in with_vectors for atom in op.eqn.invars)
 
     @property
     def branch_bytes(self) -> int:
@@ -89,9 +102,17 @@ class RowWork:
         for op in self._named("scan", "while"):
             is_ragged = op.name == "while" and self._name in op.inner[0].out_names[0]
             yield Loop(self._revisited(op), op.eqn.params.get("length", math.inf), is_ragged)
+        # Python may have unrolled one: a run of products of the row's own matrix with vectors.
+        products = self._products(result_rank=1)
+        matrices = Counter(self._of_row(op.eqn.invars, op.in_names) for op in products)
+        yield from (Loop(size, count, is_ragged=False) for size, count in matrices.items())
 
     def _named(self, *primitives: str) -> Iterator[AnnotatedEqn]:
         return (op for op in self._own_ops if op.name in primitives)
+
+    def _products(self, result_rank: int) -> Iterator[AnnotatedEqn]:
+        products: Iterator[Any] = self._named("dot_general")
+        return (op for op in products if op.eqn.outvars[0].aval.ndim == result_rank)
 
     def _lapack_flops(self, op: AnnotatedEqn) -> int:
         avals: list[Any] = [atom.aval for atom in (*op.eqn.invars, *op.eqn.outvars)]
@@ -149,6 +170,13 @@ class RowWork:
 
     def _width(self, names: Names) -> int:
         return math.prod(lay.block for lay in self._plan.own(names) if lay.name != self._name)
+
+
+def _channel_pairs(op: AnnotatedEqn) -> int:
+    kernel: Any = op.eqn.invars[1].aval
+    params = op.eqn.params
+    outputs, inputs, *_ = (kernel.shape[dim] for dim in params["dimension_numbers"].rhs_spec)
+    return inputs * outputs // (params["feature_group_count"] * params["batch_group_count"])
 
 
 def _read_whole(op: AnnotatedEqn) -> list[tuple[Any, Names]]:
