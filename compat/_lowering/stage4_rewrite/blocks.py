@@ -68,7 +68,7 @@ class DeviceWork:
         layouts: list[Layout],
         ops: list[AnnotatedEqn],
         values: Values,
-        dims: dict[Any, int | None],
+        dims: dict[Any, Any],
         out_dims: Sequence[int | None],
         width: int,
     ) -> list[Any]:
@@ -79,8 +79,8 @@ class DeviceWork:
             return self._over(here, layouts[1:], ops, {**values, **dict(zip(dims, mapped))})
 
         if width == 1:
-            results = row(context, [jnp.squeeze(values[var], dim) for var, dim in dims.items()])
-            return [x if d is None else jnp.expand_dims(x, d) for x, d in zip(results, out_dims)]
+            results = row(context, [lax.squeeze(values[var], [dim]) for var, dim in dims.items()])
+            return [x if d is None else lax.expand_dims(x, [d]) for x, d in zip(results, out_dims)]
         dropped = [d is None and name in names for d, names in zip(out_dims, self._body.out_names)]
         block = Block(name, width, len(context.analysis.scopes))
         results = jax.vmap(
@@ -149,6 +149,8 @@ class DeviceWork:
 
 def _as_array(x: Any, atom: Any) -> Any:
     """JAX 0.7.2 forgets that a literal was a Python number."""
+    if isinstance(x, _seam.Tracer):
+        return x
     x = jnp.asarray(x)
     is_lost = atom.aval.weak_type and not x.weak_type and isinstance(atom, Literal)
     return _seam.weakly_typed(x) if is_lost else x
