@@ -15,17 +15,13 @@ class Floor:
     reason: str
     #: The first series of Python on which the earlier ones fail.
     python: tuple[int, int] = (3, 10)
-    #: The first JAX on which they fail, and the first of them that does.
-    jax: str = "0"
-    since: str = "0"
     #: If they fail only beside one of these packages.
     beside: tuple[str, ...] = ()
 
-    def applies(self, version: str, python: Version, jax: str, others: Set[str]) -> bool:
+    def applies(self, version: str, python: Version, others: Set[str]) -> bool:
         if self.beside and others.isdisjoint(self.beside):
             return False
-        is_broken = Version(self.since) <= Version(version) < Version(self.version)
-        return is_broken and python.release >= self.python and Version(jax) >= Version(self.jax)
+        return Version(version) < Version(self.version) and python.release >= self.python
 
 
 _PROTOBUF = "older ones hold generated code that today's protobuf refuses"
@@ -46,9 +42,6 @@ FLOORS = {
     "six": _python("1.16.0", 12),
     "typing-extensions": _python("4.12.2", 12),
     "urllib3": _python("1.26.5", 12),
-    "flax": Floor(
-        "0.12.12", "its NNX is built on a part of JAX that has gone", jax="0.12", since="0.12.1"
-    ),
     "setuptools": Floor("70.0.0", "this one has pkg_resources and distutils for today's Python"),
     "jinja2": Floor("3.0.0", "older ones fail with today's MarkupSafe"),
     "certifi": Floor("2025.1.31", "older ones lack today's root certificates"),

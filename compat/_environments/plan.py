@@ -96,11 +96,10 @@ class _Judge:
 
     def is_replaced(self, release: Release, files: Files) -> bool:
         name, version = release.name, release.version
-        python, jax = self._target.python_version, self._target.jax_version
         floor = None if name in self._exempt else exceptions.FLOORS.get(name)
         if name == "jax" or name in exceptions.SUCCESSORS or exceptions.why_left_out(name):
             return True
-        if floor and floor.applies(version, python, jax, self._needed):
+        if floor and floor.applies(version, self._target.python_version, self._needed):
             mover = Mover(name, floor.version, floor.reason)
         elif files.wheels and not files.is_pure:
             mover = Mover(name, version, "it has compiled code")

@@ -4,6 +4,8 @@ from .move import Move, rows
 
 # fmt: off
 _PRIVATE = "it is private now, and has no public equal"
+_HIJAX = "jax.experimental.hijax"
+_REFERENCES = {"internal": True, "advice": "use jax.new_ref and jax.Ref, from JAX 0.7.2 on"}
 _XLA = "jax.interpreters.xla"
 
 
@@ -100,6 +102,13 @@ ROWS = [
          advice="pad to a fixed shape and mask with jax.numpy.where"),
     Move("jax.interpreters.invertible_ad", "module", removed="0.3.6", revived=False,
          advice="use jax.checkpoint or jax.custom_vjp"),
+    *rows("jax.{}", "array_ref ArrayRef", added="0.7.1", removed="0.9.0", **_REFERENCES),
+    *rows("jax.experimental.{}", "mutable_array MutableArray", removed="0.9.0", **_REFERENCES),
+    *rows("jax._src.core.{}", "mutable_array MutableArray", removed="0.8.0", **_REFERENCES),
+    Move(f"{_HIJAX}.HiPrimitive", added="0.8.1", removed="0.11.2",
+         stand_in="compat.legacy.hijax.HiPrimitive", advice="subclass HiPrim"),
+    Move(f"{_HIJAX}.MutableHiType", added="0.8.1", removed="0.11.1",
+         stand_in="compat.legacy.hijax.MutableHiType", advice="keep the state in jax.new_ref"),
 
     Move("jax.test_util", "module"),
     *_private("jax.test_util", {

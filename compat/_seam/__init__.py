@@ -90,6 +90,7 @@ from .tracing import (
     at_top_level,
     axis_names_in_scope,
     enclosing_traces,
+    innermost_staging_trace,
     native_constraint,
     native_grad,
     native_value_and_grad,

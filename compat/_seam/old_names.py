@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -11,7 +12,7 @@ Client = lookup("lib:xla_client.Client", "the device order of old Flax")
 _lowerings = lookup("interpreters.mlir:_lowerings", "old XLA translation rules")
 
 #: Where the things that JAX made private have gone, if not to the same path under `jax._src`.
-_PRIVATE_PATHS = {
+_PRIVATE_PATHS: dict[str, Sequence[str]] = {
     "jax._src.lax.lax": ["jax.lax"],
     "jax._src.numpy.lax_numpy": ["jax.numpy"],
     "jax._src.numpy.lax_numpy._ScalarMeta": ["jax._src.numpy.scalar_types._ScalarMeta"],
@@ -25,6 +26,14 @@ _PRIVATE_PATHS = {
     "jax.tree_util.register_keypaths": [f"{__package__}.key_paths.register_keypaths"],
     "jax.extend.ffi": ["jax.ffi"],
     "jax.lib.xla_client": ["jax._src.lib.xla_client"],
+    **dict.fromkeys(
+        ["jax.array_ref", "jax.experimental.mutable_array", "jax._src.core.mutable_array"],
+        ("jax._src.core.new_ref", "jax._src.core.mutable_array"),
+    ),
+    **dict.fromkeys(
+        ["jax.ArrayRef", "jax.experimental.MutableArray", "jax._src.core.MutableArray"],
+        ("jax._src.core.Ref", "jax._src.core.MutableArray"),
+    ),
     "jax.numpy._ScalarMeta": [
         "jax._src.numpy.scalar_types._ScalarMeta",
         "jax._src.numpy.lax_numpy._ScalarMeta",

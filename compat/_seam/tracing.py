@@ -65,6 +65,14 @@ def trace_classes() -> list[type]:
     return [_EvalTrace, *(kind for kind in reversed(classes) if kind is not _EvalTrace)]
 
 
+def innermost_staging_trace() -> object:
+    """The same object throughout the body of one `jit` or its like; None outside all of them."""
+    trace = _state.trace
+    while trace is not None and not isinstance(trace, _StagingTrace):
+        trace = getattr(trace, "parent_trace", None)
+    return trace
+
+
 class TraceContext:
     """Stands for all that a trace depends on besides its arguments: x64, precision, and so on."""
 

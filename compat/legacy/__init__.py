@@ -8,6 +8,7 @@ from .._named import as_named_shape
 from .._seam import ArrayImpl as DeviceArray
 from .._seam.pickles import reconstruct_array
 from . import (
+    hijax,
     host_callback,
     numpy,
     optax,
@@ -82,6 +83,7 @@ __all__ = [
     "enable_omnistaging",
     "enable_x64",
     "get_aval",
+    "hijax",
     "host_callback",
     "in1d",
     "index_add",

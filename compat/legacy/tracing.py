@@ -6,7 +6,13 @@ from typing import Any, NamedTuple, NoReturn
 
 from jax.interpreters import partial_eval
 
-from .._seam import STAGING, axis_names_in_scope, enclosing_traces, trace_classes
+from .._seam import (
+    STAGING,
+    axis_names_in_scope,
+    enclosing_traces,
+    innermost_staging_trace,
+    trace_classes,
+)
 from ._internals import axis_frame
 
 __all__ = ["MainTrace", "cur_sublevel", "thread_local_state", "trace_to_jaxpr"]
@@ -32,7 +38,7 @@ class _ThreadLocalState:
     @property
     def trace_state(self) -> Any:
         stack = [MainTrace(*entry) for entry in enumerate(trace_classes())]
-        return _TraceState(SimpleNamespace(stack=stack))
+        return _TraceState(SimpleNamespace(stack=stack, dynamic=innermost_staging_trace()))
 
 
 class _TraceState(NamedTuple):
@@ -43,7 +49,8 @@ class _TraceState(NamedTuple):
         return tuple(map(axis_frame, axis_names_in_scope()))
 
 
-#: Its `trace_state` has `trace_stack.stack` and `axis_env`, which can be read and not changed.
+#: Its `trace_state` has `axis_env`, `trace_stack.stack` and `trace_stack.dynamic`, which can be
+#: read and not changed. The last is good only for comparing by identity.
 thread_local_state = _ThreadLocalState()
 
 

@@ -78,7 +78,7 @@ def check(stack, folder):
     print(stack.day, outcomes, flush=True)
     table.update(table.RESULTS, f"{version('jax')} {stack.day}", outcomes)
     table.PAGE.write_text(table.page(), encoding="utf-8")
-    return all(isinstance(one, float) or name in stack.fails for name, one in outcomes.items())
+    return all(isinstance(one, float) for one in outcomes.values())
 
 
 def outcome(found, expected):

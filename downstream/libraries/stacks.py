@@ -13,8 +13,6 @@ class Stack(NamedTuple):
     chex: str
     #: Where PyPI has no jaxlib for `jax`: the old release whose jaxlib serves it.
     jaxlib_of: str | None = None
-    #: The checks that are known to fail on the newest JAX. docs/libraries.md says why.
-    fails: tuple[str, ...] = ()
 
     @property
     def requirements(self):
@@ -33,6 +31,7 @@ STACKS = [
     Stack("2024-07-01", "0.4.30", "0.8.5", "0.0.12", "0.2.2", "0.1.86"),
     Stack("2024-12-20", "0.4.38", "0.10.2", "0.0.13", "0.2.4", "0.1.88"),
     Stack("2025-06-20", "0.6.2", "0.10.6", "0.0.14", "0.2.5", "0.1.89"),
-    Stack("2025-12-20", "0.8.2", "0.12.2", "0.0.16", "0.2.6", "0.1.91", fails=("flax.nnx",)),
+    Stack("2025-10-01", "0.7.2", "0.12.0", "0.0.15", "0.2.6", "0.1.91"),
+    Stack("2025-12-20", "0.8.2", "0.12.2", "0.0.16", "0.2.6", "0.1.91"),
     Stack("2026-12-26", "0.12.1", "0.12.12", "0.0.17", "0.2.9", "0.1.92"),
 ]

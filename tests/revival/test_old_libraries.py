@@ -16,7 +16,7 @@ import pytest
 from jax.extend.core import Primitive
 from jax.interpreters import mlir, partial_eval, xla
 
-import compat
+import compat.legacy
 
 pytestmark = [
     pytest.mark.usefixtures("installed"),
@@ -48,6 +48,33 @@ def test_the_stack_of_traces_tells_where_code_runs():
     jax.jit(look)(1)
     assert seen[:2] == [(0, 0, []), (1, 0, [("i", 3)])]  # as in JAX 0.3.17
     assert seen[2][1] == 1
+
+
+def test_the_dynamic_trace_changes_under_jit_alone():
+    seen = []
+
+    def look(x):
+        seen.append(jax.core.thread_local_state.trace_state.trace_stack.dynamic)
+        return x
+
+    jax.vmap(look)(look(jnp.ones(3)))
+    jax.jit(lambda x: jax.grad(look)(look(x)))(1.0)
+    assert seen[0] is seen[1] is not seen[2] is seen[3]  # as in JAX 0.4.30
+
+
+def test_references_have_their_earlier_names():
+    reference = jax.array_ref(jnp.zeros(2))
+    reference[0] = 3.0
+    assert isinstance(reference, jax.experimental.MutableArray)
+    assert reference[...].tolist() == [3, 0]
+
+
+def test_a_subclass_of_the_old_hijax_fails_only_when_it_is_used():
+    primitive = type("NewVariable", (compat.legacy.hijax.HiPrimitive,), {})("new_variable")
+    kind = type("AbstractVariable", (compat.legacy.hijax.MutableHiType,), {})
+    for use in (primitive.bind, kind):
+        with pytest.raises(NotImplementedError, match="Variable is built on the hijax"):
+            use()
 
 
 def test_eval_context_computes_constants_and_admits_tracers():
