@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from tuning_set import normal, skewed_counts
+from workloads import normal, skewed_counts
 
 WORKLOADS = {}
 

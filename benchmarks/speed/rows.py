@@ -42,7 +42,10 @@ def new(title, row, args, mesh):
         "vmap port": hand_port(jax.vmap(row, (0, None)), mesh, *specs),
         "loop port": hand_port(looped, mesh, *specs),
     }
-    if re.search("Cholesky|ridge|eigen|process|singular", title) and jax.__version__ == "0.10.2":
+    if (
+        re.search("Cholesky|ridge|eigen|process|singular|QR|Gauss-", title)
+        and jax.__version__ == "0.10.2"
+    ):
         del ways["vmap port"]  # it deadlocks
     np.testing.assert_allclose(ways["ours"](*args), ways["loop port"](*args), rtol=1e-2, atol=1e-2)
     times = medians({name: partial(way, *args) for name, way in ways.items()}, limit=3)

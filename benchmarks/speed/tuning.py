@@ -2,10 +2,12 @@
 
 import rows
 import tuning_algorithms
+import tuning_applications
 import tuning_set
 
 DEVICES = rows.DEVICES
 
 
 def measure():
-    return rows.measure(tuning_set.WORKLOADS | tuning_algorithms.WORKLOADS)
+    parts = tuning_set, tuning_algorithms, tuning_applications
+    return rows.measure({title: make for part in parts for title, make in part.WORKLOADS.items()})

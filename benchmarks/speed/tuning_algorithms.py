@@ -1,16 +1,12 @@
-"""More of the tuning set: whole algorithms, where that file has single kinds of work."""
+"""Of the tuning set: whole algorithms."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from tuning_set import normal, skewed_counts
+from workloads import new_set, normal, skewed_counts
 
-WORKLOADS = {}
-
-
-def workload(title):
-    return lambda make: WORKLOADS.setdefault(title, make)
+WORKLOADS, workload = new_set()
 
 
 @workload("forces among 128 bodies, 512 rows")

@@ -1,27 +1,12 @@
-"""Row functions of many kinds. Each maker returns the function, its rows and a shared argument.
-
-Old JAX runs these too, so they use nothing that 0.2.12 lacks.
-"""
+"""Of the tuning set: single kinds of work."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from workloads import new_set, normal, skewed_counts
 
-WORKLOADS = {}
-
-
-def workload(title):
-    return lambda make: WORKLOADS.setdefault(title, make)
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
-
-def skewed_counts(rows, most):
-    """Most rows are short, and a few are long."""
-    return (most * np.random.default_rng(0).random(rows) ** 3).astype(np.int32) + 1
+WORKLOADS, workload = new_set()
 
 
 @workload("softmax of a 512x512 outer product, 512 rows")

@@ -75,6 +75,7 @@ from .options import (
 from .private import MissingInternalError, require, skipped_if_missing
 from .release import (
     AXIS_INDEX_CAN_STRAY,
+    BARRIERS_STOP_FUSION,
     JIT_REFUSES_CLEANLY,
     LAPACK_BATCHES_CAN_DEADLOCK,
     LEAK_CHECKER_CAN_HANG,

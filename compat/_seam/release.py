@@ -28,6 +28,8 @@ LAPACK_BATCHES_CAN_DEADLOCK = (0, 10) <= JAX < (0, 11, 2)
 #: On a CPU these are several times slower at summing a few numbers for each of thousands of rows
 #: than for each of a few dozen.
 SHORT_SUMS_ARE_SLOW_IN_BULK = JAX >= (0, 10)
+#: Before, a CPU program lost its `optimization_barrier`s before anything was fused.
+BARRIERS_STOP_FUSION = JAX >= (0, 11, 2)
 #: Whether a jitted function can be tried on any arguments at no risk. Early releases compile it
 #: again, and from 0.6 on a deleted array can leave some devices waiting for the others.
 JIT_REFUSES_CLEANLY = JAX >= (0, 11, 2)

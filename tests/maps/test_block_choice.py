@@ -68,9 +68,17 @@ def test_rows_that_overflow_the_cache_or_diverge_get_a_loop(row, shape, widest, 
         (lambda x, w: jnp.sin(x) * x.sum(), (500_000, 16), ()),
         (lambda x, w: jnp.tanh(x) + x * w, (2048, 4096), (4096,)),
         (lambda x, w: lax.cond(x > 0, jnp.sqrt, jnp.exp, x), (100_000,), ()),
+        (lambda x, w: jnp.abs(x[:, None] - x).prod(-1).sum(1), (4096, 200, 2), ()),
         (lambda x, w: lax.conv(x, w, (1, 1), "SAME").sum(), (4096, 1, 8, 32, 32), (32, 8, 3, 3)),
     ],
-    ids=["shared weights", "tiny rows", "elementwise", "scalar branch", "convolution"],
+    ids=[
+        "shared weights",
+        "tiny rows",
+        "elementwise",
+        "scalar branch",
+        "only reduced",
+        "convolution",
+    ],
 )
 def test_work_that_a_loop_would_slow_stays_vectorised(row, shape, shared):
     mapped = soft_pmap(row, in_axes=(0, None))
@@ -81,6 +89,11 @@ def test_short_sums_go_in_small_blocks_where_the_release_needs_that():
     row, x = lambda x: x / (x @ x), rand(80_000, 3)
     assert (block_of(soft_pmap(row), x) <= 32) == _seam.SHORT_SUMS_ARE_SLOW_IN_BULK
     assert_close(soft_pmap(row)(x), x / (x * x).sum(1, keepdims=True))
+
+
+def test_what_vmap_would_transpose_for_a_scan_counts_as_a_temporary():
+    row = lambda x: lax.scan(lambda total, each: (total + each,) * 2, 0.0, x)[1]
+    assert block_of(soft_pmap(row), shaped(8 * 2048, 1024)) == 128  # 8 KiB a row
 
 
 def test_the_choice_does_not_depend_on_the_machine(monkeypatch):

@@ -24,7 +24,7 @@ _SERIAL_LAPACK_FLOPS = 1 << 16
 
 # These were set by the benchmark `tuning`. After a change, held_out_set.py is no test.
 #: What stays in a core's own cache, and temporaries that are far beyond any.
-_CACHE_BYTES, _FAR_BEYOND_CACHE_BYTES = 1 << 20, 16 << 20
+_CACHE_BYTES, _FAR_BEYOND_CACHE_BYTES = 1 << 20, 8 << 20
 #: From here on, a row has enough to do in a branch or in one trip of a loop to go by itself.
 _HEAVY_ROW_BYTES = 8 << 10
 #: A loop with fewer trips gains little from finding its state in the cache.
@@ -111,17 +111,15 @@ def _wanted_on_cpu(work: RowWork, rows: int) -> int:
         overflows = loop.trips >= _MANY_TRIPS and rows * loop.state_bytes > _CACHE_BYTES
         if loop.state_bytes >= _HEAVY_ROW_BYTES and (loop.is_ragged or overflows):
             return _at_least_two_if_transposing(work, 1)
-    # Temporaries no larger than the arguments and results stream along with those.
-    if work.peak_bytes > work.boundary_bytes and rows * work.peak_bytes > _FAR_BEYOND_CACHE_BYTES:
+    # LAPACK takes one row at a time in any case, and its time hides the rest.
+    if rows * work.stored_bytes > _FAR_BEYOND_CACHE_BYTES and not work.lapack_flops:
         # Only for one row does XLA fuse a lookup into what uses it, and then nothing is stored.
-        if (
-            2 * work.looked_up_bytes >= max(work.peak_bytes, _HEAVY_ROW_BYTES)
-            and not work.shared_matrix_bytes
-        ):
+        is_mostly_lookup = 2 * work.looked_up_bytes >= max(work.stored_bytes, _HEAVY_ROW_BYTES)
+        if is_mostly_lookup and not work.shared_matrix_bytes:
             return 1
         # Each block packs the shared matrices anew, so it must be large beside them.
-        budget = max(_CACHE_BYTES, work.shared_matrix_bytes)
-        return _at_least_two_if_transposing(work, max(1, budget // work.peak_bytes))
+        budget = max(_CACHE_BYTES, 8 * work.shared_matrix_bytes)
+        return _at_least_two_if_transposing(work, max(1, budget // work.stored_bytes))
     return rows
 
 

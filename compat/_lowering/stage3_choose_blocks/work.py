@@ -16,7 +16,8 @@ LAPACK = {
     *("schur", "svd", "triangular_solve", "tridiagonal", "tridiagonal_solve"),
 }
 _LIBRARY = {*LAPACK, "conv_general_dilated", "dot_general", "fft", "sort", "top_k"}
-_UNFUSED_PREFIXES = ("arg", "cum", "random_bits", "reduce", "scatter", "select_and_")
+_REDUCING_PREFIXES = ("arg", "reduce")
+_UNFUSED_PREFIXES = (*_REDUCING_PREFIXES, "cum", "random_bits", "scatter", "select_and_")
 #: These touch only as much of their first operand as they pick or put.
 _INDEXING_PREFIXES = ("dynamic_", "gather", "scatter")
 CALLBACKS = {"debug_callback", "io_callback", "pure_callback"}
@@ -40,8 +41,13 @@ class RowWork:
 
     @cached_property
     def peak_bytes(self) -> int:
-        """The most that one row's temporaries take at any moment."""
-        return self._peak(self._body)
+        """The most that one row's temporaries can take at any moment."""
+        return self._peak(self._body, only_sure=False)
+
+    @cached_property
+    def stored_bytes(self) -> int:
+        """The same, without those that XLA may feed straight into a reduction."""
+        return self._peak(self._body, only_sure=True)
 
     @property
     def boundary_bytes(self) -> int:
@@ -119,16 +125,27 @@ class RowWork:
         each = max(aval.size for aval in avals) * avals[0].shape[-1]
         return 2 * each * self._width(union(op.in_names))
 
-    def _peak(self, body: AnnotatedJaxpr) -> int:
+    def _peak(self, body: AnnotatedJaxpr, only_sure: bool) -> int:
         temporaries, peak, total = self._temporaries(body), 0, 0
+        for atom in _only_reduced(body) if only_sure else ():
+            temporaries.pop(atom, None)
         live: set[int] = set()
         for op in reversed(body.ops):
             for atom in set(map(id, op.eqn.invars)) - live:
                 live.add(atom)
                 total += temporaries.get(atom, 0)
-            peak = max(peak, total + max(map(self._peak, op.inner), default=0))
+            within = max((self._peak(inner, only_sure) for inner in op.inner), default=0)
+            peak = max(peak, total + within + self._transposed_for_scan(op))
             total -= sum(temporaries.get(id(var), 0) for var in op.eqn.outvars if id(var) in live)
         return peak
+
+    def _transposed_for_scan(self, op: AnnotatedEqn) -> int:
+        """`vmap` copies what a scan runs over and what it stacks, to put the steps first."""
+        if op.name != "scan":
+            return 0
+        consts, carry = _seam.scan_arity(op.eqn)
+        read = self._of_row(op.eqn.invars[consts + carry :], op.in_names[consts + carry :])
+        return read + self._of_row(op.eqn.outvars[carry:], op.out_names[carry:])
 
     def _revisited(self, op: AnnotatedEqn) -> int:
         """A loop's constants and carry, but for those that it only indexes."""
@@ -183,6 +200,18 @@ def _read_whole(op: AnnotatedEqn) -> list[tuple[Any, Names]]:
     """The operands, with their names, but for one that is only indexed."""
     operands = list(zip(op.eqn.invars, op.in_names))
     return operands[1:] if op.name.startswith(_INDEXING_PREFIXES) else operands
+
+
+def _only_reduced(body: AnnotatedJaxpr) -> set[int]:
+    """The ids of the values that fused code makes, and that nothing but one reduction reads.
+
+    In a batch, XLA does not fuse a gather.
+    """
+    readers = Counter(id(atom) for op in body.ops for atom in op.eqn.invars)
+    reductions = [op for op in body.ops if op.name.startswith(_REDUCING_PREFIXES)]
+    fused = [*reductions, *(op for op in body.ops if not _is_unfused(op) and op.name != "gather")]
+    made = {id(var) for op in fused for var in op.eqn.outvars if readers[id(var)] == 1}
+    return made.intersection(id(atom) for op in reductions for atom in op.eqn.invars)
 
 
 def _is_unfused(op: AnnotatedEqn) -> bool:

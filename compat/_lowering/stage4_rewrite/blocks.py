@@ -10,11 +10,14 @@ from jax import lax
 from jax.extend.core import Literal
 
 from ... import _seam
-from ..jaxprs import read
+from ..jaxprs import is_inexact, nbytes, read
 from ..stage1_plan.layouts import Block, Labels, Layout, Names, union
 from ..stage2_analyse.annotated import AnnotatedEqn, AnnotatedJaxpr, Trait
 from .context import LoweringContext
 from .interpreter import Values, run_ops
+
+#: Copying a row of this size costs little beside the work on it.
+_LIGHT_ROW_BYTES = 8 << 10
 
 
 class DeviceWork:
@@ -117,7 +120,7 @@ class DeviceWork:
 
         def step(carry: Any, rows: list[Any]) -> Any:
             offset, firsts = carry
-            results = block(offset, rows, layout.block)
+            results = block(offset, list(map(_set_apart, rows)), layout.block)
             firsts = [lax.select(offset == 0, results[i], x) for i, x in zip(unnamed, firsts)]
             stacked = [None if dim is None else x for x, dim in zip(results, out_dims)]
             return (offset + layout.block, firsts), stacked
@@ -145,6 +148,13 @@ class DeviceWork:
         return jnp.zeros(
             [next(sizes) if name is None else rows[name] for name in labels], aval.dtype
         )
+
+
+def _set_apart(block: Any) -> Any:
+    """Where XLA fuses the slicing of a block into a broadcast, it no longer vectorises that."""
+    is_small = nbytes(block) <= len(block) * _LIGHT_ROW_BYTES
+    is_wanted = _seam.BARRIERS_STOP_FUSION and is_small and is_inexact(block)
+    return lax.optimization_barrier(block) if is_wanted else block
 
 
 def _as_array(x: Any, atom: Any) -> Any:
