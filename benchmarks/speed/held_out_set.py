@@ -8,252 +8,222 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from workloads import normal, skewed_counts
+from workloads import new_set, normal, skewed_counts
 
-WORKLOADS = {}
-
-
-def workload(title):
-    return lambda make: WORKLOADS.setdefault(title, make)
+WORKLOADS, workload = new_set()
 
 
-@workload("option price from 256 paths of 64 steps, 256 rows")
-def option_price():
-    def row(args, _):
-        moves = 0.02 * jax.random.normal(jax.random.PRNGKey(args[0]), (256, 64))
-        return jnp.maximum(jnp.exp(jnp.cumsum(moves, 1)).mean(1) - 1 - args[1] / 9, 0).mean()
+@workload("Lennard-Jones forces among 64 atoms by gradient, 1,024 rows")
+def lennard_jones():
+    def energy(positions):
+        squares = jnp.sum((positions[:, None] - positions) ** 2, -1) + 1
+        return jnp.sum(squares**-6 - squares**-3)
 
-    return row, (np.arange(256, dtype=np.int32), normal(256)), ()
-
-
-@workload("cart-pole rollout of 200 steps with a shared policy, 1,024 rows")
-def cart_pole():
-    def row(start, w):
-        def step(s, _):
-            force = jnp.tanh(jnp.tanh(s @ w[0]) @ w[1])
-            spin = 9.8 * jnp.sin(s[2]) - force * jnp.cos(s[2])
-            return s + 0.002 * jnp.stack([s[1], force, s[3], spin]), jnp.cos(s[2])
-
-        return lax.scan(step, start, None, length=200)[1].sum()
-
-    return row, normal(1024, 4) / 9, [normal(4, 32), normal(32) / 6]
+    return lambda x, _: jax.grad(energy)(x), 2 * normal(1024, 64, 3), ()
 
 
-@workload("dynamic time warping of 128 against 128, 512 rows")
-def time_warping():
-    def row(series, template):
-        def line(above, x):
-            best = jnp.minimum(above, jnp.roll(above, 1))
-            return jnp.abs(template - x) + best, None
+@workload("forward pass of a hidden Markov model of 32 states and 200 steps, 512 rows")
+def hidden_markov():
+    def row(scores, moves):
+        step = lambda now, seen: (jax.nn.logsumexp(now[:, None] + moves, 0) + seen, None)
+        return jax.nn.logsumexp(lax.scan(step, scores[0], scores)[0])
 
-        return lax.scan(line, jnp.zeros(128), series)[0][-1]
-
-    return row, normal(512, 128), normal(128)
+    return row, normal(512, 200, 32), normal(32, 32)
 
 
-@workload("Gaussian process likelihood of 96 points, 256 rows")
-def gaussian_process():
-    def row(scales, data):
-        points = data[:, :4] * scales
-        kernel = jnp.exp(-jnp.sum((points[:, None] - points) ** 2, -1)) + jnp.eye(96)
-        factor = jnp.linalg.cholesky(kernel)
-        whitened = jax.scipy.linalg.solve_triangular(factor, data[:, 4], lower=True)
-        return whitened @ whitened + 2 * jnp.log(jnp.diag(factor)).sum()
+@workload("LSTM of 40 steps and width 64, 2,048 rows")
+def lstm():
+    def row(xs, w):
+        def step(state, x):
+            put, keep, show, new = jnp.split(jnp.concatenate([state[0], x]) @ w / 10, 4)
+            cell = jax.nn.sigmoid(keep) * state[1] + jax.nn.sigmoid(put) * jnp.tanh(new)
+            return (jax.nn.sigmoid(show) * jnp.tanh(cell), cell), None
 
-    return row, normal(256, 4), normal(96, 5)
+        return lax.scan(step, (jnp.zeros(64), jnp.zeros(64)), xs)[0][0]
 
-
-@workload("mixture of 32 Gaussians in 16 dimensions, 20,000 rows")
-def mixture():
-    def row(x, shared):
-        means, log_scales = shared
-        distances = ((x - means) * jnp.exp(-log_scales / 4)) ** 2
-        return jax.nn.logsumexp(-jnp.sum(distances + log_scales / 2, 1) / 2)
-
-    return row, normal(20_000, 16), normal(2, 32, 16)
+    return row, normal(2048, 40, 32), normal(96, 256)
 
 
-@workload("clipped gradient of a logistic model of 4,096 weights, 2,048 rows")
-def clipped_gradient():
+@workload("mixer block on 64 patches of width 96, 512 rows")
+def mixer():
     def row(x, w):
-        gradient = jax.grad(lambda w: jax.nn.softplus(x @ w / 64))(w)
-        return gradient / jnp.maximum(1, jnp.linalg.norm(gradient))
+        x = x + (jax.nn.gelu(x.T @ w[0] / 8) @ w[0].T / 11).T
+        return (x + jax.nn.gelu(x @ w[1] / 10) @ w[1].T / 14).mean(0)
 
-    return row, normal(2048, 4096), normal(4096)
-
-
-@workload("three steps of adapting a shared net to a task, 256 rows")
-def adaptation():
-    def row(task, w):
-        loss = lambda w: jnp.mean((jnp.tanh(task @ w[0] / 6) @ w[1] / 11 - task[:, 0]) ** 2)
-        for _ in range(3):
-            w = [each - 0.01 * slope for each, slope in zip(w, jax.grad(loss)(w))]
-        return loss(w)
-
-    return row, normal(256, 20, 32), [normal(32, 128), normal(128)]
+    return row, normal(512, 64, 96), [normal(64, 128), normal(96, 192)]
 
 
-@workload("small convolutional classifier of 28x28 images, 512 rows")
-def classifier():
-    def row(image, w):
-        image = jax.nn.relu(lax.conv(image[None, None], w[0], (2, 2), "SAME"))
-        return jax.nn.relu(lax.conv(image, w[1], (2, 2), "SAME")).ravel() @ w[2] / 999
+@workload("perturbed copy of a shared net on a shared batch, 256 rows")
+def evolution():
+    def row(seed, shared):
+        w, batch = shared
+        noise = jax.random.normal(jax.random.PRNGKey(seed), w.shape)
+        return jnp.mean(jnp.tanh(batch @ (w + 0.1 * noise) / 11) ** 2)
 
-    return row, normal(512, 28, 28), [normal(16, 1, 3, 3), normal(32, 16, 3, 3), normal(1568, 10)]
-
-
-@workload("20 generations of Life on 64x64, 256 rows")
-def life():
-    def generation(_, cells):
-        around = jax.scipy.signal.convolve2d(cells, jnp.ones((3, 3)), "same") - cells
-        return ((around == 3) | ((around == 2) & (cells == 1))).astype(cells.dtype)
-
-    boards = (normal(256, 64, 64) > 0.5).astype(np.float32)
-    return lambda cells, _: lax.fori_loop(0, 20, generation, cells).sum(), boards, ()
+    return row, np.arange(256, dtype=np.int32), [normal(128, 128), normal(64, 128)]
 
 
-@workload("random crop and flip of a 72x72x3 image, 512 rows")
-def crop():
-    def row(args, _):
-        corner = jax.random.randint(jax.random.PRNGKey(args[0]), (3,), 0, 8)
-        image = lax.dynamic_slice(args[1], (corner[0], corner[1], 0), (64, 64, 3))
-        return jnp.where(corner[2] > 3, image[:, ::-1], image)
+@workload("Laplacian of a shared net at a point, 8,192 rows")
+def laplacian():
+    def row(x, w):
+        net = lambda x: jnp.tanh(jnp.tanh(x @ w[0]) @ w[1] / 8) @ w[2] / 8
+        return jnp.trace(jax.hessian(net)(x))
 
-    return row, (np.arange(512, dtype=np.int32), normal(512, 72, 72, 3)), ()
+    return row, normal(8192, 3), [normal(3, 64), normal(64, 64), normal(64)]
 
 
-@workload("bilinear warp of a 128x128 image, 128 rows")
-def warp():
+@workload("100 Runge-Kutta steps of 40 Lorenz variables, 2,048 rows")
+def lorenz():
+    slope = lambda x: (jnp.roll(x, -1) - jnp.roll(x, 2)) * jnp.roll(x, 1) - x + 8
+    step = lambda _, x: x + 0.005 * slope(x + 0.0025 * slope(x))
+    return lambda x, _: lax.fori_loop(0, 100, step, x), normal(2048, 40), ()
+
+
+@workload("eight gates on each row's state of 14 qubits, 128 rows")
+def circuit():
+    def row(state, gates):
+        state = state.reshape((2,) * 14)
+        for qubit in range(8):
+            state = jnp.moveaxis(jnp.tensordot(gates[qubit], state, (1, qubit)), 0, qubit)
+        return jnp.mean(state**2)
+
+    return row, normal(128, 1 << 14), normal(8, 2, 2) / 1.4
+
+
+@workload("Chamfer distance between clouds of 384 points, 256 rows")
+def chamfer():
+    def row(clouds, _):
+        squares = jnp.sum((clouds[0][:, None] - clouds[1]) ** 2, -1)
+        return squares.min(0).mean() + squares.min(1).mean()
+
+    return row, normal(256, 2, 384, 3), ()
+
+
+@workload("correlations of 64 series of 500 numbers, 512 rows")
+def correlations():
+    return lambda series, _: jnp.corrcoef(series), normal(512, 64, 500), ()
+
+
+@workload("QR of 48x24, 1,024 rows")
+def orthogonalise():
+    return lambda x, _: jnp.abs(jnp.linalg.qr(x)[1]), normal(1024, 48, 24), ()
+
+
+@workload("5 Gauss-Newton steps fitting 3 numbers to 64 points, 4,096 rows")
+def curve_fit():
+    def row(seen, _):
+        times = jnp.linspace(0, 1, 64)
+        errors = lambda p: p[0] * jnp.exp(-p[1] * times) + p[2] - jnp.exp(-times) - seen / 99
+
+        def step(_, p):
+            slopes = jax.jacfwd(errors)(p)
+            return p - jnp.linalg.solve(slopes.T @ slopes + jnp.eye(3), slopes.T @ errors(p))
+
+        return lax.fori_loop(0, 5, step, jnp.ones(3))
+
+    return row, normal(4096, 64), ()
+
+
+@workload("Sobel edges of a 128x128 image, 128 rows")
+def sobel():
     def row(image, _):
-        y, x = jnp.meshgrid(jnp.arange(128.0), jnp.arange(128.0), indexing="ij")
-        places = [y + 2 * jnp.sin(x / 9 + image[0, 0]), x + 0.1 * y]
-        return jax.scipy.ndimage.map_coordinates(image, places, 1)
+        across = jnp.outer(jnp.array([1.0, 2, 1]), jnp.array([1.0, 0, -1]))
+        slopes = lax.conv(image[None, None], jnp.stack([across, across.T])[:, None], (1, 1), "SAME")
+        return jnp.sqrt(jnp.sum(slopes[0] ** 2, 0))
 
     return row, normal(128, 128, 128), ()
 
 
-@workload("overlaps of 200 boxes, 256 rows")
-def overlaps():
-    def row(boxes, _):
-        low, high = boxes[:, :2], boxes[:, :2] + jnp.abs(boxes[:, 2:])
-        sides = jnp.minimum(high[:, None], high) - jnp.maximum(low[:, None], low)
-        return jnp.maximum(sides, 0).prod(-1).sum(1)
+@workload("residual block of 32 channels on 16x16, 256 rows")
+def residual_block():
+    def row(image, w):
+        hidden = jax.nn.relu(lax.conv(image[None], w[0], (1, 1), "SAME") / 17)
+        return image + lax.conv(hidden, w[1], (1, 1), "SAME")[0] / 17
 
-    return row, normal(256, 200, 4), ()
-
-
-@workload("median of 1,001 numbers, 512 rows")
-def median():
-    return lambda x, _: jnp.median(x), normal(512, 1001), ()
+    return row, normal(256, 32, 16, 16), normal(2, 32, 32, 3, 3)
 
 
-@workload("singular values of 32x16, 1,024 rows")
-def singular_values():
-    return lambda x, _: jnp.linalg.svd(x, compute_uv=False), normal(1024, 32, 16), ()
+@workload("halving a 96x96x3 image, 256 rows")
+def resize():
+    return lambda x, _: jax.image.resize(x, (48, 48, 3), "linear"), normal(256, 96, 96, 3), ()
 
 
-@workload("a ray against 64 shared spheres, 50,000 rows")
-def ray_and_spheres():
-    def row(direction, spheres):
-        along = spheres[:, :3] @ (direction / jnp.linalg.norm(direction))
-        depth = along**2 - jnp.sum(spheres[:, :3] ** 2, 1) + spheres[:, 3] ** 2
-        return jnp.min(jnp.where(depth > 0, along - jnp.sqrt(jnp.abs(depth)), 99))
+@workload("autocorrelation of 4,096 numbers by FFT, 512 rows")
+def autocorrelation():
+    def row(x, _):
+        return jnp.fft.irfft(jnp.abs(jnp.fft.rfft(x - x.mean(), 8192)) ** 2)[:64] / 4096
 
-    return row, normal(50_000, 3), normal(64, 4)
+    return row, normal(512, 4096), ()
 
 
-@workload("projection of a point by a shared camera, 400,000 rows")
-def projection():
-    def row(point, camera):
-        seen = camera[:, :3] @ point + camera[:, 3]
-        plane = seen[:2] / (1 + seen[2] ** 2)
-        return plane * (1 + 0.1 * jnp.sum(plane**2))
+@workload("nucleus of 2,000 logits, 256 rows")
+def nucleus():
+    def row(logits, _):
+        shares = jnp.sort(jax.nn.softmax(logits))[::-1]
+        return jnp.sum(shares * jax.nn.sigmoid(50 * (0.9 - jnp.cumsum(shares))))
 
-    return row, normal(400_000, 3), normal(3, 4)
-
-
-@workload("bisection to a tolerance, 100,000 rows")
-def bisection():
-    def row(target, _):
-        def halve(ends):
-            middle = (ends[0] + ends[1]) / 2
-            is_above = middle + jnp.sin(middle) / 2 > target
-            return jnp.where(is_above, ends[0], middle), jnp.where(is_above, middle, ends[1])
-
-        reach = jnp.abs(target) + 1
-        return lax.while_loop(lambda ends: ends[1] - ends[0] > 1e-4, halve, (-reach, reach))[0]
-
-    return row, normal(100_000), ()
+    return row, normal(256, 2000), ()
 
 
-@workload("value iteration on each row's 4x64x64 model until it settles, 256 rows")
-def value_iteration():
-    def row(model, _):
-        moves, discount = jax.nn.softmax(model), 0.5 + 0.45 * jax.nn.sigmoid(2 * model[0, 0, 0])
-        step = lambda s: (jnp.max(model[:, 0] + discount * moves @ s[0], 0), s[0])
-        unsettled = lambda s: jnp.abs(s[0] - s[1]).max() > 1e-3
-        return lax.while_loop(unsettled, step, (jnp.ones(64), jnp.zeros(64)))[0]
+@workload("nearest of 512 shared codes for 32 vectors, 1,024 rows")
+def quantise():
+    def row(vectors, codes):
+        return jnp.min(jnp.sum(codes**2, 1) - 2 * vectors @ codes.T, 1)
 
-    return row, normal(256, 4, 64, 64), ()
+    return row, normal(1024, 32, 64), normal(512, 64)
 
 
-@workload("30 spectral steps of Burgers' equation on 512 points, 256 rows")
-def burgers():
-    waves = np.arange(257, dtype=np.float32)
+@workload("shortest paths in each row's graph of 64 nodes, 256 rows")
+def shortest_paths():
+    def through(node, lengths):
+        return jnp.minimum(lengths, lengths[:, node, None] + lengths[node])
 
-    def step(_, u):
-        change = jnp.fft.rfft(u) - 0.0005j * waves * jnp.fft.rfft(u * u)
-        return jnp.fft.irfft(change * jnp.exp(-1e-4 * waves**2))
-
-    return lambda u, _: lax.fori_loop(0, 30, step, u), normal(256, 512), ()
+    return lambda x, _: lax.fori_loop(0, 64, through, jnp.abs(x)), normal(256, 64, 64), ()
 
 
-@workload("discounted returns of 1,000 steps, 4,096 rows")
-def returns():
-    def row(rewards, _):
-        step = lambda later, reward: (reward + 0.99 * later,) * 2
-        return lax.scan(step, np.float32(0), rewards, reverse=True)[1]
+@workload("shared sparse matrix of 20,000 entries times a vector, 512 rows")
+def sparse_product():
+    def row(x, matrix):
+        (rows, columns), entries = matrix
+        return jax.ops.segment_sum(entries * x[columns], rows, 2000)
 
-    return row, normal(4096, 1000), ()
-
-
-@workload("one step of attention over each row's cache of 512x128, 128 rows")
-def cached_attention():
-    def row(cache, w):
-        return jax.nn.softmax(cache[0] @ (cache[1, -1] @ w) / 128) @ cache[1]
-
-    return row, normal(128, 2, 512, 128), normal(128, 128)
+    places = np.random.default_rng(0).integers(2000, size=(2, 20_000), dtype=np.int32)
+    return row, normal(512, 2000), (places, normal(20_000))
 
 
-@workload("sum of 50 shared embeddings through a net, 8,192 rows")
-def recommender():
-    def row(items, w):
-        return jax.nn.relu(jnp.asarray(w[0])[items].sum(0) @ w[1] / 40) @ w[2] / 11
+@workload("a step of Adam on each row's 50,000 weights, 128 rows")
+def adam():
+    def row(state, _):
+        weights, gradient, mean, square = state
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square**2 + 0.01 * gradient**2
+        return weights - 1e-3 * mean / (jnp.sqrt(square) + 1e-8)
 
-    items = np.random.default_rng(0).integers(20_000, size=(8192, 50), dtype=np.int32)
-    return row, items, [normal(20_000, 32), normal(32, 128), normal(128)]
-
-
-@workload("particle filter of 1,024 particles and 20 steps, 128 rows")
-def particle_filter():
-    def row(seen, cloud):
-        def step(particles, y):
-            shares = jnp.cumsum(jax.nn.softmax(-((particles - y) ** 2)))
-            picked = jnp.searchsorted(shares, (jnp.arange(1024) + 0.5) / 1024)
-            return 0.9 * particles[picked] + 0.3 * cloud, None
-
-        return lax.scan(step, jnp.asarray(cloud), seen)[0].mean()
-
-    return row, normal(128, 20), normal(1024)
+    return row, normal(128, 4, 50_000), ()
 
 
-@workload("up to 30 rounds of sparse coding in a shared 128x256 basis, 512 rows")
-def sparse_coding():
-    def row(args, basis):
-        def shrink(_, code):
-            code = code + (args[1] - basis @ code) @ basis / 800
-            return jnp.sign(code) * jnp.maximum(jnp.abs(code) - 1e-3, 0)
+@workload("episodes of uneven length in a world of 16 numbers, 4,096 rows")
+def episodes():
+    def row(args, w):
+        step = lambda _, state: 0.9 * state + 0.1 * jnp.tanh(state @ w / 4)
+        return lax.fori_loop(0, args[0], step, args[1])
 
-        return lax.fori_loop(0, args[0], shrink, jnp.zeros(256))
+    return row, (skewed_counts(4096, 300), normal(4096, 16)), normal(16, 16)
 
-    return row, (skewed_counts(512, 30), normal(512, 128)), normal(128, 256)
+
+@workload("a refinement of 8,192 numbers that 1 row in 6 needs, 1,024 rows")
+def refinement():
+    def row(x, _):
+        refine = lambda x: jnp.log1p(jnp.exp(jnp.sin(x) * jnp.cos(x))).mean()
+        return lax.cond(x[0] > 1, refine, jnp.mean, x)
+
+    return row, normal(1024, 8192), ()
+
+
+@workload("area and normal of a triangle, 300,000 rows")
+def triangle():
+    def row(corners, _):
+        across = jnp.cross(corners[1] - corners[0], corners[2] - corners[0])
+        length = jnp.linalg.norm(across) + 1e-3
+        return jnp.append(across / length, length / 2)
+
+    return row, normal(300_000, 3, 3), ()
