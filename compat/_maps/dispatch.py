@@ -60,6 +60,7 @@ class Mapped(Protocol):
 
 def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
     dispatcher = _Dispatcher(fun, definition, Site.here())
+    marks_results = definition.marks_results
 
     @functools.wraps(fun, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
@@ -67,7 +68,7 @@ def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
         result = fast_path(args, kwargs) if fast_path else MISS
         if result is MISS:
             result = dispatcher.call(args, kwargs)
-        if definition.marks_results and settings.is_before(JAX_ARRAY_FROM):
+        if marks_results and settings.is_before(JAX_ARRAY_FROM):
             return marked(result)
         return result
 

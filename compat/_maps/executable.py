@@ -40,6 +40,7 @@ class Executable:
         self._is_flattened = (self._argument_tree, self._result_tree) != trees
         self._loaded: dict[Any, Loaded] = {}
         self._traced_for: list[Any] | None = None
+        self._traced_under: _seam.TraceContext | None = None
         self._last_compiled: Any = replaces._last_compiled if replaces else None
 
     def run(self, call: Call, loaded: Loaded | None = None) -> tuple[Any, FastPath | None]:
@@ -160,11 +161,11 @@ class Executable:
         return Repeatable(function, _seam.leaves_test(leaves), checks_itself)
 
     def _require_same_signature(self, tree: Any, tracers: Sequence[Any]) -> None:
-        """The body was traced for one signature, so `jit` must not reuse it for another."""
-        types = [x.aval for x in tracers]
+        """The body was traced for one signature and one state of JAX's options, and no other."""
+        types, options = [x.aval for x in tracers], _seam.trace_context()
         if self._traced_for is None or self.undeclared:
-            self._traced_for = types
-        if (tree, types) != (self._argument_tree, self._traced_for):
+            self._traced_for, self._traced_under = types, options
+        if (tree, types, options) != (self._argument_tree, self._traced_for, self._traced_under):
             raise TypeError(f"This program of {self.plan.title} is for other arguments.")
 
     def _chosen_shardings(self, stage: Any) -> dict[int, Any]:

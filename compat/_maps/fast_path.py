@@ -22,8 +22,8 @@ class Repeatable(NamedTuple):
     function: Callable[..., Any]
     #: Whether some leaves are like those that `function` is for.
     are_alike: Callable[[Sequence[Any]], bool]
-    #: Whether `function` refuses other leaves before it runs. JAX tests that in C++, in a tenth of
-    #: our time, so then we look at the leaves only to tell a refusal from a failure.
+    #: Whether `function` refuses other leaves and other options of JAX before it runs. JAX tests
+    #: those in C++, in a tenth of our time, so then we look only to tell a refusal from a failure.
     checks_itself: bool
 
 
@@ -36,17 +36,13 @@ def make_fast_path(
 
     def leaves_if_alike(args: Sequence[Any]) -> list[Any] | None:
         leaves, structure = default_registry.flatten(args)
-        return leaves if structure == tree and are_alike(leaves) else None
+        is_alike = structure == tree and trace_context() is options and are_alike(leaves)
+        return leaves if is_alike else None
 
     def fast_path(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if kwargs or not at_top_level():
+        if kwargs or not at_top_level() or thread_resources.assigned != env:
             return MISS
         if settings.output_gda or debug_nans.value or debug_infs.value:
-            return MISS
-        now = thread_resources.assigned
-        if now != env or trace_context() is not options:
-            return MISS
-        if mesh_identity is not None and mesh_identity is not now.physical_mesh:
             return MISS
         if checks_itself:
             try:
@@ -55,6 +51,11 @@ def make_fast_path(
                 if leaves_if_alike(args) is None:
                     return MISS
                 raise
+        if (
+            mesh_identity is not None
+            and mesh_identity is not thread_resources.assigned.physical_mesh
+        ):
+            return MISS
         leaves = leaves_if_alike(args)
         if leaves is None or (donated and donation.has_twins(leaves)):
             return MISS
