@@ -3,11 +3,12 @@
 import rows
 import tuning_algorithms
 import tuning_applications
+import tuning_fields
 import tuning_set
 
 DEVICES = rows.DEVICES
 
 
 def measure():
-    parts = tuning_set, tuning_algorithms, tuning_applications
+    parts = tuning_set, tuning_algorithms, tuning_applications, tuning_fields
     return rows.measure({title: make for part in parts for title, make in part.WORKLOADS.items()})

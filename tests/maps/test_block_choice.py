@@ -96,6 +96,11 @@ def test_what_vmap_would_transpose_for_a_scan_counts_as_a_temporary():
     assert block_of(soft_pmap(row), shaped(8 * 2048, 1024)) == 128  # 8 KiB a row
 
 
+def test_large_products_go_alone_and_ffts_together():
+    assert block_of(soft_pmap(lambda x: jnp.tanh(x @ x) @ x), shaped(4096, 128, 128)) == 1
+    assert block_of(soft_pmap(lambda x: jnp.fft.fft(x).real.sum()), shaped(4096, 8192)) == 64
+
+
 def test_the_choice_does_not_depend_on_the_machine(monkeypatch):
     blocks = set()
     for cores in (1, 64):

@@ -25,8 +25,10 @@ _SERIAL_LAPACK_FLOPS = 1 << 16
 # These were set by the benchmark `tuning`. After a change, held_out_set.py is no test.
 #: What stays in a core's own cache, and temporaries that are far beyond any.
 _CACHE_BYTES, _FAR_BEYOND_CACHE_BYTES = 1 << 20, 8 << 20
-#: From here on, a row has enough to do in a branch or in one trip of a loop to go by itself.
-_HEAVY_ROW_BYTES = 8 << 10
+#: From here on a row has enough to do to go by itself: in a branch or a trip, and in products.
+_HEAVY_ROW_BYTES, _LARGE_PRODUCT_BYTES = 8 << 10, 64 << 10
+#: XLA's FFT works on several rows at once.
+_FFT_ROWS = 64
 #: A loop with fewer trips gains little from finding its state in the cache.
 _MANY_TRIPS = 4
 #: Up to so many pairs of channels, XLA's own code for a convolution beats its library's.
@@ -112,15 +114,22 @@ def _wanted_on_cpu(work: RowWork, rows: int) -> int:
         if loop.state_bytes >= _HEAVY_ROW_BYTES and (loop.is_ragged or overflows):
             return _at_least_two_if_transposing(work, 1)
     # LAPACK takes one row at a time in any case, and its time hides the rest.
-    if rows * work.stored_bytes > _FAR_BEYOND_CACHE_BYTES and not work.lapack_flops:
-        # Only for one row does XLA fuse a lookup into what uses it, and then nothing is stored.
-        is_mostly_lookup = 2 * work.looked_up_bytes >= max(work.stored_bytes, _HEAVY_ROW_BYTES)
-        if is_mostly_lookup and not work.shared_matrix_bytes:
-            return 1
-        # Each block packs the shared matrices anew, so it must be large beside them.
-        budget = max(_CACHE_BYTES, 8 * work.shared_matrix_bytes)
-        return _at_least_two_if_transposing(work, max(1, budget // work.stored_bytes))
+    if rows * work.stored_bytes >= _FAR_BEYOND_CACHE_BYTES and not work.lapack_flops:
+        return _at_least_two_if_transposing(work, _for_the_cache(work))
     return rows
+
+
+def _for_the_cache(work: RowWork) -> int:
+    stored, shared = work.stored_bytes, work.shared_matrix_bytes
+    # Only for one row does XLA fuse a lookup into what uses it, and then nothing is stored.
+    if 2 * work.looked_up_bytes >= max(stored, _HEAVY_ROW_BYTES) and not shared:
+        return 1
+    # A row whose own products are large gains nothing from a batch, whose layouts cost copies.
+    if work.multiplies_matrices and stored >= max(_LARGE_PRODUCT_BYTES, shared // 4):
+        return 1
+    # Each block packs the shared matrices anew, so it must be large beside them.
+    block = max(_CACHE_BYTES, 8 * shared) // stored
+    return max(block, _FFT_ROWS if work.has_fft_of_vector else 1)
 
 
 def _is_a_short_sum(work: RowWork) -> bool:
@@ -137,5 +146,6 @@ def _even(rows: int, block: int) -> int:
     """The widest up to `block` that leaves no shorter last block, if one is near it."""
     if block >= rows:
         return rows
-    steps = range(ceil_div(rows, block), min(2 * rows // block, ceil_div(rows, block) + 4096))
+    fewest = ceil_div(rows, block)
+    steps = range(fewest, fewest + min(fewest, 4096))
     return next((rows // count for count in steps if rows % count == 0), block)

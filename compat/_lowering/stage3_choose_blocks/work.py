@@ -68,6 +68,20 @@ class RowWork:
         return max((atom.aval.size for atom in terms), default=0)
 
     @property
+    def multiplies_matrices(self) -> bool:
+        products: Iterator[Any] = self._named("dot_general")
+        # Not an outer product, which contracts nothing.
+        return any(
+            op.eqn.outvars[0].aval.ndim > 1 and op.eqn.params["dimension_numbers"][0][0]
+            for op in products
+        )
+
+    @property
+    def has_fft_of_vector(self) -> bool:
+        operands: Iterator[Any] = (op.eqn.invars[0] for op in self._named("fft"))
+        return any(atom.aval.ndim == 1 for atom in operands)
+
+    @property
     def is_straight(self) -> bool:
         """Whether it is free of branches, loops and calls of LAPACK."""
         return not any(self._named("cond", "scan", "while", *LAPACK))
