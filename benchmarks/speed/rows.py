@@ -12,6 +12,7 @@ from timing import medians
 DEVICES = 2
 #: Old releases vectorise every row, so more kinds of work would tell nothing new of them.
 OLD_WORKLOADS = 4
+WITH_LAPACK = "Cholesky|ridge|eigen|process|singular|QR|Gauss-|exponential|determinant"
 
 
 def measure(workloads=WORKLOADS):
@@ -42,10 +43,7 @@ def new(title, row, args, mesh):
         "vmap port": hand_port(jax.vmap(row, (0, None)), mesh, *specs),
         "loop port": hand_port(looped, mesh, *specs),
     }
-    if (
-        re.search("Cholesky|ridge|eigen|process|singular|QR|Gauss-", title)
-        and jax.__version__ == "0.10.2"
-    ):
+    if re.search(WITH_LAPACK, title) and jax.__version__ == "0.10.2":
         del ways["vmap port"]  # it deadlocks
     np.testing.assert_allclose(ways["ours"](*args), ways["loop port"](*args), rtol=1e-2, atol=1e-2)
     times = medians({name: partial(way, *args) for name, way in ways.items()}, limit=3)
