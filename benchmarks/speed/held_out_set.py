@@ -6,7 +6,6 @@ write new ones.
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from workloads import new_set, normal, skewed_counts
 

@@ -11,13 +11,14 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from .._lowering.stage1_plan.layouts import Plan
+from .._lowering.stage3_choose_blocks.choice import worst_slowdown
 from . import placement
 from .call import Call
 from .call_plan import Timing
 from .executable import Executable
 from .named_program import NamedProgram
 
-#: No candidate is started, or run again, after these seconds and so many runs of the default.
+#: No run is started that is likely to end after these seconds and so many runs of the default.
 _BUDGET_SECONDS, _BUDGET_RUNS = 5, 10
 _ROUNDS = 5
 #: The default stays unless another takes less than this share of its time.
@@ -29,7 +30,7 @@ def fastest(default: Executable, call: Call) -> Executable:
     program = default.program
     if not isinstance(program, NamedProgram) or not program.candidates:
         return default
-    trials = _Trials(call, default)
+    trials = _Trials(call, default, program)
     best = program.named_map.plan
     for name, blocks in program.candidates:
         plans = [best, *(best.with_chunk(name, block) for block in blocks)]
@@ -53,8 +54,9 @@ def as_measured(program: Any, earlier: Executable) -> Any:
 
 
 class _Trials:
-    def __init__(self, call: Call, default: Executable) -> None:
-        self._placed, self._program = default.on_devices(call), default.program
+    def __init__(self, call: Call, default: Executable, program: NamedProgram) -> None:
+        self._placed, self._program = default.on_devices(call), program
+        self._slowdown = worst_slowdown(program.named_map.body, program.is_on_cpu)
         self._started, self._budget = time.perf_counter(), float(_BUDGET_SECONDS)
         self._identity = default.mesh_identity
         self._executables = {_blocks(default.plan.names): default}
@@ -68,7 +70,8 @@ class _Trials:
             for plan in {_blocks(plan): plan for plan in plans}.values():
                 key, best = _blocks(plan), min(self._seconds.values(), default=0)
                 is_hopeless = self._seconds.get(key, 0) > 2 * best
-                if not self._seconds or not (is_hopeless or self._is_out_of_time()):
+                expected = self._seconds.get(key, self._slowdown * best)
+                if not self._seconds or (not is_hopeless and self._has_time_for(expected)):
                     self._run(key, plan)
         return [
             (plan, self._seconds[_blocks(plan)]) for plan in plans if _blocks(plan) in self._seconds
@@ -83,7 +86,7 @@ class _Trials:
     def _run(self, key: Any, plan: Plan) -> None:
         is_first = not self._seconds
         if key not in self._executables:
-            self._executables[key] = Executable(self._program.with_plan(plan), self._identity)  # type: ignore[attr-defined]
+            self._executables[key] = Executable(self._program.with_plan(plan), self._identity)
         if key not in self._runs:
             self._runs[key] = self._executables[key].timer(self._placed)
             if is_first:  # the default is compiled whether or not we measure
@@ -92,8 +95,8 @@ class _Trials:
         self._seconds[key] = min(seconds, self._seconds.get(key, seconds))
         self._budget += is_first * _BUDGET_RUNS * seconds
 
-    def _is_out_of_time(self) -> bool:
-        return self._agreed(time.perf_counter() - self._started) > self._budget
+    def _has_time_for(self, seconds: float) -> bool:
+        return self._agreed(time.perf_counter() - self._started) + seconds <= self._budget
 
 
 def _blocks(plan: Any) -> tuple[tuple[Any, int], ...]:

@@ -51,6 +51,7 @@ def rare_branch(x):
         (rare_branch, (64, 64), 1),
         (power_iteration, (192, 192), 2),
         (lambda x: x @ (x @ (x @ (x @ x[0]))) / 1e4, (192, 192), 1),
+        (lambda x: x[(9 * x).astype(int) % 2048].mean(), (2048,), 1),
         (lambda x: jnp.convolve(x, x[:5]), (64,), 4),
     ],
 )
@@ -69,6 +70,7 @@ def test_rows_that_overflow_the_cache_or_diverge_get_a_loop(row, shape, widest, 
         (lambda x, w: jnp.tanh(x) + x * w, (2048, 4096), (4096,)),
         (lambda x, w: lax.cond(x > 0, jnp.sqrt, jnp.exp, x), (100_000,), ()),
         (lambda x, w: jnp.abs(x[:, None] - x).prod(-1).sum(1), (4096, 200, 2), ()),
+        (lambda x, w: (y := jnp.sin(x)) / y.max(), (4096, 16_384), ()),
         (lambda x, w: lax.conv(x, w, (1, 1), "SAME").sum(), (4096, 1, 8, 32, 32), (32, 8, 3, 3)),
     ],
     ids=[
@@ -77,6 +79,7 @@ def test_rows_that_overflow_the_cache_or_diverge_get_a_loop(row, shape, widest, 
         "elementwise",
         "scalar branch",
         "only reduced",
+        "large results",
         "convolution",
     ],
 )
@@ -97,7 +100,7 @@ def test_what_vmap_would_transpose_for_a_scan_counts_as_a_temporary():
 
 
 def test_large_products_go_alone_and_ffts_together():
-    assert block_of(soft_pmap(lambda x: jnp.tanh(x @ x) @ x), shaped(4096, 128, 128)) == 1
+    assert block_of(soft_pmap(lambda x: (jnp.tanh(x @ x) @ x)[0]), shaped(4096, 128, 128)) == 1
     assert block_of(soft_pmap(lambda x: jnp.fft.fft(x).real.sum()), shaped(4096, 8192)) == 64
 
 

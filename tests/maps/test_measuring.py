@@ -97,6 +97,13 @@ def test_it_stops_when_the_budget_is_spent(tried, monkeypatch):
     assert tried == [[64]]
 
 
+@pytest.mark.parametrize(("seconds", "is_tried"), [(0.01, True), (1.0, False)])
+def test_a_convolution_is_looped_only_if_a_slow_run_fits_the_budget(monkeypatch, seconds, is_tried):
+    monkeypatch.setattr(Executable, "timer", lambda *_: lambda: seconds)
+    mapped = measured(lambda x: jax.lax.conv(x, x, (1,), "SAME"))
+    assert (len(mapped.explain(rand(16, 4, 4, 3)).plan.timings) > 1) == is_tried
+
+
 def test_a_body_that_is_traced_at_every_call_is_measured_once(tried):
     with compat.install("0.2.12"):
         mapped = measured()

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from ... import _seam
 from ..stage1_plan.layouts import Layout, Plan, ceil_div
 from ..stage2_analyse.analysis import Analysis
-from ..stage2_analyse.annotated import AnnotatedJaxpr
+from ..stage2_analyse.annotated import AnnotatedJaxpr, walk
 from ..stage2_analyse.derivatives import look_ahead, names_that_cannot_loop
 from .work import RowWork
 
@@ -84,12 +84,13 @@ def widest_block(plan: Plan, body: AnnotatedJaxpr, name: Hashable, is_cpu: bool)
 
 def blocks_to_try(plan: Plan, body: AnnotatedJaxpr, layout: Layout, is_cpu: bool) -> list[int]:
     """For MEASURE, the likeliest first."""
-    work = RowWork(plan, layout.name, body)
-    widest = _even(layout.rows, _widest(work, is_cpu))
-    # One run in a loop could take longer than the whole budget.
-    if is_cpu and work.convolution_width > 4 * _NARROW_CONVOLUTION:
-        return [widest]
+    widest = _even(layout.rows, widest_block(plan, body, layout.name, is_cpu))
     return [widest, *(_even(layout.rows, block) for block in (1, 32, 4, 256) if block < widest)]
+
+
+def worst_slowdown(body: AnnotatedJaxpr, is_cpu: bool) -> int:
+    """How many times the best time so far a block that is yet to be tried may take."""
+    return 40 if is_cpu and any(op.name == "conv_general_dilated" for op in walk(body.ops)) else 1
 
 
 def _widest(work: RowWork, is_cpu: bool) -> int:
@@ -113,17 +114,18 @@ def _wanted_on_cpu(work: RowWork, rows: int) -> int:
         overflows = loop.trips >= _MANY_TRIPS and rows * loop.state_bytes > _CACHE_BYTES
         if loop.state_bytes >= _HEAVY_ROW_BYTES and (loop.is_ragged or overflows):
             return _at_least_two_if_transposing(work, 1)
-    # LAPACK takes one row at a time in any case, and its time hides the rest.
-    if rows * work.stored_bytes >= _FAR_BEYOND_CACHE_BYTES and not work.lapack_flops:
+    # Only for one row does XLA fuse a lookup into what uses it, and then nothing is stored.
+    if work.indexed_bytes >= max(_HEAVY_ROW_BYTES // 2, work.shared_matrix_bytes // 4):
+        return 1
+    # A loop writes its results twice. And LAPACK's time, which no block changes, hides the rest.
+    is_worth_a_loop = work.stored_bytes >= 2 * work.result_bytes and not work.lapack_flops
+    if is_worth_a_loop and rows * work.stored_bytes >= _FAR_BEYOND_CACHE_BYTES:
         return _at_least_two_if_transposing(work, _for_the_cache(work))
     return rows
 
 
 def _for_the_cache(work: RowWork) -> int:
     stored, shared = work.stored_bytes, work.shared_matrix_bytes
-    # Only for one row does XLA fuse a lookup into what uses it, and then nothing is stored.
-    if 2 * work.looked_up_bytes >= max(stored, _HEAVY_ROW_BYTES) and not shared:
-        return 1
     # A row whose own products are large gains nothing from a batch, whose layouts cost copies.
     if work.multiplies_matrices and stored >= max(_LARGE_PRODUCT_BYTES, shared // 4):
         return 1

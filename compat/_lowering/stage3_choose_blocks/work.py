@@ -55,6 +55,10 @@ class RowWork:
         body, jaxpr = self._body, self._body.jaxpr.jaxpr
         return self._of_row([*jaxpr.invars, *jaxpr.outvars], [*body.in_names, *body.out_names])
 
+    @property
+    def result_bytes(self) -> int:
+        return self._of_row(self._body.jaxpr.jaxpr.outvars, self._body.out_names)
+
     @cached_property
     def convolution_width(self) -> int:
         """The most pairs of an input and an output channel in one group; 0 with no convolution."""
@@ -99,10 +103,11 @@ class RowWork:
         return sum(nbytes(aval) for aval in shared if aval.ndim > 1)
 
     @property
-    def looked_up_bytes(self) -> int:
-        """The most that one row gathers from a shared table."""
-        lookups = (op for op in self._named("gather") if self._name not in op.in_names[0])
-        return max((self._of_row(op.eqn.outvars, op.out_names) for op in lookups), default=0)
+    def indexed_bytes(self) -> int:
+        """All that one row gathers and scatters."""
+        gathers, scatters = self._named("gather"), self._named("scatter", "scatter-add")
+        gathered = sum(self._of_row(op.eqn.outvars, op.out_names) for op in gathers)
+        return gathered + sum(self._of_row(op.eqn.invars[2:], op.out_names) for op in scatters)
 
     @property
     def multiplies_by_transpose(self) -> bool:
