@@ -6,229 +6,230 @@ write new ones.
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from workloads import new_set, normal, skewed_counts
 
 WORKLOADS, workload = new_set()
 
 
-@workload("graph attention over 128 nodes of width 32, 256 rows")
-def graph_attention():
-    def row(nodes, w):
-        hidden = nodes @ w[0] / 6
-        scores = jax.nn.leaky_relu((hidden @ w[1])[:, None] + hidden @ w[2]) / 6
-        return jax.nn.elu(jax.nn.softmax(scores) @ hidden).mean(0)
+@workload("cross-attention of 16 queries over each row's 256 tokens, 512 rows")
+def cross_attention():
+    def row(tokens, w):
+        keys, values = tokens @ w[0] / 7, tokens @ w[1] / 7
+        return jax.nn.softmax(w[2] @ keys.T / 6) @ values
 
-    return row, normal(256, 128, 32), [normal(32, 32), normal(32), normal(33)[1:]]
+    return row, normal(512, 256, 48), [normal(48, 32), normal(48, 40), normal(16, 32)]
 
 
-@workload("autoencoder's loss on 784 pixels, 4,096 rows")
-def autoencoder():
+@workload("next-token loss of 16 tokens over 2,048 words, 256 rows")
+def language_loss():
+    def row(tokens, table):
+        logits = jnp.tanh(jnp.asarray(table)[tokens[:-1]]) @ table.T / 8
+        return -jnp.take_along_axis(jax.nn.log_softmax(logits), tokens[1:, None], 1).mean()
+
+    tokens = np.random.default_rng(0).integers(2048, size=(256, 17), dtype=np.int32)
+    return row, tokens, normal(2048, 64)
+
+
+@workload("temporal-difference error of a shared Q-network, 16,384 rows")
+def q_learning():
+    def row(states, w):
+        values = lambda s: jax.nn.relu(jax.nn.relu(s @ w[0] / 5) @ w[1] / 11) @ w[2] / 11
+        return values(states[0])[0] - 0.99 * values(states[1]).max()
+
+    return row, normal(16_384, 2, 24), [normal(24, 128), normal(128, 128), normal(128, 6)]
+
+
+@workload("five steps of an attack on a shared classifier of 512 inputs, 1,024 rows")
+def attack():
     def row(x, w):
-        mean, log_scale = jnp.split(jnp.tanh(x @ w[0] / 28) @ w[1] / 16, 2)
-        logits = jnp.tanh((mean + jnp.exp(log_scale) * x[:16]) @ w[2] / 4) @ w[0].T / 16
-        return jnp.mean(jax.nn.softplus(logits) - logits * (x > 0)) + jnp.mean(mean**2)
+        loss = lambda x: jax.nn.logsumexp(jnp.tanh(x @ w[0] / 22) @ w[1] / 11)
+        return lax.fori_loop(0, 5, lambda _, x: x + jnp.tanh(jax.grad(loss)(x)), x)
 
-    return row, normal(4096, 784), [normal(784, 256), normal(256, 32), normal(16, 256)]
-
-
-@workload("six coupling layers of a flow on 64 numbers, 16,384 rows")
-def flow():
-    def row(x, w):
-        kept, moved = jnp.split(x, 2)
-        for each in w:
-            scale, shift = jnp.split(jnp.tanh(kept @ each / 6), 2)
-            kept, moved = moved * jnp.exp(scale) + shift, kept
-        return kept @ kept + moved @ moved
-
-    return row, normal(16_384, 64), normal(6, 32, 64)
+    return row, normal(1024, 512), [normal(512, 128), normal(128, 10)]
 
 
-@workload("gradient of a 64-wide net on each row's 32 examples, 512 rows")
-def client_gradient():
-    def row(batch, w):
-        loss = lambda w: jnp.mean((jnp.tanh(batch @ w[0] / 8) @ w[1] / 8 - batch) ** 2)
-        return jax.grad(loss)(w)
+@workload("pooled features of 256 points through a shared net, 256 rows")
+def point_net():
+    def row(points, w):
+        return jax.nn.relu(jax.nn.relu(points @ w[0]) @ w[1] / 8).max(0)
 
-    return row, normal(512, 32, 64), normal(2, 64, 64)
-
-
-@workload("20 Hamiltonian steps of a logistic model on 500 shared points, 512 rows")
-def hamiltonian():
-    def row(start, data):
-        force = jax.grad(lambda q: -jnp.sum(jax.nn.softplus(data @ q)) - q @ q)
-        step = lambda _, s: (s[0] + 0.005 * s[1], s[1] + 0.005 * force(s[0] + 0.005 * s[1]))
-        return lax.fori_loop(0, 20, step, (start, start[::-1]))[0]
-
-    return row, normal(512, 24), normal(500, 24)
+    return row, normal(256, 256, 3), [normal(3, 64), normal(64, 128)]
 
 
-@workload("Riccati equation of 12 states over 50 steps, 1,024 rows")
-def riccati():
-    def row(moves, _):
-        def step(_, cost):
-            gain = cost[0] @ moves / (1 + cost[0, 0])
-            return jnp.eye(12) + moves.T @ cost @ moves - (1 + cost[0, 0]) * jnp.outer(gain, gain)
+@workload("20 multiplicative updates factoring 64x48, 512 rows")
+def factorise():
+    def row(x, _):
+        def step(_, factors):
+            left, right = factors
+            left = left * (x @ right.T) / (left @ (right @ right.T) + 1e-3)
+            return left, right * (left.T @ x) / (left.T @ left @ right + 1e-3)
 
-        return lax.fori_loop(0, 50, step, jnp.eye(12))
+        return lax.fori_loop(0, 20, step, (x[:, :6], x[:6]))[1]
 
-    return row, normal(1024, 12, 12) / 6, ()
-
-
-@workload("exponential of 16x16, 1,024 rows")
-def matrix_exponential():
-    return lambda x, _: jax.scipy.linalg.expm(x / 4), normal(1024, 16, 16), ()
+    return row, np.abs(normal(512, 64, 48)), ()
 
 
-@workload("log-determinant of 40x40, 2,048 rows")
-def log_determinant():
-    return lambda x, _: jnp.linalg.slogdet(x + 9 * jnp.eye(40))[1], normal(2048, 40, 40), ()
+@workload("principal variances of 300 points in 20 dimensions, 512 rows")
+def principal_components():
+    return lambda x, _: jnp.linalg.eigvalsh(jnp.cov(x.T)), normal(512, 300, 20), ()
 
 
-@workload("30 steps of reaction and diffusion on 2x48x48, 256 rows")
-def reaction_diffusion():
-    def step(_, fields):
-        around = sum(jnp.roll(fields, by, axis) for by in (1, -1) for axis in (1, 2))
-        reaction = fields[0] * fields[1] ** 2
-        return 0.6 * fields + 0.1 * around + 0.02 * jnp.stack([-reaction, reaction])
-
-    return lambda x, _: lax.fori_loop(0, 30, step, jnp.abs(x) / 3), normal(256, 2, 48, 48), ()
+@workload("inverse of 8x8, 20,000 rows")
+def small_inverse():
+    return lambda x, _: jnp.linalg.inv(x + 8 * jnp.eye(8)), normal(20_000, 8, 8), ()
 
 
-@workload("phase correlation of 64x64 images, 512 rows")
-def phase_correlation():
-    def row(image, template):
-        cross = jnp.fft.rfft2(image) * jnp.conj(jnp.fft.rfft2(template))
-        return jnp.fft.irfft2(cross / (1 + jnp.abs(cross))).max()
+@workload("100 steps of a wave on 2,048 points, 256 rows")
+def wave():
+    def step(_, pair):
+        now, before = pair
+        return 1.5 * now - before + 0.25 * (jnp.roll(now, 1) + jnp.roll(now, -1)), now
 
-    return row, normal(512, 64, 64), normal(64, 64)
-
-
-@workload("filter of 63 taps on 8,192 samples, 128 rows")
-def fir_filter():
-    return lambda x, taps: jnp.convolve(x, taps, "valid"), normal(128, 8192), normal(63)
+    return lambda u, _: lax.fori_loop(0, 100, step, (u, u))[0], normal(256, 2048), ()
 
 
-@workload("depthwise and pointwise convolution of 24 channels on 32x32, 128 rows")
-def separable_convolution():
-    def row(x, w):
-        x = lax.conv_general_dilated(x[None], w[0], (1, 1), "SAME", feature_group_count=24)
-        return lax.conv(jax.nn.relu(x), w[1], (1, 1), "SAME").mean((0, 2, 3))
+@workload("50 steps of 96 coupled oscillators, 256 rows")
+def oscillators():
+    def row(phases, coupling):
+        step = lambda _, p: p + 0.001 * jnp.sum(coupling * jnp.sin(p - p[:, None]), 1)
+        return lax.fori_loop(0, 50, step, phases)
 
-    return row, normal(128, 24, 32, 32), [normal(24, 1, 3, 3), normal(48, 24, 1, 1)]
-
-
-@workload("colour jitter of a 64x64x3 image, 512 rows")
-def colour_jitter():
-    def row(image, _):
-        grey = image @ jnp.array([0.3, 0.6, 0.1])
-        mixed = grey[..., None] + (1 + image[0, 0, 0] / 9) * (image - grey[..., None])
-        return jnp.clip(mixed + 0.2 * (mixed - mixed.mean()), -1, 1)
-
-    return row, normal(512, 64, 64, 3), ()
+    return row, normal(256, 96), normal(96, 96)
 
 
-@workload("100 Gaussians drawn on a 32x32 canvas, 256 rows")
-def splatting():
-    def row(blobs, _):
-        y, x = jnp.meshgrid(jnp.linspace(-2, 2, 32), jnp.linspace(-2, 2, 32))
-        squares = (y[..., None] - blobs[:, 0]) ** 2 + (x[..., None] - blobs[:, 1]) ** 2
-        return jnp.exp(-8 * squares) @ blobs[:, 2:]
+@workload("epidemic of 365 days in three groups, 8,192 rows")
+def epidemic():
+    def row(rates, _):
+        def day(groups, _):
+            caught, cured = (0.3 + rates[0] / 30) * groups[0] * groups[1], 0.1 * groups[1]
+            return groups + jnp.stack([-caught, caught - cured, cured]), groups[1]
 
-    return row, normal(256, 100, 5), ()
+        return lax.scan(day, jnp.array([0.99, 0.01, 0]), None, length=365)[1]
 
-
-@workload("pairwise ranking loss of 100 items, 2,048 rows")
-def ranking():
-    def row(items, _):
-        scores, labels = items
-        is_better = labels[:, None] > labels
-        return jnp.mean(jnp.where(is_better, jax.nn.softplus(scores - scores[:, None]), 0))
-
-    return row, normal(2048, 2, 100), ()
+    return row, normal(8192, 2), ()
 
 
-@workload("rank correlation of 500 numbers, 512 rows")
-def rank_correlation():
+@workload("mel features of 8,000 samples, 256 rows")
+def mel_features():
+    def row(signal, bank):
+        power = jnp.abs(jnp.fft.rfft(signal.reshape(25, 320) * jnp.hanning(320))) ** 2
+        return jnp.log1p(power @ jnp.abs(bank))
+
+    return row, normal(256, 8000), normal(161, 40)
+
+
+@workload("structural similarity of 64x64 images, 256 rows")
+def similarity():
     def row(pair, _):
-        ranks = jnp.argsort(jnp.argsort(pair)) / 500 - 0.5
-        return 12 * jnp.mean(ranks[0] * ranks[1])
+        mean = lambda x: jax.scipy.signal.convolve2d(x, jnp.ones((7, 7)) / 49, "valid")
+        a, b = pair
+        return jnp.mean((mean(a * b) - mean(a) * mean(b)) / (1 + mean(a * a + b * b)))
 
-    return row, normal(512, 2, 500), ()
-
-
-@workload("density of 2,000 shared samples at 32 points, 512 rows")
-def density():
-    def row(points, samples):
-        return jnp.mean(jax.scipy.stats.norm.pdf(points[:, None], samples, 0.2), 1)
-
-    return row, normal(512, 32), normal(2000)
+    return row, normal(256, 2, 64, 64), ()
 
 
-@workload("linear recurrence of 1,024 steps on 16 channels by associative scan, 256 rows")
-def linear_recurrence():
-    def row(inputs, _):
-        join = lambda a, b: (a[0] * b[0], b[0] * a[1] + b[1])
-        return lax.associative_scan(join, (jax.nn.sigmoid(inputs), inputs))[1]
-
-    return row, normal(256, 1024, 16), ()
-
-
-@workload("knapsack of 40 items and 1,000 sizes, 512 rows")
-def knapsack():
-    def row(items, _):
-        def take(best, item):
-            size = (50 * jnp.abs(item[0])).astype(int) + 1
-            with_item = jnp.where(jnp.arange(1000) >= size, jnp.roll(best, size) + item[1], 0)
-            return jnp.maximum(best, with_item), None
-
-        return lax.scan(take, jnp.zeros(1000), items)[0][-1]
-
-    return row, normal(512, 40, 2), ()
-
-
-@workload("trilinear lookup of 256 points in a shared 64-cubed grid, 1,024 rows")
-def voxels():
-    def row(points, grid):
-        return jax.scipy.ndimage.map_coordinates(grid, list(32 + 9 * points), 1).mean()
-
-    return row, normal(1024, 3, 256), normal(64, 64, 64)
-
-
-@workload("Kepler's equation to convergence, 200,000 rows")
-def kepler():
-    def row(orbit, _):
-        error = lambda angle: angle - 0.8 * jnp.tanh(orbit[1]) * jnp.sin(angle) - orbit[0]
-        step = lambda angle: angle - error(angle) / 1.8
-        return lax.while_loop(lambda angle: jnp.abs(error(angle)) > 1e-3, step, orbit[0])
-
-    return row, normal(200_000, 2), ()
-
-
-@workload("uneven counts of denoising steps on 32x32x4, 256 rows")
-def denoising():
-    def row(args, _):
-        step = lambda _, x: x - 0.1 * jnp.tanh(x - x.mean((0, 1)))
-        return lax.fori_loop(0, args[0], step, args[1])
-
-    return row, (skewed_counts(256, 50), normal(256, 32, 32, 4)), ()
-
-
-@workload("early exit before a shared 256-wide net, 2,048 rows")
-def early_exit():
+@workload("three dilated convolutions of 16 channels on 1,024 samples, 128 rows")
+def dilated():
     def row(x, w):
-        deep = lambda x: jnp.tanh(jnp.tanh(x @ w[0] / 16) @ w[1] / 16)
-        return lax.cond(x[0] > 0, deep, jnp.tanh, x)
+        for layer, each in enumerate(w):
+            wide = lax.conv_general_dilated(x[None], each, (1,), "SAME", rhs_dilation=(2**layer,))
+            x = x + jnp.tanh(wide[0] / 7)
+        return x.mean(1)
 
-    return row, normal(2048, 256), normal(2, 256, 256)
+    return row, normal(128, 16, 1024), normal(3, 16, 16, 3)
 
 
-@workload("arm of seven joints, 50,000 rows")
-def kinematics():
-    def row(angles, _):
-        pose = jnp.eye(3)
-        for c, s in zip(jnp.cos(angles), jnp.sin(angles)):
-            pose = pose @ jnp.array([[c, -s, c], [s, c, s], [0, 0, 1]])
-        return pose[:2, 2]
+@workload("group norm and activation of 32x32x16, 256 rows")
+def group_norm():
+    def row(x, gain):
+        groups = x.reshape(-1, 4, 4)
+        groups = (groups - groups.mean((0, 2), keepdims=True)) / groups.std((0, 2), keepdims=True)
+        return jax.nn.silu(groups.reshape(x.shape) * gain)
 
-    return row, normal(50_000, 7), ()
+    return row, normal(256, 32, 32, 16), normal(16)
+
+
+@workload("shuffling 64 patches of 192 numbers, 512 rows")
+def shuffle():
+    def row(args, _):
+        return args[1][jax.random.permutation(jax.random.PRNGKey(args[0]), 64)[:48]]
+
+    return row, (np.arange(512, dtype=np.int32), normal(512, 64, 192)), ()
+
+
+@workload("depositing 2,000 particles on a 32x32 grid, 512 rows")
+def deposit():
+    def row(particles, _):
+        y, x = (particles[:2] * 5 + 16).astype(int) % 32
+        return jnp.zeros((32, 32)).at[y, x].add(particles[2])
+
+    return row, normal(512, 3, 2000), ()
+
+
+@workload("eight nearest neighbours among 200 points, 256 rows")
+def neighbours():
+    def row(points, _):
+        return lax.top_k(-jnp.sum((points[:, None] - points) ** 2, -1), 8)[0]
+
+    return row, normal(256, 200, 3), ()
+
+
+@workload("integral over 1,024 nodes, 8,192 rows")
+def quadrature():
+    def row(p, _):
+        nodes = jnp.linspace(0, 1, 1024)
+        return jnp.mean(jnp.exp(-((p[0] * nodes) ** 2)) * jnp.cos(p[1] * nodes))
+
+    return row, normal(8192, 2), ()
+
+
+@workload("worst drawdown of 2,500 returns, 2,048 rows")
+def drawdown():
+    def row(returns, _):
+        wealth = jnp.cumsum(returns) / 50
+        return jnp.max(lax.cummax(wealth) - wealth)
+
+    return row, normal(2048, 2500), ()
+
+
+@workload("rejection sampling of 8 numbers, 8,192 rows")
+def rejection():
+    def row(seed, _):
+        def draw(state):
+            key, own = jax.random.split(state[0])
+            return key, jax.random.uniform(own, (8,))
+
+        return lax.while_loop(
+            lambda s: s[1].max() > 0.8, draw, (jax.random.PRNGKey(seed), jnp.ones(8))
+        )[1]
+
+    return row, np.arange(8192, dtype=np.int32), ()
+
+
+@workload("uneven counts of Jacobi sweeps on each row's 80x80 system, 512 rows")
+def jacobi():
+    def row(args, _):
+        count, matrix = args
+        return lax.fori_loop(0, count, lambda _, x: (matrix[0] - matrix @ x) / 20, matrix[1])
+
+    return row, (skewed_counts(512, 80), normal(512, 80, 80)), ()
+
+
+@workload("one of three losses on 256 numbers, 16,384 rows")
+def three_losses():
+    def row(x, _):
+        losses = [lambda x: x @ x, lambda x: jnp.abs(x).sum(), lambda x: jax.nn.softplus(x).sum()]
+        return lax.switch(jnp.argmax(x[:3]), losses, x)
+
+    return row, normal(16_384, 256), ()
+
+
+@workload("reflection of a ray off a surface, 300,000 rows")
+def reflection():
+    def row(vectors, light):
+        ray, up = vectors[0], vectors[1] / jnp.linalg.norm(vectors[1])
+        return jnp.maximum((ray - 2 * (ray @ up) * up) @ light, 0) ** 2 + jnp.abs(up @ light)
+
+    return row, normal(300_000, 2, 3), normal(3)

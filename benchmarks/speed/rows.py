@@ -12,7 +12,9 @@ from timing import medians
 DEVICES = 2
 #: Old releases vectorise every row, so more kinds of work would tell nothing new of them.
 OLD_WORKLOADS = 4
-WITH_LAPACK = "Cholesky|ridge|eigen|process|singular|QR|Gauss-|exponential|determinant"
+WITH_LAPACK = (
+    "Cholesky|ridge|eigen|process|singular|QR|Gauss-|exponential|determinant|principal|inverse"
+)
 
 
 def measure(workloads=WORKLOADS):
