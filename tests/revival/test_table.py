@@ -63,6 +63,8 @@ def test_name_is_back_by_import_and_by_attribute(move):
     pytest.importorskip(move.library)
     if "gda_serialization" in move.old:
         pytest.skip("its module is refused; test_old_libraries.py imports it as Orbax does")
+    if "hijax" in move.old:
+        pytest.importorskip(move.owner)  # which is younger than some releases of the matrix
     found = by_import(move.old)
     if not move.old.startswith(("jax._src", "jax.tools", "jax.experimental.shard_map")):
         assert by_attribute(move.old) is found
