@@ -17,7 +17,7 @@ from compat.legacy import pmap_types
 
 DEVICES = jax.devices()
 X = np.arange(8 * 64, dtype="float32").reshape(8, 64)
-HAS_OLD_PMAP = Version(jax.__version__) < Version("0.8")
+HAS_OLD_PMAP = Version(jax.__version__) < Version("0.7")
 MAKERS = {
     "pmap": lambda: jax.pmap(abs)(X),
     "compat.pmap": lambda: compat.pmap(abs)(X),
@@ -125,7 +125,7 @@ def test_a_later_version_gets_todays_results():
         assert compat.soft_pmap(abs)(X)[3].devices() == set(DEVICES)
 
 
-def test_pmap_is_replaced_only_where_it_was_rebuilt():
+def test_pmap_is_replaced_only_where_it_has_changed():
     assert hasattr(jax.pmap(abs), "explain") is not HAS_OLD_PMAP
     with compat.install("0.8.0"):
         assert not hasattr(jax.pmap(abs), "explain")

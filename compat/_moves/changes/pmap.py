@@ -21,6 +21,13 @@ ROWS_OF_PMAP = Change(
 ROWS = [
     REBUILT,
     ROWS_OF_PMAP,
+    Change("pmap-of-two-sizes", "0.7.0",
+           old="each of several `pmap`s in one program summed over its own rows",
+           new="JAX 0.7 silently sums over other rows if their sizes differ; later ones refuse",
+           advice="use `compat.pmap`",
+           restorer="pmap:old_pmap_before_the_rebuild",
+           example="(lambda f: jax.jit(lambda v: f(v[:2]).sum() + f(v)))"
+                   "(jax.pmap(lambda v: jax.lax.psum(v, 'i'), 'i'))(jnp.arange(8.))"),
     Change("map-results", "0.4.1",
            old="the results of `xmap` and `soft_pmap` were like those of `pmap`",
            new="they are sharded arrays like any other",

@@ -8,12 +8,14 @@ from typing import Any
 import jax
 import numpy as np
 from jax.sharding import NamedSharding
+from packaging.version import Version
 
 from ... import _seam, _usage
 from ..._arrays import device_put_replicated, device_put_sharded, results
 from ..._errors import DonatedError
 from ..._lowering.jaxprs import close, inner_jaxprs
 from ..._maps import pmap
+from ..._moves.changes.pmap import REBUILT
 from ...legacy.pmap_types import PmapSharding
 from .restoration import UNCHANGED, Restoration
 
@@ -27,6 +29,13 @@ def old_pmap(restoration: Restoration) -> None:
         restoration.patches.set(jax, function.__name__, _recorded(restoration, function))
     restoration.patches.set(jax.sharding, "PmapSharding", PmapSharding)
     restoration.patches.set(NamedSharding, "devices", property(_devices_of_pmap_sharding))
+
+
+def old_pmap_before_the_rebuild(restoration: Restoration) -> None:
+    """From the rebuild on, its own rows do the same."""
+    if REBUILT.held_in(Version(jax.__version__)):
+        old_pmap(restoration)
+        old_results(restoration)
 
 
 def _devices_of_pmap_sharding(sharding: NamedSharding) -> np.ndarray:
@@ -53,7 +62,7 @@ def _recorded(restoration: Restoration, function: Callable) -> Callable:
 
 
 def old_results(restoration: Restoration) -> None:
-    """Two rows ask for this, and the first to do so serves both."""
+    """Several rows ask for this, and the first to do so serves all."""
     if _patched:
         return
     _patched.add(restoration.change.name)
