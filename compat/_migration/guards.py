@@ -158,8 +158,11 @@ class _Guards:
         match test:
             case ast.BoolOp(op=operator, values=operands):
                 decisive = isinstance(operator, ast.Or)
-                if decisive in map(self._today, operands):
+                values = set(map(self._today, operands))
+                if decisive in values:
                     value = decisive
+                elif None not in values:
+                    value = not decisive
             case ast.Compare(
                 left=left,
                 ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as order],

@@ -43,6 +43,7 @@ COPES = [
     "    from jax.sharding import Mesh",
     "import jax\ntry:\n    f = jax.tree_map\nexcept AttributeError:\n    f = jax.tree.map",
     "import jax\nf = jax.tree_map if hasattr(jax, 'tree_map') else jax.tree.map",
+    "import jax\njax.tree.map if hasattr(jax, 'tree') and hasattr(jax, 'jit') else jax.tree_map",
     "import jax\nf = getattr(jax, 'tree_map', None) or jax.tree.map",
     "import jax\nf = getattr(jax, 'tree_map', jax.tree.map)",
     "import jax\nif jax.__version_info__ < (0, 4):\n    jax.config.update('jax_array', True)",
