@@ -16,7 +16,7 @@ from . import (
     utilities,
 )
 from .change import Change
-from .changes import indexing, nn, numerics, objects, pmap, promotion, random, transforms
+from .changes import indexing, nn, numerics, objects, pmap, promotion, random, shard_map, transforms
 from .move import Kind, Move
 
 TOPICS: dict[str, list[Move]] = {
@@ -40,6 +40,7 @@ MOVES: tuple[Move, ...] = tuple(move for topic in TOPICS.values() for move in to
 CHANGE_TOPICS: dict[str, list[Change]] = {
     "Random numbers": random.ROWS,
     "pmap, and the results of the maps": pmap.ROWS,
+    "shard_map": shard_map.ROWS,
     "Indexing": indexing.ROWS,
     "Neural-network functions": nn.ROWS,
     "Numerical functions": numerics.ROWS,

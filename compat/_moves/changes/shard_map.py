@@ -1,0 +1,5 @@
+"""The old `shard_map`."""
+
+from ..change import Change
+
+ROWS: list[Change] = []
