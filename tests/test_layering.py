@@ -17,7 +17,7 @@ LAYERS = [
     ["_cli"],
     ["_port"],
     ["_verify"],
-    ["__init__"],
+    ["__init__", "_child"],
     ["_environments", "_migration", "_revival"],
     ["legacy"],
     ["_config"],

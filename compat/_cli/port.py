@@ -2,13 +2,11 @@
 
 import argparse
 import functools
-import importlib
 import os
 from pathlib import Path
 from typing import Any
 
 from .._port.ownership import may_be_written
-from .._revival import bootstrap
 from . import run
 
 
@@ -36,9 +34,9 @@ def _port(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int
         parser.error(f"{output} exists, and is not as `port` wrote it; give another --output")
     if not os.access(output.parent, os.W_OK):
         parser.error(f"{output.parent} is not a folder that can be written to")
-    runner = bootstrap.load_runner()
+    runner = run.private_module("_revival.runner")
     runner.revive(version, program.devices)
-    session = importlib.import_module(f"{bootstrap.PRIVATE_NAME}._port.session")
+    session = run.private_module("_port.session")
     start = functools.partial(
         runner.run, list(program.command), is_module=program.is_module, report=False
     )

@@ -2,11 +2,13 @@
 
 import argparse
 import functools
+import importlib
 import os
+from types import ModuleType
 from typing import Any
 
 from .._environments.record import recorded_version
-from .._revival import bootstrap, children
+from .._revival import children
 from .._revival.installation import parse_version
 from .._revival.program import Program
 from .._settings import CHUNK_SIZE_VARIABLE, DEFAULT_VERSION
@@ -78,11 +80,16 @@ def version_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
         parser.error(str(error))
 
 
+def private_module(name: str) -> ModuleType:
+    """Of the copy that leaves the name `compat` to the program, however the command started."""
+    return importlib.import_module(f"_jax_compat.{name}")
+
+
 def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     program, version = program_of(parser, arguments), version_of(parser, arguments)
     if arguments.chunk_size:
         os.environ[CHUNK_SIZE_VARIABLE] = arguments.chunk_size
-    runner = bootstrap.load_runner()
+    runner = private_module("_revival.runner")
     runner.revive(version, program.devices)
     try:
         runner.run(list(program.command), is_module=program.is_module, report=arguments.report)

@@ -1,25 +1,16 @@
-"""Loads the package under a private name, which leaves `compat` free for the program's own use.
+"""Run by its path, this does in a new process what jax_compat.pth would do.
 
-A child runs this file by its path, so it imports nothing from the package.
+A package that is only on the path has no such file. The one in an editable install of 0.2.0 looks
+for this path, and runs it as `__child__`.
 """
 
 import importlib.util
 import sys
 from pathlib import Path
-from types import ModuleType
 
-PRIVATE_NAME = "jax_compat"
-
-
-def load_runner() -> ModuleType:
-    if PRIVATE_NAME not in sys.modules:
-        init = Path(__file__).parent.parent / "__init__.py"
-        spec = importlib.util.spec_from_file_location(PRIVATE_NAME, init)
-        assert spec and spec.loader
-        sys.modules[PRIVATE_NAME] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[PRIVATE_NAME])
-    return importlib.import_module(f"{PRIVATE_NAME}._revival.runner")
-
-
-if __name__ == "__child__" and PRIVATE_NAME not in sys.modules:
-    load_runner().revive_child()
+if "_jax_compat" not in sys.modules:
+    file = Path(__file__).parents[2] / "_jax_compat.py"
+    spec = importlib.util.spec_from_file_location(file.stem, file)
+    assert spec and spec.loader
+    spec.loader.exec_module(importlib.util.module_from_spec(spec))
+importlib.import_module("_jax_compat._child").start(path_is_complete=__name__ != "__child__")

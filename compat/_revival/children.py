@@ -1,34 +1,22 @@
 """Passes the revival on to every Python that this process starts, however it does.
 
-A variable in the environment carries the version, and startup/jax_compat.pth acts on it.
+A variable in the environment carries the version, and jax_compat.pth acts on it.
 """
 
 import functools
-import importlib.metadata
 import multiprocessing.spawn
 import os
 import runpy
 import subprocess
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from packaging.version import Version
-
-from . import bootstrap
 from .importer import Watcher
 
 VARIABLE = "JAX_COMPAT_AS"
-_OLDEST_JAX = Version("0.4.38")
-
-
-def holds_todays_jax() -> bool:
-    """A child may be another Python, with a real old JAX or with none."""
-    try:
-        return Version(importlib.metadata.version("jax")) >= _OLDEST_JAX
-    except importlib.metadata.PackageNotFoundError:
-        return False
 
 
 def pass_on(version: str) -> None:
@@ -69,7 +57,7 @@ class _ReviveOnUnpickling:
     preparation data before it imports the program's main module."""
 
     def __reduce__(self) -> tuple:
-        return runpy.run_path, (bootstrap.__file__, None, "__child__")
+        return runpy.run_path, (str(Path(__file__).with_name("bootstrap.py")),)
 
 
 def _follow_ray(ray: ModuleType) -> None:

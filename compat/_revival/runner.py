@@ -15,7 +15,7 @@ from .. import _usage
 from . import children
 from .devices import request_cpu_devices
 from .installation import install
-from .public_name import release_public_name
+from .public_name import release_public_names
 from .unknown_names import explain_uncaught
 
 
@@ -25,16 +25,15 @@ class ProgramNotFoundError(Exception):
 
 def revive(version: str, devices: int | None = None) -> None:
     """Prepare this process, and the children that it will start. Imports no JAX."""
-    release_public_name()
+    release_public_names()
     install(version)
     if devices:
         request_cpu_devices(devices)
     children.pass_on(version)
 
 
-def revive_child() -> None:
-    if (version := os.environ.get(children.VARIABLE)) and children.holds_todays_jax():
-        revive(version)
+def revive_child(version: str) -> None:
+    revive(version)
 
 
 def run(command: list[str], *, is_module: bool, report: bool) -> None:

@@ -48,7 +48,7 @@ MAKERS = (
 
 def _is_machinery(frame: Any) -> bool:
     name = str(frame.f_globals.get("__name__"))
-    is_ours = name.partition(".")[0] in ("jax", "jaxlib", "jax_compat")
+    is_ours = name.partition(".")[0] in ("jax", "jaxlib", "_jax_compat")
     return is_ours or frame.f_globals is globals()
 
 

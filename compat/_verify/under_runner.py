@@ -11,10 +11,10 @@ from pathlib import Path
 
 if __name__ == "__main__":
     options = json.loads(sys.argv[1])
-    bootstrap = runpy.run_path(str(Path(__file__).parents[1] / "_revival/bootstrap.py"))
-    runner = bootstrap["load_runner"]()
+    runpy.run_path(str(Path(__file__).parents[1] / "_revival/bootstrap.py"))
+    runner = importlib.import_module("_jax_compat._revival.runner")
     runner.revive(options["version"], options["devices"])
-    importlib.import_module(f"{bootstrap['PRIVATE_NAME']}._verify.new_side").record(
+    importlib.import_module("_jax_compat._verify.new_side").record(
         lambda: runner.run(options["command"], is_module=options["is_module"], report=False),
         options["output"],
         options["calls"],

@@ -21,7 +21,7 @@ WORK = """
 """
 #: Tells the imitated release without the time that importing JAX takes.
 SHOW = (
-    "import sys; s = sys.modules.get('jax_compat._settings'); print(s and s.settings.old_version)"
+    "import sys; s = sys.modules.get('_jax_compat._settings'); print(s and s.settings.old_version)"
 )
 
 
@@ -106,7 +106,8 @@ def test_a_process_that_the_runner_did_not_start_loads_nothing(start):
 
 def test_a_child_with_a_real_old_jax_is_left_alone(start, write, tmp_path):
     packages = make_environment(tmp_path / "old")
-    write(packages / "jax-0.3.17.dist-info/METADATA", "Name: jax\nVersion: 0.3.17\n")
+    write(packages / "jax/__init__.py", "")
+    write(packages / "jax/version.py", "__version_info__ = (0, 3, 17)")
     write("show.py", SHOW)
     script = write("a.py", "import subprocess; subprocess.run(['old/bin/python', 'show.py'])")
     assert start(script) == "None\n"

@@ -13,7 +13,7 @@ from compat._cli import main
 STORED = Path(__file__).parent / "stored"
 AGAINST = "--against", "version-1.jsonl"
 THIS_PYTHON = "--old-python", sys.executable
-PREAMBLE = "import sys, jax, numpy as np\nis_old = 'jax_compat' not in sys.modules\n"
+PREAMBLE = "import sys, jax, numpy as np\nis_old = '_jax_compat' not in sys.modules\n"
 
 
 @pytest.fixture
