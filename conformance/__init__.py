@@ -1,1 +1,1 @@
-"""Runs JAX's own tests of xmap, soft_pmap and pjit, at tag jax-v0.3.17, against compat."""
+"""Runs JAX's own old tests of devices and sharding against compat."""

@@ -1,60 +1,86 @@
-"""python -m conformance CHECKOUT: score compat against JAX's own tests at tag jax-v0.3.17."""
+"""python -m conformance CHECKOUT: score compat against JAX's own tests of an old release."""
 
 import argparse
-import os
+import re
 import sys
 from pathlib import Path
 
-import compat
-
-from .running import run_method
+from . import baselines, report, running, source
 from .suites import SUITES
+
+_TAGS = ", ".join(f"jax-v{release}" for release in SUITES)
+
+
+def release_of(checkout):
+    file = checkout / "jax" / "version.py"
+    text = file.read_text(encoding="utf-8") if file.is_file() else ""
+    found = re.search(r'^_+version_* = "(.+)"', text, re.MULTILINE)
+    return found and found[1]
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m conformance", description=__doc__)
-    parser.add_argument("checkout", type=Path, help="a checkout of JAX at tag jax-v0.3.17")
-    parser.add_argument("--suite", choices=SUITES, action="append", help="default: all")
-    parser.add_argument(
-        "--only", metavar="TEXT", default="", help="run only the methods whose name has TEXT"
+    parser.add_argument("checkout", type=Path, help=f"a checkout of JAX at one of {_TAGS}")
+    parser.add_argument("--suite", action="append", help="such as pjit; default: all")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--only", metavar="TEXT", action="append", help="run only the methods whose name has TEXT"
+    )
+    choice.add_argument(
+        "--real",
+        metavar="PYTHON",
+        help="run the files on this interpreter's real JAX instead, and store what passes",
     )
     arguments = parser.parse_args()
-    arguments.suites = [SUITES[name] for name in arguments.suite or SUITES]
+    arguments.release = release_of(arguments.checkout)
+    if arguments.release not in SUITES:
+        parser.error(f"{arguments.checkout} is no checkout of JAX at one of {_TAGS}")
+    suites = SUITES[arguments.release]
+    if unknown := set(arguments.suite or ()) - suites.keys():
+        parser.error(
+            f"JAX {arguments.release} has no suite {min(unknown)}: try {', '.join(suites)}"
+        )
+    arguments.suites = [suites[name] for name in arguments.suite or suites]
     for suite in arguments.suites:
         if not (arguments.checkout / suite.file).is_file():
             parser.error(f"{arguments.checkout} is no checkout of JAX: it lacks {suite.file}")
+        if arguments.real and suite.size:
+            parser.error(f"the suites of JAX {suite.release} are not held against the real release")
+        if not (arguments.real or suite.size or baselines.read(suite)):
+            parser.error(f"{suite.file} has no results of the real release yet: give --real")
     return arguments
 
 
-def run_suite(suite, checkout, only):
+def score(suite, checkout, only):
     """The outcome of each method, after printing those that did not pass."""
-    from . import loading, report
-
-    def is_run(method):
-        return only in method and not suite.why_left_out(method)
-
-    file = loading.load(checkout / suite.file, is_run)
-    if len(file.methods) != suite.size:
+    baseline, tree = baselines.read(suite), source.parse(checkout / suite.file)
+    methods, size = source.methods(tree), suite.size or baseline.size
+    if len(methods) != size:
         sys.exit(
-            f"{suite.file} has {len(file.methods)} methods, not {suite.size}. "
-            f"Is {checkout} at tag jax-v0.3.17?"
+            f"{suite.file} has {len(methods)} methods, not {size}. "
+            f"Is {checkout} at tag jax-v{suite.release}?"
         )
-    chosen = {method: cases for method, cases in file.methods.items() if only in method}
-    outcomes = [run_method(suite, method, cases) for method, cases in chosen.items()]
-    report.print_details(suite, file.obstacles, outcomes)
+    chosen = [method for method in methods if any(text in method for text in only or [""])]
+    run = running.run_suite(suite, baseline, checkout / suite.file, chosen)
+    outcomes = running.judge(suite, baseline, tree, chosen, run)
+    report.print_details(suite, baseline, run, outcomes)
     return outcomes
+
+
+def measure(suite, checkout, python):
+    methods = list(source.methods(source.parse(checkout / suite.file)))
+    report.print_real_release(suite, baselines.measure(suite, checkout, methods, python))
 
 
 def main():
     """Succeeds if every method did what its suite expects."""
     arguments = parse_arguments()
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
-    compat.install(version="0.3.17")
-    from . import report  # It imports JAX, which must wait for the device count.
-
-    report.print_conditions()
-    results = [run_suite(suite, arguments.checkout, arguments.only) for suite in arguments.suites]
+    if arguments.real:
+        for suite in arguments.suites:
+            measure(suite, arguments.checkout, arguments.real)
+        return 0
+    report.print_conditions(arguments.release)
+    results = [score(suite, arguments.checkout, arguments.only) for suite in arguments.suites]
     print()
     for suite, outcomes in zip(arguments.suites, results):
         report.print_score(suite, outcomes)

@@ -7,6 +7,7 @@ import enum
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from importlib.metadata import version
 
 from packaging.specifiers import SpecifierSet
@@ -24,8 +25,12 @@ class Reason:
     methods: str
     #: The installed releases of JAX that it holds for, such as ">=0.7".
     jax: str = ""
+    #: The one release whose test file it holds for, such as "0.5.3". Empty for any.
+    release: str = ""
 
-    def covers(self, method):
+    def covers(self, method, release):
+        if self.release not in ("", release):
+            return False
         is_named = any(fnmatchcase(method, pattern) for pattern in self.methods.split())
         return is_named and SpecifierSet(self.jax).contains(version("jax"), prereleases=True)
 
@@ -38,3 +43,8 @@ class Failure(Reason):
 
     def explains(self, traceback):
         return re.search(self.shows, traceback) is not None
+
+
+deliberate = partial(Failure, kind=Kind.DELIBERATE)
+internal = partial(Failure, kind=Kind.INTERNAL)
+gap = partial(Failure, kind=Kind.GAP)

@@ -1,222 +1,24 @@
-"""JAX's test files, with a reason for each method that fails or is left out."""
+"""The test files that are run, by release and name."""
 
-from dataclasses import dataclass
-from functools import partial
+from . import shard_map_reasons, suites_0_3_17
+from .suite import Suite
 
-from .reasons import Failure, Kind, Reason
+_FAILURES = {"shard_map": shard_map_reasons.FAILURES}
 
-deliberate = partial(Failure, kind=Kind.DELIBERATE)
-internal = partial(Failure, kind=Kind.INTERNAL)
-gap = partial(Failure, kind=Kind.GAP)
-
-
-@dataclass(frozen=True)
-class Suite:
-    name: str
-    file: str
-    #: How many methods the file has. Checked, so that a checkout of another tag is noticed.
-    size: int
-    failures: tuple[Failure, ...] = ()
-    left_out: tuple[Reason, ...] = ()
-
-    def why_left_out(self, method):
-        return next((reason.text for reason in self.left_out if reason.covers(method)), None)
-
-
-_MOVED = partial(
-    deliberate,
-    text="expects an error for an input that is sharded otherwise or is on other devices; "
-    "compat moves it",
-    shows="ValueError not raised",
+_IN_BOTH = (
+    "shard_map pjit pmap array multi_device multibackend mesh_utils shard_alike layout memories"
 )
-_HLO_TEXT = partial(
-    internal,
-    text="looks for sharding annotations as the compiler used to print them",
-    shows=r"sharding=\{devices=|unspecified_dims=|assertIsNot\(match",
-)
-_HELPER = partial(internal, text="tests one of JAX's own helpers for shardings, and not pjit")
+_NAMES = {
+    "0.4.30": f"{_IN_BOTH} xmap",
+    "0.5.3": f"{_IN_BOTH} device linalg_sharding custom_partitioning_sharding_rule",
+}
 
-XMAP = Suite(
-    "xmap",
-    "tests/xmap_test.py",
-    size=106,
-    failures=(
-        deliberate(
-            text="expects second-order reverse gradients to be wrong; compat's are right",
-            methods="XMapTest.testAutodiffBroadcast",
-            shows="AssertionError not raised",
-        ),
-        _MOVED(methods="*.test_xmap_gda_sharding_mismatch *.test_xmap_array_sharding_mismatch"),
-        gap(
-            text="expects a donated input to be deleted though no result has its global shape; "
-            "today's jit leaves it alive",
-            methods="XMapTest.testBufferDonationNamedShape",
-            shows="assertDeleted",
-        ),
-        _HLO_TEXT(methods="*.testNestedMesh *.testNestedMeshSPMD"),
-        internal(
-            text="defines a primitive through batching.axis_primitive_batchers, which JAX no "
-            "longer consults",
-            methods="XMapTest.testNestedMap",
-            shows="unexpected keyword argument 'axis_name'",
-            jax=">=0.8",
-        ),
-        internal(
-            text="gives a NamedShape to JAX's private _compute_fans",
-            methods="NamedNNTest.testVarianceScaling",
-            shows="in _compute_fans",
-            jax="<0.8",
-        ),
-    ),
-)
-
-PMAP = Suite(
-    "pmap",
-    "tests/pmap_test.py",
-    size=179,
-    failures=(
-        deliberate(
-            text="expects a warning that jit around pmap is slow",
-            methods="*.testJitOfPmapWarningMessage",
-            shows="0 not greater than or equal to 1",
-            jax=">=0.8",
-        ),
-        gap(
-            text="expects a copy of a row to stay on the row's device; it is on the default one",
-            methods="*.testDeviceBufferToArray",
-            shows=r"buf\.device\(\), copy\.device\(\)",
-            jax=">=0.8",
-        ),
-        gap(
-            text="meets a later change in the pmap that this JAX still has: no MHLO, another error "
-            "for a deleted result, one more compilation",
-            methods="""
-                *.testLowerAsText *.testLowerCompilerIR *.testLowerCompileCompilerIR
-                *.test_delete_is_idempotent *.test_grad_of_pmap_compilation_caching
-            """,
-            shows="dialect: mhlo|no attribute 'compiler_ir'|has been deleted|3 != 2",
-            jax="<0.8",
-        ),
-        gap(
-            text="expects a result to print as ShardedDeviceArray",
-            methods="*.test_repr",
-            shows="does not start with 'ShardedDeviceArray'",
-        ),
-        internal(
-            text="calls a helper of JAX's interpreters",
-            methods="""
-                *.testReplicate *.testAxisGroups *.testReshardInput *.testShardArgs
-                ArrayPmapTest.test_pmap_*input_array_* ArrayPmapTest.test_pmap_array_*
-            """,
-            shows=r"pxla\.(replicate|device_put|shard_args|_create_pmap|InputsHandlerMode)"
-            r"|xla\.(AxisEnv|axis_groups)",
-        ),
-        internal(
-            text="reads a private cache or the tracing state",
-            methods="CppPmapTest.test_cache_* *.test_axis_env_length",
-            shows="_cache_size|thread_local_(jit_)?state",
-        ),
-        internal(
-            text="reads the inside of a vjp",
-            methods="*.test_remat_of_pmap_policy",
-            shows=r"f_vjp\.args|jaxpr_text",
-            jax=">=0.8",
-        ),
-    ),
-)
-
-PJIT = Suite(
-    "pjit",
-    "tests/pjit_test.py",
-    size=125,
-    left_out=(
-        Reason(
-            text="needs infeed or outfeed, which JAX has phased out; it can wait for ever",
-            methods="*.testInfeed *.testOutfeed",
-            jax=">=0.5",
-        ),
-        Reason(
-            text="tests a private helper, and its decorator keeps its class from being defined",
-            methods="UtilTest.test_all_or_non_unspecified",
-        ),
-    ),
-    failures=(
-        deliberate(
-            text="expects an error that later releases dropped: for pjit inside jit, for None "
-            "specs without a mesh, or for a PartitionSpec under jax_array",
-            methods="*.testJitOfPjitDisallowed *.testEmptyMesh *.test_out_axis_resources_error",
-            shows="Error not raised",
-        ),
-        _MOVED(
-            methods="""
-                *.test_pjit_gda_wrong_resource_for_gda_input *.test_pjit_gda_aot_sharding_mismatch
-                *.test_xla_arr_sharding_mismatch *.test_in_axis_resources_mismatch_error
-                *.test_array_device_assignment_mismatch_with_mesh *.test_array_lower_compile
-                *.test_mixed_inputs
-            """
-        ),
-        gap(
-            text="calls a key array's unsafe_raw_array or a sharding's device_indices, which are "
-            "not revived",
-            methods="""
-                *.test_local_sharded_key_array_sda *.test_fast_path_array
-                *.test_globally_sharded_key_array_result_8x4_single_device
-            """,
-            shows="no attribute '(unsafe_raw_array|device_indices)'",
-        ),
-        _HLO_TEXT(
-            methods="""
-                *.testShardingConstraint *.testShardingConstraintWithArray*
-                *.testShardingConstraintPyTree *.testShardingConstraintPyTreeWithArray
-            """
-        ),
-        _HLO_TEXT(methods="*WithUnconstrainedDims", jax=">=0.7"),
-        internal(
-            text="takes apart the jaxpr or the lowering rule of JAX's own pjit",
-            methods="*.testVMapShardingConstraint* *.testShardingInXMap",
-            shows=r"pjit_eqn\.params|pjit_p|test_rule_called",
-        ),
-        internal(
-            text="counts the hits of JAX's private cache of lowerings",
-            methods="""
-                *.test_pjit_gda_caching *.test_no_recompilation_*
-                *.test_pjit_single_device_sharding_cache *.test_pjit_different_device_recompilation
-            """,
-            shows="_pjit_lower_cached",
-        ),
-        internal(
-            text="uses a private class, constant, attribute or function",
-            methods="""
-                *.test_from_gda_duplicates *.test_in_axis_resources_error *.testLowerCompile
-                *.testRankTooLowConstraint
-            """,
-            shows="_FromGdaSingleton|_UNSPECIFIED|UnspecifiedValue|_no_kwargs|_get_array_mapping",
-        ),
-        internal(
-            text="expects a result's sharding to be the compiler's own type, not a NamedSharding",
-            methods="*.test_unspecified_out_axis_resources",
-            shows="is not an instance of .*GSPMDSharding",
-        ),
-        _HELPER(
-            methods="""
-                *.testOpShardingRoundTrip
-                *.test_get_input_metadata_fully_replicated *.test_mesh_sharding_spec
-                *.test_device_indices_cache *.test_op_sharding_cache_on_mesh_pspec_sharding
-                *.test_simulated_training_cache_in_pjit
-            """,
-            shows="has no attribute",
-        ),
-        _HELPER(methods="*.test_array_mapping_to_*", shows="AssertionError", jax="<0.5"),
-        _HELPER(methods="*.test_array_mapping_to_*", shows="has no attribute", jax=">=0.11"),
-        _HELPER(
-            methods="""
-                *.test_op_sharding_equality_and_hash_equality *.test_op_sharding_partial_sharding
-                *.test_op_sharding_tuple_shardings *.test_op_sharding_*_replicated
-            """,
-            shows="no attribute '(are_op_shardings_equal|is_op_sharding_replicated)'",
-            jax=">=0.7",
-        ),
-    ),
-)
-
-SUITES = {suite.name: suite for suite in (XMAP, PMAP, PJIT)}
+SUITES = {
+    "0.3.17": {suite.name: suite for suite in suites_0_3_17.SUITES},
+    **{
+        release: {
+            name: Suite(name, release, failures=_FAILURES.get(name, ())) for name in names.split()
+        }
+        for release, names in _NAMES.items()
+    },
+}
