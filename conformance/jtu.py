@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import math
+import os
 import random
 import types
 import unittest
@@ -17,8 +18,8 @@ from jax.test_util import check_grads  # noqa: F401
 
 import compat
 
-#: How many cases of a generated family run; the default of JAX's own runs.
-CASES_PER_FAMILY = 10
+#: How many cases of a generated family run. The variable and its default are JAX's own.
+CASES_PER_FAMILY = int(os.environ.get("JAX_NUM_GENERATED_CASES", "10"))
 
 NUM_GENERATED_CASES = types.SimpleNamespace(value=CASES_PER_FAMILY)
 

@@ -11,7 +11,7 @@ RULE = (
 )
 
 #: Private, but they only set a test up: utilities, options, list helpers and jaxlib's version.
-_SCAFFOLDING = (
+SCAFFOLDING = (
     "jax._src.test_util",
     "jax._src.internal_test_util",
     "jax._src.config",
@@ -81,7 +81,7 @@ def _uses(part, imports, public_paths):
     local = _local_names(part)
     visible = {name: path for name, path in imports.items() if name not in local}
     for path in source.private_paths(part, visible):
-        if path.startswith(_COUNTERS) or not source.is_under(path, [*_SCAFFOLDING, *public_paths]):
+        if path.startswith(_COUNTERS) or not source.is_under(path, [*SCAFFOLDING, *public_paths]):
             yield path
     nodes = list(ast.walk(part))
     attributes = {n.attr for n in nodes if isinstance(n, ast.Attribute) and not _is_on_self(n)}

@@ -3,12 +3,15 @@
 import importlib
 import inspect
 import pkgutil
+import re
 import sys
 import warnings
+from pathlib import Path
 
 import jax
 
 from . import source
+from .privacy import SCAFFOLDING
 
 #: Public modules that neither `import jax` nor the test file need have loaded.
 _ALSO = (
@@ -28,7 +31,7 @@ def find(tree):
         found = {}
         for path in sorted(set(source.private_paths(tree, source.private_imports(tree)))):
             path, value = _first_beyond_modules(path)
-            if callable(value) and id(value) in public:
+            if callable(value) and id(value) in public and not source.is_under(path, SCAFFOLDING):
                 found[path] = min(public[id(value)], key=lambda one: _rank(one, path))
     return found
 
@@ -40,10 +43,16 @@ def _public_objects():
     paths = {}
     for name, module in list(sys.modules.items()):
         if source.is_under(name, [jax.__name__]) and "._" not in name:
-            for attribute, value in vars(module).items():
-                if not attribute.startswith("_"):
-                    paths.setdefault(id(value), []).append(f"{name}.{attribute}")
+            for attribute in _exports(module) & vars(module).keys():
+                paths.setdefault(id(vars(module)[attribute]), []).append(f"{name}.{attribute}")
     return paths
+
+
+def _exports(module):
+    """What a module defines or, as JAX's public modules do, imports with `as`."""
+    file = vars(module).get("__file__") or ""
+    text = Path(file).read_text(encoding="utf-8") if file.endswith(".py") else ""
+    return set(re.findall(r"(?:\bas |^def |^class |^(?=\w+ =))([a-zA-Z]\w*)", text, re.MULTILINE))
 
 
 def _first_beyond_modules(path):

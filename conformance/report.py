@@ -1,5 +1,6 @@
 """What a run prints."""
 
+import os
 import textwrap
 from collections import Counter, defaultdict
 from importlib.metadata import version
@@ -14,8 +15,9 @@ _MOST_NAMED = 20
 
 def print_conditions(release):
     print(f"JAX {version('jax')}, 8 CPU devices, compat installed as {release}. The harness:")
+    cases = os.environ.get("JAX_NUM_GENERATED_CASES", "10")
     conditions = [
-        "samples ten cases of each generated family",
+        f"samples {cases} cases of each generated family",
         "matches the types of exceptions, not their wording",
         "makes VaryingResultWarning an error, as xmap refused such a result",
         "runs a file one statement at a time, and lists those that raise",
