@@ -31,7 +31,8 @@ def find(tree):
         found = {}
         for path in sorted(set(source.private_paths(tree, source.private_imports(tree)))):
             path, value = _first_beyond_modules(path)
-            if callable(value) and id(value) in public and not source.is_under(path, SCAFFOLDING):
+            is_plain = value is None or isinstance(value, int | str) or inspect.ismodule(value)
+            if id(value) in public and not is_plain and not source.is_under(path, SCAFFOLDING):
                 found[path] = min(public[id(value)], key=lambda one: _rank(one, path))
     return found
 
