@@ -26,7 +26,9 @@ only when `--as` is older than that, and never one marked *not restored*. `--rep
   [The cost of an eager call](#cost) is below.
 
 The examples use `key = random.PRNGKey(7)`, a vector of floats `x`, one of integers `i`, and
-matrices `m` and `s`. The tests compare them with the answers of real releases.
+matrices `m` and `s`. `mesh` has 4 by 2 devices, with axes `a` and `b`, and `on_each_device` is a
+`shard_map` over it. `order_on` calls `create_device_mesh` on a description of other hardware. The
+tests compare the examples with the answers of real releases.
 """
 AROUND = """\
 ## Old checkpoints

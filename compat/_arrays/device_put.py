@@ -50,7 +50,12 @@ def device_put_sharded(shards: Sequence[Any], devices: Sequence[Device]) -> Any:
 def device_put_replicated(x: Any, devices: Sequence[Device]) -> Any:
     """Give every leaf a new leading dimension, with one copy of `x` on each device."""
     _row_per_device("device_put_replicated", devices)
-    return device_put_sharded([x] * len(devices), devices)
+    return device_put_sharded([jax.tree.map(_detached, x)] * len(devices), devices)
+
+
+def _detached(leaf: Any) -> Any:
+    """A device may adopt NumPy's memory, or read it later, and the caller is free to refill it."""
+    return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
 
 
 class NotASequenceError(TypeError, ValueError):

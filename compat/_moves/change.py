@@ -24,10 +24,23 @@ class Sign(Enum):
     #: Such a call with a literal float, or with a literal list or tuple, as an argument.
     WITH_FLOAT = auto()
     WITH_LIST = auto()
+    #: Such a call with `None` as a positional argument, or in a literal tuple or list that is one.
+    WITH_NONE = auto()
     #: Such a call as an operand of arithmetic.
     OPERAND = auto()
     #: One of the row's classes in `isinstance`.
     INSTANCE_TEST = auto()
+    #: One of the row's classes as a base class.
+    SUBCLASS = auto()
+    #: One of the row's words as an attribute, in a file that calls one of its functions.
+    ATTRIBUTE = auto()
+    #: A call of a method of any object, which is named by one of the row's words.
+    METHOD = auto()
+    #: What looks like a PartitionSpec: in an operation of tuples, or as a key.
+    SPEC_AS_TUPLE = auto()
+    SPEC_AS_KEY = auto()
+    #: A PartitionSpec with an entry that JAX rewrites, in a file that reads the entries of one.
+    SPEC_ENTRIES = auto()
 
 
 @dataclass(frozen=True)

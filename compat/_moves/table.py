@@ -16,7 +16,21 @@ from . import (
     utilities,
 )
 from .change import Change
-from .changes import indexing, nn, numerics, objects, pmap, promotion, random, shard_map, transforms
+from .changes import (
+    collectives,
+    hosts,
+    indexing,
+    nn,
+    numerics,
+    objects,
+    partitioning,
+    pmap,
+    promotion,
+    random,
+    shard_map,
+    sharding,
+    transforms,
+)
 from .move import Kind, Move
 
 TOPICS: dict[str, list[Move]] = {
@@ -41,6 +55,10 @@ CHANGE_TOPICS: dict[str, list[Change]] = {
     "Random numbers": random.ROWS,
     "pmap, and the results of the maps": pmap.ROWS,
     "shard_map": shard_map.ROWS,
+    "Collectives": collectives.ROWS,
+    "Partition specs, meshes and shardings": sharding.ROWS,
+    "custom_partitioning": partitioning.ROWS,
+    "multihost_utils": hosts.ROWS,
     "Indexing": indexing.ROWS,
     "Neural-network functions": nn.ROWS,
     "Numerical functions": numerics.ROWS,

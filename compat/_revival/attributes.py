@@ -164,7 +164,7 @@ def _make_specs_equal_tuples(patches: Patches) -> None:
     def equals(spec: PartitionSpec, other: object) -> bool:
         if isinstance(other, tuple) and not _usage.is_modern(_usage.caller()):
             _usage.record("jax.sharding.PartitionSpec.__eq__")
-            return tuple(spec) == other
+            return modern_equals(spec, PartitionSpec(*other))  # which rewrites both sides alike
         return modern_equals(spec, other)
 
     patches.set(PartitionSpec, "__eq__", equals)

@@ -23,6 +23,15 @@ def test_replicated_values_feed_pmap():
     np.testing.assert_allclose(jax.pmap(sample)(state), np.stack([want] * 8), rtol=1e-6)
 
 
+def test_replicas_keep_their_value_when_the_buffer_is_refilled():
+    memory = np.zeros(4096 + 16, "float32")
+    start = -memory.ctypes.data % 64 // 4  # a CPU device adopts only aligned memory
+    buffer = memory[start : start + 4096]
+    replicas = device_put_replicated({"w": buffer}, jax.devices())["w"]
+    buffer[:] = 1
+    assert not np.asarray(replicas).any()
+
+
 def test_python_scalar_does_not_widen_what_it_meets():
     scale = device_put_replicated(0.5, jax.devices())
     assert (scale * jnp.ones(8, jnp.bfloat16)).dtype == jnp.bfloat16

@@ -40,6 +40,40 @@ def test_sign_in_old_code(named, line, expected):
     assert named(OLD + line) == expected
 
 
+SHARDING = """
+import json
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
+"""
+
+
+@pytest.mark.parametrize(
+    "line, expected",
+    [
+        ("isinstance(spec, (list, tuple))", {"spec-is-a-tuple": "runner"}),
+        ("rows = P('a'); (None,) + rows", {"spec-is-a-tuple": "runner"}),
+        ("json.dumps(x.sharding.spec)", {"spec-is-a-tuple": "runner"}),
+        ("isinstance(spec, P), P(*spec, None), spec == P()", {}),
+        ("RULES[x.sharding.spec]", {"spec-as-key": "person"}),
+        ("spec = P(('a',)); spec[0]", {"spec-entries": "person"}),
+        ("NamedSharding(mesh, P(('a',), None))", {}),
+        ("NamedSharding(mesh, None)", {"sharding-of-none": "person"}),
+        ("Mesh(devices, ('a', None))", {"mesh-axis-named-none": "person"}),
+        ("class Own(P): pass", {"spec-subclasses": "person"}),
+        ("jax.device_put_replicated(x, d).addressable_data(0)", {"pmap-shards": "runner"}),
+        ("jax.jit(f)(x).addressable_data(0)", {}),
+    ],
+)
+def test_sign_of_a_change_to_shardings(named, line, expected):
+    assert named(OLD + SHARDING + line) == expected
+
+
+def test_signs_of_the_helpers(named):
+    assert "partitioning-callbacks" in named(OLD + "f.def_partition(partition, infer)")
+    call = "from jax.experimental import multihost_utils\nmultihost_utils.process_allgather(x)"
+    assert "allgather-in-one-process" in named(OLD + call)
+
+
 def test_code_that_is_younger_than_the_change_has_no_finding(named):
     call = "jax.numpy.take(table, ids)\n"
     assert named("import jax\n" + call) == {}
@@ -49,7 +83,8 @@ def test_code_that_is_younger_than_the_change_has_no_finding(named):
 @pytest.mark.parametrize("change", CHANGES, ids=lambda change: change.name)
 def test_sign_has_what_it_needs(change):
     assert change.functions or change.sign is Sign.NONE
-    assert bool(change.words) == (change.sign in (Sign.WITH_WORD, Sign.WITHOUT_WORD))
+    with_words = (Sign.WITH_WORD, Sign.WITHOUT_WORD, Sign.ATTRIBUTE, Sign.METHOD)
+    assert bool(change.words) == (change.sign in with_words)
 
 
 def tree(files):

@@ -22,6 +22,27 @@ x = jnp.array([-2.5, -1.0, 0.0, 0.5, 1.5, 3.0, 6.0])
 i = jnp.array([3, 1, 2, 1, 0])
 m = jnp.array(np.sin(np.arange(12.0) ** 2).reshape(3, 4), "float32")
 s = jnp.array([[4.0, 1.0], [1.0, 3.0]])
+import json, types
+try:
+    from jax.experimental import mesh_utils, multihost_utils
+    from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
+    mesh = Mesh(np.reshape(jax.devices(), (4, 2)), ("a", "b"))
+except ImportError:
+    pass
+def on_each_device(function):
+    if hasattr(jax, "shard_map"):
+        mapped = jax.shard_map(function, mesh=mesh, in_specs=P("a", "b"), out_specs=P("a", "b"))
+    else:
+        from jax.experimental.shard_map import shard_map
+        mapped = shard_map(function, mesh, P("a", "b"), P("a", "b"))
+    return jax.jit(mapped)(np.arange(16.0).reshape(8, 2))
+def order_on(platform, kind, grid):
+    common = dict(platform=platform, device_kind=kind, core_on_chip=0)
+    places = enumerate(np.ndindex(*grid[::-1]))
+    devices = [
+        types.SimpleNamespace(id=n, coords=place[::-1], **common) for n, place in places
+    ]
+    return [device.id for device in mesh_utils.create_device_mesh([len(devices)], devices[::-1])]
 def gradient(function, argument):
     return jax.grad(lambda value: function(value).sum())(argument)
 def in_64_bits(function):

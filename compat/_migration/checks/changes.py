@@ -9,11 +9,16 @@ from ..context import Context
 from ..findings import Finding, Mend
 from ..rules import Rule
 from ..scopes import Names
+from . import specs
 
 _BY_FUNCTION: dict[str, list[Change]] = defaultdict(list)
+_BY_MEMBER: dict[str, list[Change]] = defaultdict(list)
 for _change in CHANGES:
     for _path in _change.functions:
         _BY_FUNCTION[_path].append(_change)
+    if _change.sign in (Sign.ATTRIBUTE, Sign.METHOD):
+        for _word in _change.words.split():
+            _BY_MEMBER[_word].append(_change)
 
 
 def check(context: Context) -> list[Finding]:
@@ -48,6 +53,15 @@ def _signs(names: Names) -> Iterator[tuple[Change, ast.expr]]:
                 yield change, call
         for tested in tested_classes(call):
             yield from ((c, tested) for c in changes_of(tested) if c.sign is Sign.INSTANCE_TEST)
+    for base in (base for node in names.all(ast.ClassDef) for base in node.bases):
+        yield from ((c, base) for c in changes_of(base) if c.sign is Sign.SUBCLASS)
+    called = {c for call in names.all(ast.Call) for c in changes_of(names.callee(call)[0])}
+    for node in names.all(ast.Attribute):
+        for change in _BY_MEMBER.get(node.attr, ()):
+            if change in called or change.sign is Sign.METHOD:
+                yield change, node
+    for sign, use in specs.uses(names):
+        yield from ((change, use) for change in CHANGES if change.sign is sign)
 
 
 def tested_classes(call: ast.Call) -> list[ast.expr]:
@@ -72,6 +86,11 @@ def _shows(change: Change, call: ast.Call) -> bool:
             return any(_is_literal(argument, float) for argument in arguments)
         case Sign.WITH_LIST:
             return any(isinstance(argument, ast.List | ast.Tuple) for argument in arguments)
+        case Sign.WITH_NONE:
+            items = [
+                item for argument in call.args for item in getattr(argument, "elts", [argument])
+            ]
+            return any(_is_literal(item, type(None)) for item in items)
     return False
 
 

@@ -1,6 +1,6 @@
 """pmap, and the arrays that the maps return. `_migration/checks/pmaps.py` finds their signs."""
 
-from ..change import Change
+from ..change import Change, Sign, paths
 
 # fmt: off
 REBUILT = Change(
@@ -34,6 +34,13 @@ ROWS = [
            advice=ROWS_OF_PMAP.advice,
            restorer="pmap:old_results",
            example="jax.soft_pmap(abs)(jnp.ones(8))[3] + jax.device_put(1., jax.devices()[1])"),
+    Change("pmap-shards", "0.4.34",
+           old="each device's shard of a result of `pmap` lacked the mapped dimension",
+           new="it has that dimension, with size 1", advice="index the shard with `[0]`",
+           restorer="pmap:shards_without_the_mapped_dimension", for_libraries=False,
+           functions=paths("jax", "pmap device_put_sharded device_put_replicated"),
+           sign=Sign.ATTRIBUTE, words="addressable_data addressable_shards global_shards",
+           example="jax.pmap(abs)(m).addressable_shards[1].data"),
     Change("ppermute-iterables", "0.11.1",
            old="`ppermute` took its pairs from any iterable",
            new="it needs a list or a tuple",

@@ -1,6 +1,7 @@
 """pmap as it was, and the arrays that the maps returned."""
 
 import functools
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from packaging.version import Version
 
 from ... import _seam, _usage
 from ..._arrays import device_put_replicated, device_put_sharded, results
+from ..._arrays.shards import Shard
 from ..._errors import DonatedError
 from ..._lowering.jaxprs import close, inner_jaxprs
 from ..._maps import pmap
@@ -42,6 +44,50 @@ def _devices_of_pmap_sharding(sharding: NamedSharding) -> np.ndarray:
     if not results.is_on_pmap_mesh(sharding):
         raise AttributeError("'NamedSharding' object has no attribute 'devices'")
     return np.ravel(sharding.mesh.devices)  # type: ignore[union-attr]
+
+
+def shards_without_the_mapped_dimension(restoration: Restoration) -> None:
+    def data(today: Callable, x: Any, index: int) -> Any:
+        is_unstacked = results.unstacked_dimension(x) is not None
+        return _without_mapped_dimension(x, today(x, index)) if is_unstacked else UNCHANGED
+
+    def assemble(today: Callable, shape: Any, sharding: Any, arrays: Any) -> Any:
+        if not results.is_on_pmap_mesh(sharding) and not _seam.is_pmap_sharding(sharding):
+            return UNCHANGED
+        block = sharding.shard_shape(tuple(shape))
+        if any(array.shape != block[1:] for array in arrays):
+            return UNCHANGED
+        return today(shape, sharding, [array[None] for array in arrays])
+
+    _wrap_for_map_results(restoration, "addressable_data", data)
+    for name in ("addressable_shards", "global_shards"):
+        restoration.patches.set(_seam.ArrayImpl, name, _unstacked_shards(restoration, name))
+    restoration.wrap(assemble, "jax.make_array_from_single_device_arrays")
+
+
+def _unstacked_shards(restoration: Restoration, name: str) -> property:
+    today = getattr(_seam.ArrayImpl, name)
+
+    def get(x: Any) -> Any:
+        shards, dim = today.__get__(x), results.unstacked_dimension(x)
+        if dim is None or not (frame := restoration.client(sys._getframe(1), name)):
+            return shards
+        restoration.record_use_by(frame)
+        return [_unstacked_shard(x, shard, dim) for shard in shards]
+
+    return property(get, doc=today.__doc__)
+
+
+def _unstacked_shard(x: Any, shard: Any, dim: int) -> Shard:
+    index = list(shard.index)
+    if isinstance(index[dim], slice):
+        index[dim] = index[dim].start or 0
+    data = None if shard.data is None else _without_mapped_dimension(x, shard.data)
+    return Shard(shard.device, tuple(index), shard.replica_id, data)
+
+
+def _without_mapped_dimension(x: Any, part: Any) -> Any:
+    return part.squeeze(results.unstacked_dimension(x)) if part.ndim == x.ndim else part
 
 
 def any_iterable_of_pairs(restoration: Restoration) -> None:
