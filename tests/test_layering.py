@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-PACKAGE = Path(__file__).parents[1] / "compat"
+import compat
+
+PACKAGE = Path(compat.__file__).parent
 
 #: A part may import only from the lines below its own.
 LAYERS = [
@@ -29,10 +31,18 @@ LAYERS = [
     ["_lowering"],
     ["_resources"],
     ["_seam"],
-    ["_errors", "_settings", "stdlib"],
+    ["_errors", "_interruption", "_settings", "stdlib"],
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
-WITHOUT_JAX = {"_environments", "_migration", "_moves", "_settings", "_usage", "stdlib"}
+WITHOUT_JAX = {
+    "_environments",
+    "_interruption",
+    "_migration",
+    "_moves",
+    "_settings",
+    "_usage",
+    "stdlib",
+}
 
 
 def part_of(file):
@@ -105,6 +115,5 @@ def test_fix_runs_where_jax_cannot_be_imported():
         [sys.executable, "-c", program],
         input="from jax import soft_pmap\n",
         text=True,
-        cwd=PACKAGE.parent,
     )
     assert fixed == "from compat import soft_pmap\n"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import migrate, port, run, setup, verify
+from .._interruption import ending_cleanly
 
 
 class _Parser(argparse.ArgumentParser):
@@ -19,6 +19,14 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
+    with ending_cleanly():
+        arguments = _parser().parse_args(argv)
+        return arguments.handler(arguments)
+
+
+def _parser() -> argparse.ArgumentParser:
+    from . import migrate, port, run, setup, verify  # slow enough to be interrupted
+
     parser = _Parser(prog="jax-compat", description="Run or migrate old parallel JAX code.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(required=True, title="commands")
@@ -27,5 +35,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     verify.add_parser(subparsers)
     migrate.add_parsers(subparsers)
     port.add_parser(subparsers)
-    arguments = parser.parse_args(argv)
-    return arguments.handler(arguments)
+    return parser

@@ -1,11 +1,12 @@
 """Arguments of `scan` and `fix`. Importing this needs neither the `migrate` extra nor JAX."""
 
 import argparse
-import importlib.util
+import importlib
 import os
 import sys
 from typing import Any
 
+from .._environments.record import how_to_add
 from .._migration.rules import Rule, Selection
 
 _EXTRA_PACKAGES = ("libcst", "pathspec")
@@ -54,15 +55,16 @@ def _rule_prefixes(text: str) -> list[str]:
 
 
 def _run(args: argparse.Namespace) -> int:
-    if not all(importlib.util.find_spec(package) for package in _EXTRA_PACKAGES):
-        print(
-            f"jax-compat {args.migration_command} needs the migrate extra: "
-            'pip install "jax-compat[migrate]"',
-            file=sys.stderr,
-        )
+    try:
+        for package in _EXTRA_PACKAGES:
+            importlib.import_module(package)
+        from .._migration import commands
+    except ImportError as error:  # one of them is missing, or too old
+        if (error.name or "").partition(".")[0] not in _EXTRA_PACKAGES:
+            raise
+        message = f"needs the migrate extra: {how_to_add('migrate')}"
+        print(f"jax-compat {args.migration_command} {message}", file=sys.stderr)
         return 2
-
-    from .._migration import commands
 
     selection = Selection(tuple(args.select), tuple(args.ignore))
     as_json = args.output_format == "json"

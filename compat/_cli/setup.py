@@ -4,8 +4,6 @@ import argparse
 import functools
 import os
 import shlex
-import signal
-import sys
 import tempfile
 import textwrap
 from datetime import datetime, timezone
@@ -14,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import __version__
 from .._environments.errors import SetupError
+from .._environments.record import how_to_add
 from .run import parse_release
 
 if TYPE_CHECKING:
@@ -55,9 +54,7 @@ def _setup(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> in
         from .._environments.target import JaxChoice
         from .._environments.uv import Uv
     except ModuleNotFoundError as error:
-        parser.error(f"it needs {error.name}: install jax-compat with its `setup` extra")
-    # So that being killed cleans up as Ctrl-C does.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        parser.error(f"it needs {error.name}: {how_to_add('setup')}")
     try:
         python = arguments.python
         options = Options(
@@ -82,8 +79,6 @@ def _setup(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> in
             making.make_environment(uv, plan, __version__)
     except SetupError as error:
         parser.error(str(error))
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     enter = (
         "" if repository.folder == Path.cwd() else f"cd {shlex.quote(str(arguments.folder))} && "
     )

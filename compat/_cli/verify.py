@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._environments.errors import SetupError
+from .._environments.record import how_to_add
 from .._revival.program import Program
 from .._verify.errors import VerifyError
 from . import run
@@ -122,9 +123,8 @@ def _old_side(
     try:
         from .._environments import old_jax, old_libraries, reading
     except ModuleNotFoundError as error:
-        raise VerifyError(
-            f"making the old side needs {error.name}: install jax-compat with its `verify` extra"
-        ) from None
+        message = f"making the old side needs {error.name}: {how_to_add('verify')}"
+        raise VerifyError(message) from None
     release = old_jax.nearest_release(version)
     if release != version:
         notes.append(f"JAX {release} stands in for {version}, as the nearest that can be built.")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .._interruption import postponed
 from . import own_copy
 from .errors import SetupError
 from .plan import Plan
@@ -35,7 +36,8 @@ def check_is_free(folder: Path, *, replace: bool) -> None:
 def make_environment(uv: Uv, plan: Plan, own_version: str) -> None:
     folder = plan.repository.folder
     try:
-        with _built_aside(folder / ENVIRONMENT) as environment:
+        with _folder_beside(folder / ENVIRONMENT) as aside:
+            environment = aside / "new"
             uv.run("venv", "--no-project", "--relocatable", "--python", plan.target.python,
                    "--prompt", folder.name, environment)  # fmt: skip
             uv.python = str(program_in(environment, "python"))
@@ -43,7 +45,11 @@ def make_environment(uv: Uv, plan: Plan, own_version: str) -> None:
             _check_jax_imports(uv)
             _make_importable(plan, environment)
             write_record(environment, plan.old_version)
-            (folder / OUR_REQUIREMENTS).write_text(_requirements(plan, own_version), "utf-8")
+            with postponed():  # an environment that is there already has stayed until now
+                (folder / OUR_REQUIREMENTS).write_text(_requirements(plan, own_version), "utf-8")
+                if os.path.lexists(folder / ENVIRONMENT):
+                    (folder / ENVIRONMENT).rename(aside / "old")
+                environment.rename(folder / ENVIRONMENT)
     except UvError as error:
         raise SetupError(
             f"installing failed, and nothing was changed:\n{error}\n"
@@ -54,13 +60,13 @@ def make_environment(uv: Uv, plan: Plan, own_version: str) -> None:
 
 
 @contextmanager
-def _built_aside(final: Path) -> Iterator[Path]:
-    """An environment that is there already stays until the new one is whole."""
-    with tempfile.TemporaryDirectory(prefix=f"{final.name}-", dir=final.parent) as aside:
-        yield Path(aside, "new")
-        if os.path.lexists(final):
-            final.rename(Path(aside, "old"))
-        Path(aside, "new").rename(final)
+def _folder_beside(final: Path) -> Iterator[Path]:
+    aside = tempfile.TemporaryDirectory(prefix=f"{final.name}-", dir=final.parent)
+    try:
+        yield Path(aside.name)
+    finally:
+        with postponed():  # it may hold gigabytes
+            aside.cleanup()
 
 
 def _check_jax_imports(uv: Uv) -> None:

@@ -1,7 +1,9 @@
 """Builds real old releases of JAX. PyPI has no jaxlib before 0.4.13, so conda-forge supplies it."""
 
+import os
 import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -93,7 +95,14 @@ def build(release: str, prefix: Path, also: tuple[str, ...] = ()) -> Path:
 
 
 def _run(release: str, *command: str | Path) -> None:
-    result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    with tempfile.TemporaryDirectory() as scratch:  # a killed pip leaves its files behind
+        result = subprocess.run(
+            command,
+            env={**os.environ, "TMPDIR": scratch},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
     if result.returncode:
         raise SetupError(
             f"cannot build JAX {release}:\n{(result.stdout + result.stderr).strip()[-2000:]}\n"

@@ -14,12 +14,18 @@ from .reading import Need, Repository
 from .target import JaxChoice, Target, choose_target
 from .uv import Files, Release, Uv
 
-_FOR_VERIFY = dict(uv="0.10", pyyaml="6.0.1", filelock="3.0", platformdirs="3.2", tomli="2.0")
-#: What jax-compat itself imports, beside JAX.
-_OUR_NEEDS = [
-    Mover("packaging", "22.0", "jax-compat needs it"),
-    *(Mover(name, floor, "`jax-compat verify` needs it") for name, floor in _FOR_VERIFY.items()),
-]
+#: What each of our commands imports beside JAX, with the lowest release that will do.
+OUR_NEEDS = {
+    "jax-compat": {"packaging": "22.0", "psutil": "5.9.4"},
+    "`jax-compat scan`": {"libcst": "1.4", "pathspec": "0.12.1"},
+    "`jax-compat verify`": {
+        "uv": "0.10",
+        "pyyaml": "6.0.1",
+        "filelock": "3.0",
+        "platformdirs": "3.2",
+        "tomli": "2.0",
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
     past = PastResolver(uv, wanted, date, old_python).resolve(judge.is_replaced)
 
     kept, movers = _sort_out(past, wanted, judge)
+    unmet = _add_own_needs(past, movers, options.added, wanted.unwanted)
     fixed = [need for need in options.added if need.specifier and need.name in movers]
     present = PresentResolver(uv, target, fixed, wanted.unwanted)
     for name, failure in present.without_a_release(movers).items():
@@ -82,7 +89,7 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
         tuple(releases[name] for name in sorted(releases)),
         tuple(releases[name] for name in sorted(wanted.needs.keys() & releases.keys() - changed)),
         tuple(sorted(changes, key=lambda change: change.name)),
-        (*repository.notes, *_notes(repository, kept, releases, movers)),
+        (*repository.notes, *_notes(repository, kept, releases, movers), *unmet),
     )
 
 
@@ -133,11 +140,30 @@ def _sort_out(
         for user, (name, floor) in exceptions.UNDECLARED.items()
         if user in movers
     ]
-    for mover in [*_OUR_NEEDS, *undeclared]:
-        old = past.releases.get(mover.name)
-        if not old or _is_below(old.version, mover.floor):
-            movers[mover.name] = replace(mover)
+    movers.update({mover.name: mover for mover in undeclared if _is_lacking(past, mover)})
     return kept, movers
+
+
+def _add_own_needs(
+    past: Past, movers: dict[str, Mover], added: Sequence[Need], unwanted: Set[str]
+) -> list[str]:
+    """The repository's pins give way to them, and the user's options do not. Gives the notes."""
+    chosen = {need.name for need in added if need.specifier or need.url}
+    notes = []
+    for user, floors in OUR_NEEDS.items():
+        for name, floor in floors.items():
+            if not _is_lacking(past, mover := Mover(name, floor, f"{user} needs it")):
+                continue
+            if name in chosen | unwanted:
+                notes.append(f"{user} needs {mover}, which the options leave out")
+            else:
+                movers[name] = mover
+    return notes
+
+
+def _is_lacking(past: Past, mover: Mover) -> bool:
+    old = past.releases.get(mover.name)
+    return not old or (not old.url and _is_below(old.version, mover.floor))
 
 
 def _changes(

@@ -15,6 +15,8 @@ from .uv import Release, Uv, UvError, until
 #: By this day the compiled packages had releases for NumPy 2. Their earlier releases crash beside
 #: it, and most do not say so.
 _BUILT_FOR_NUMPY_2 = datetime(2024, 7, 1, tzinfo=timezone.utc)
+#: These are there for our commands, so they say nothing of the age of the rest.
+_TOOLS = {"uv", "libcst", "pathspec"}
 
 
 @dataclass
@@ -104,7 +106,7 @@ class PresentResolver:
 
     def _era(self, movers: dict[str, Mover], releases: dict[str, Release]) -> list[str]:
         """The options that hide what is younger than all movers, apart from JAX's own needs."""
-        of_jax = _needed_by("jax", releases) | {"uv"}  # which only jax-compat needs
+        of_jax = _needed_by("jax", releases) | _TOOLS
         chosen = self._uv.files(releases[name] for name in movers if name not in of_jax)
         if not (dates := [files.uploaded for files in chosen.values() if files.uploaded]):
             return []

@@ -20,3 +20,10 @@ def recorded_version() -> str | None:
         return str(json.loads(file.read_bytes())["as"])
     except (ValueError, LookupError, TypeError):
         raise ValueError(f'{file} should hold the JAX release, as in {{"as": "0.3.25"}}') from None
+
+
+def how_to_add(extra: str) -> str:
+    """Advice for a missing extra. An environment that `setup` made has no pip."""
+    if Path(sys.prefix, _FILE).exists():
+        return "make this environment again with `jax-compat setup --replace`"
+    return f'pip install "jax-compat[{extra}]"'

@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from .errors import SetupError
+from .record import how_to_add
 from .toml import tomllib
 
 #: Old source distributions are built with the tools of this day. Those of their own day do not
@@ -76,6 +77,7 @@ class Uv:
         result = subprocess.run(
             [self._program, *map(str, arguments), *python, "--color=never", "--no-progress"],
             cwd=self.scratch,
+            env={**os.environ, "TMPDIR": str(self.scratch)},  # a killed build leaves files there
             input=given,
             capture_output=True,
             encoding="utf-8",
@@ -157,7 +159,7 @@ def _find_program() -> str:
     except ImportError:
         if program := shutil.which("uv"):
             return program
-        raise SetupError("it needs uv: install jax-compat with its `setup` extra") from None
+        raise SetupError(f"it needs uv: {how_to_add('setup')}") from None
     return os.fsdecode(find_uv_bin())
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .._interruption import ending_cleanly
 from .._revival.runner import ProgramNotFoundError
 from .._verify.new_side import OUR_MAKERS
 from .._verify.recorder import MAKERS, Hook, stop_at_once
@@ -23,18 +24,22 @@ class Session:
     def run(self, program: Callable[[], None]) -> int:
         """The exit code."""
         Hook(self, (*MAKERS, *OUR_MAKERS)).start()
+        has_failed = False
         try:
             program()
         except SystemExit as stop:
-            return self._finish(has_failed=stop.code not in (None, 0))
+            has_failed = stop.code not in (None, 0)
         except KeyboardInterrupt:
-            pass
+            if self._found():
+                self._write(self._found())
+            raise
         except ProgramNotFoundError:
             raise
         except Exception as error:
             sys.excepthook(type(error), error, error.__traceback__)
-            return self._finish(has_failed=True)
-        return self._finish(has_failed=False)
+            has_failed = True
+        with ending_cleanly():
+            return self._finish(has_failed)
 
     def call(self, *call: Any) -> Any:
         from .places import Places
@@ -48,8 +53,11 @@ class Session:
             sys.stdout, sys.stderr = self._streams  # the program may have redirected them
             stop_at_once(self._finish(has_failed=False))
 
+    def _found(self) -> list[Any]:
+        return list(self._places.found.values()) if self._places else []
+
     def _finish(self, has_failed: bool) -> int:
-        places = list(self._places.found.values()) if self._places else []
+        places = self._found()
         for site in self._places.native if self._places else ():
             print(f"{site}: this is JAX's own, and needs no port")
         if has_failed:
@@ -57,9 +65,12 @@ class Session:
         if not places:
             print("jax-compat: the program has called no map that needs a port", file=sys.stderr)
             return 2
+        self._write(places)
+        return 1 if any(place.problem for place in places) else 2 * has_failed
+
+    def _write(self, places: list[Any]) -> None:
         from . import module
 
         if any(module.names_for(places)):
             module.write_module(self._output, places)
         print("\n".join(module.report(self._given, places)))
-        return 1 if any(place.problem for place in places) else 2 * has_failed

@@ -13,11 +13,16 @@ _requested: int | None = None
 def request_cpu_devices(count: int) -> None:
     global _requested
     _requested = count
-    os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    _choose_cpus()
     os.environ.pop("JAX_NUM_CPU_DEVICES", None)
     os.environ["XLA_FLAGS"] = " ".join(f for f in flags_in_force() if name_of(f) != _FLAG)
     keep_device_count()
     sys.meta_path.insert(0, _FlagKeeper())
+
+
+def _choose_cpus() -> None:
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    os.environ.pop("JAX_PLATFORM_NAME", None)  # its forerunner, which JAX still reads
 
 
 def keep_device_count() -> None:
@@ -30,4 +35,5 @@ def keep_device_count() -> None:
 class _FlagKeeper(MetaPathFinder):
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name == "jax":
+            _choose_cpus()
             keep_device_count()

@@ -6,13 +6,15 @@ import importlib.util
 import os
 import pkgutil
 import runpy
+import signal
 import sys
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 from typing import Any
 
 from .. import _usage
-from . import children
+from .._interruption import announce
+from . import children, signals
 from .devices import request_cpu_devices
 from .installation import install
 from .public_name import release_public_names
@@ -30,16 +32,20 @@ def revive(version: str, devices: int | None = None) -> None:
     if devices:
         request_cpu_devices(devices)
     children.pass_on(version)
+    signals.silence_interrupted_children()
 
 
 def revive_child(version: str) -> None:
     revive(version)
+    signals.silence_own_interruption()
 
 
 def run(command: list[str], *, is_module: bool, report: bool) -> None:
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
     sys.argv = ["-m", *command[1:]] if is_module else list(command)
+    signals.leave_to_program()
+    hook_before = sys.excepthook
     if report:
         atexit.register(_print_report)
     try:
@@ -50,9 +56,11 @@ def run(command: list[str], *, is_module: bool, report: bool) -> None:
     except ProgramNotFoundError:
         atexit.unregister(_print_report)
         raise
-    except BaseException:
+    except BaseException as error:
         # The interpreter reports it and picks the exit status, which is a signal for Ctrl-C.
-        _hide_runner_from_traceback()
+        _hide_runner_from_traceback(hook_before)
+        if isinstance(error, KeyboardInterrupt):
+            signals.on_uncaught_interrupt()
         raise
 
 
@@ -107,10 +115,13 @@ def _run_as_main(name: str, alter_argv: bool = True) -> None:
     runpy._run_module_as_main(name, alter_argv)  # type: ignore[attr-defined]
 
 
-def _hide_runner_from_traceback() -> None:
+def _hide_runner_from_traceback(hook_before: object) -> None:
     show = sys.excepthook
+    is_programs = show is not hook_before
 
     def hook(kind: type, error: BaseException, traceback: TracebackType | None) -> None:
+        if isinstance(error, KeyboardInterrupt) and not is_programs:
+            return announce(signal.SIGINT)
         entries: list[TracebackType] = []
         while traceback:
             if traceback.tb_frame.f_code is run.__code__:

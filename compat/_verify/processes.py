@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from .._interruption import adopting_orphans
 from .._revival.program import Program
 from .recording import Recording, read_recording
 
@@ -68,6 +69,7 @@ def _run(command: Sequence[str], progress: Callable[[], str]) -> tuple[int, str]
     started = last_heard = time.monotonic()
     # A pipe would stay open in the children that the program leaves behind.
     with (
+        adopting_orphans(),
         tempfile.NamedTemporaryFile() as log,
         open(log.name, "rb") as written,
         subprocess.Popen(

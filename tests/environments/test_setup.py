@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +25,9 @@ def index():
     publish("setuptools==70.0.0", "2021-01-01")
     for name in ("packaging", "uv", "pyyaml", "filelock", "platformdirs", "tomli"):
         publish(f"{name}==24.0", "2024-03-01")
+    for release in ("psutil==6.0", "libcst==1.4", "pathspec==0.12.1"):
+        publish(release, "2024-06-01")
+    publish("pathspec==0.8.0", "2020-04-01")
     for name in ("numpy", "scipy"):
         publish(f"{name}==1.19.5", "2021-01-01", OLD_PYTHONS)
         publish(f"{name}==2.0.0", "2024-08-01", NEW_PYTHONS)
@@ -153,6 +157,26 @@ def test_an_exception_may_depend_on_a_neighbour(neighbour, moves, setup, reposit
 def test_a_mistaken_name_gives_way_to_the_right_one_and_its_pin(setup, repository):
     code, output = setup(repository({"requirements.txt": "gin\ngin-config==0.3"}), "--dry-run")
     assert code == 0 and "gin any -> gin-config" in output and "gin-config==0.3" in output
+
+
+def test_an_old_pin_gives_way_to_our_commands(setup, repository):
+    code, output = setup(repository({"requirements.txt": "pathspec==0.8.0"}), "--dry-run")
+    assert code == 0 and re.search("pathspec ==0.8.0 -> 0.12.1 +`jax-compat scan` needs", output)
+
+
+@pytest.mark.parametrize("option", ["--with=pathspec==0.8.0", "--without=pathspec"])
+def test_an_option_does_not_and_the_advice_names_no_pip(option, setup, repository):
+    folder = repository({})
+    code, output = setup(folder, option)
+    assert code == 0 and "`jax-compat scan` needs pathspec>=0.12.1, which the options" in output
+    (site,) = folder.glob(".venv/lib/*/site-packages")
+    for name in ("packaging", "libcst"):  # the index's are empty shells
+        shutil.rmtree(site / name)
+    (site / "real.pth").write_text(str(Path(packaging.__file__).parents[1]))
+    (site / "pathspec").mkdir(exist_ok=True)  # hides the real one
+    (site / "pathspec/__init__.py").touch()
+    done = subprocess.run([folder / ".venv/bin/jax-compat", "fix", folder], capture_output=True)
+    assert done.returncode == 2 and b"setup --replace" in done.stderr and b"pip" not in done.stderr
 
 
 def test_a_dry_run_writes_nothing(setup, repository):

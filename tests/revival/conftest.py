@@ -28,15 +28,14 @@ def write(tmp_path):
 
 @pytest.fixture
 def python(tmp_path):
-    """Runs Python in an empty folder, with this package at hand."""
-    root = str(Path(compat.__file__).parent.parent)
+    """Runs Python in an empty folder."""
     inherited = {name: value for name, value in os.environ.items() if name != "XLA_FLAGS"}
 
     def python(*arguments, **variables):
         return subprocess.run(
             [sys.executable, *map(str, arguments)],
             cwd=tmp_path,
-            env={**inherited, "PYTHONPATH": root, **variables},
+            env={**inherited, **variables},
             capture_output=True,
             text=True,
         )
@@ -45,7 +44,7 @@ def python(tmp_path):
 
 
 @pytest.fixture
-def run(python, write):
-    """`jax-compat run`, through a launcher like the one that pip installs."""
-    launcher = write("bin/jax-compat", "from compat._cli import main\nraise SystemExit(main())")
-    return lambda *arguments, **variables: python(launcher, "run", *arguments, **variables)
+def run(python):
+    """`jax-compat run`, by the script that was installed."""
+    script = Path(sys.executable).with_name("jax-compat")
+    return lambda *arguments, **variables: python(script, "run", *arguments, **variables)

@@ -43,10 +43,10 @@ def environment(tmp_path_factory):
 
 @pytest.fixture
 def start(environment, tmp_path):
-    def start(*arguments, revived=True, **variables):
+    def start(*arguments, revived=True, inside=environment, **variables):
         runner = ["-m", "compat", "run", "--as", "0.3.1", "--devices", "3"] if revived else []
         result = subprocess.run(
-            [environment / "bin/python", *runner, *map(str, arguments)],
+            [inside / "bin/python", *runner, *map(str, arguments)],
             cwd=tmp_path,
             env={"PATH": os.environ["PATH"], "HOME": str(tmp_path), **variables},
             capture_output=True,
@@ -113,7 +113,8 @@ def test_a_child_with_a_real_old_jax_is_left_alone(start, write, tmp_path):
     assert start(script) == "None\n"
 
 
-def test_a_fork_server_works_where_the_package_is_only_on_the_path(run, write):
+def test_a_fork_server_works_where_the_package_is_only_on_the_path(start, write, tmp_path):
+    (make_environment(tmp_path / "bare") / "jax_compat.pth").unlink()
     script = write(
         "a.py",
         f"""
@@ -124,4 +125,42 @@ def test_a_fork_server_works_where_the_package_is_only_on_the_path(run, write):
             child.join()
         """,
     )
-    assert run("--as", "0.3.1", script).stdout == "0.3.1\n"
+    assert start(script, inside=tmp_path / "bare") == "0.3.1\n"
+
+
+def test_jax_may_be_in_a_site_that_python_adds_later(start, write, tmp_path):
+    """As with `pip install --user`, or a venv with `--system-site-packages`."""
+    packages = make_environment(tmp_path / "user")
+    (packages / "_outer.pth").rename(packages / "later.pth")
+    # The first line needs a patch, before JAX is imported.
+    write("child.py", "\n    from collections import Mapping" + WORK + "\n    print(work())")
+    script = write("a.py", "import os, sys; os.system(sys.executable + ' child.py 2>&1')")
+    assert start(script, inside=tmp_path / "user") == f"({OLD_BITS}, 3)\n"
+
+
+def test_a_child_may_put_jax_on_the_path_itself(start, write, tmp_path):
+    (make_environment(tmp_path / "bare") / "_outer.pth").unlink()
+    first = f"\n    import sys; sys.path += {site.getsitepackages()}; import compat"
+    last = "\n    print(work(), compat is sys.modules['_jax_compat'])"
+    write("child.py", first + WORK + last)
+    script = write("a.py", "import os; os.system('bare/bin/python child.py 2>&1')")
+    assert start(script) == f"({OLD_BITS}, 3) True\n"
+
+
+def test_a_child_that_puts_an_old_jax_on_the_path_is_left_alone(start, write):
+    write("old/jax/__init__.py", "")
+    write("old/jax/version.py", "__version_info__ = (0, 3, 17)")
+    write("child.py", "import sys; sys.path.insert(0, 'old'); import jax;" + SHOW)
+    script = write("a.py", "import os, sys; os.system(sys.executable + ' child.py 2>&1')")
+    assert start(script) == "None\n"
+
+
+def test_the_startup_file_of_an_editable_0_2_0_still_reaches_children(start, write, tmp_path):
+    packages = make_environment(tmp_path / "editable")
+    file = str(packages / "compat/_revival/bootstrap.py")
+    (packages / "jax_compat.pth").write_text(
+        f"import runpy; runpy.run_path({file!r}, None, '__child__')"
+    )
+    write("show.py", SHOW)
+    script = write("a.py", "import os; os.system('editable/bin/python show.py 2>&1')")
+    assert start(script) == "0.3.1\n"

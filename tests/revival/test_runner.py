@@ -1,6 +1,5 @@
 """`jax-compat run` behaves like `python`."""
 
-import signal
 import zipfile
 
 import pytest
@@ -38,15 +37,13 @@ def test_program_sees_what_it_would_under_python(program, run, python, write, tm
         "def f():\n    1 / 0\nf()",
         "def f(:",
         "import no_such_module",
-        # A job in the background inherits an ignored SIGINT.
-        "from signal import *\nsignal(SIGINT, default_int_handler)\nraise_signal(SIGINT)",
         "import sys\nsys.excepthook = lambda *a: print('mine', a[2].tb_lineno)\n1 / 0",
     ],
 )
 def test_program_ends_as_it_would_under_python(source, run, python, write):
     script = write("script.py", source)
     found, expected = run(script), python(script)
-    assert expected.returncode in (1, 7, -signal.SIGINT)
+    assert expected.returncode in (1, 7)
     assert (found.returncode, found.stdout) == (expected.returncode, expected.stdout)
     assert found.stderr == expected.stderr
 
@@ -66,7 +63,7 @@ def test_source_is_decoded_as_python_does(source, run, tmp_path):
         (["-m", "missing.module"], "missing.module"),
         (["-m", "json.missing"], "json.missing"),
         (["-m", "email"], "__main__"),
-        (["bin"], "__main__"),
+        (["."], "__main__"),
         ([], "script"),
         (["--as", "banana", "script.py"], "banana"),
         (["--as", "3.17", "script.py"], "3.17"),
@@ -193,3 +190,63 @@ def test_modules_that_old_libraries_loaded_are_loaded_on_first_use(run, write):
     lines += [f"import {name.partition('.')[0]}; print({name}.__name__)" for name in names]
     result = run(write("script.py", "\n".join(lines)))
     assert result.stdout.split() == names, result.stderr
+
+
+@pytest.mark.parametrize("variable", ["JAX_PLATFORMS", "JAX_PLATFORM_NAME"])
+def test_devices_are_cpus_whatever_the_variables_say(variable, run, write):
+    lines = [
+        f"import os; os.environ[{variable!r}] = 'cuda'",
+        "import jax; print(jax.default_backend(), jax.device_count())",
+    ]
+    result = run("--devices", 3, write("a.py", "\n".join(lines)), **{variable: "cuda"})
+    assert result.stdout == "cpu 3\n", result.stderr
+
+
+def test_a_child_gets_the_cpus_before_jax_is_imported(run, write):
+    script = write("a.py", "import os; os.system('echo $JAX_PLATFORMS')")
+    assert run("--devices", 3, script, JAX_PLATFORMS="cuda").stdout == "cpu\n"
+
+
+@pytest.mark.parametrize("on_path", [{}, {"PYTHONPATH": "."}], ids=["beside", "on PYTHONPATH"])
+@pytest.mark.parametrize("name", ["compat", "jax_compat"])
+@pytest.mark.parametrize(
+    ("file", "module"), [("{}.py", "{}"), ("{}/__init__.py", "{}"), ("{}/maps.py", "{}.maps")]
+)
+def test_a_projects_own_module_is_not_hidden(file, module, name, on_path, run, write):
+    write(file.format(name), "OWNER = 'project'")
+    source = f"from {module.format(name)} import OWNER; print(OWNER, flush=True)"
+    write("child.py", source)
+    script = write("a.py", source + "\nimport os, sys; os.system(sys.executable + ' child.py')")
+    result = run(script, **on_path)
+    assert (result.stdout, result.stderr) == ("project\nproject\n", "")
+
+
+def test_a_folder_without_init_hides_nothing_of_ours(run, write):
+    write("compat/random.py", "OWNER = 'project'")
+    source = """
+        from compat import install, random, stdlib
+        import compat.stdlib, jax_compat
+        print(random.OWNER, install is jax_compat.install, stdlib is jax_compat.stdlib)
+    """
+    assert run(write("a.py", source)).stdout == "project True True\n"
+
+
+def test_a_pickle_that_0_2_0_wrote_under_the_runner_loads(run, write):
+    stored = (
+        b"ccopy_reg\n_reconstructor\np0\n(cjax_compat._named.shape\nNamedShape\np1\nc__builtin__\n"
+        b"object\np2\nNtp3\nRp4\n(dp5\nV_positional\np6\n(I3\ntp7\nsV_named\np8\n(dp9\nVi\np10\n"
+        b"I2\nssb."
+    )
+    source = f"""
+        import pickle, compat
+        shape = pickle.loads({stored!r})
+        print(type(shape) is compat.NamedShape, shape == compat.NamedShape(3, i=2))
+    """
+    assert run(write("a.py", source)).stdout == "True True\n"
+
+
+def test_the_script_that_0_2_0_installed_still_works(python, write):
+    launcher = write("bin/jax-compat", "from compat._cli import main\nraise SystemExit(main())")
+    write("compat.py", "OWNER = 'project'")
+    script = write("a.py", "import compat; print(compat.OWNER)")
+    assert python(launcher, "run", script).stdout == "project\n"
