@@ -53,11 +53,25 @@ def python_for(jax):
 
 
 def install(session, *packages, jax=NEWEST):
-    session.install("-e", ".", f"jax=={jax}", f"jaxlib=={jax}", *packages)
+    """Installs a fresh wheel, with bytecode, and gives its path."""
+    folder = Path(session.create_tmp(), "wheel").resolve()
+    shutil.rmtree(folder, ignore_errors=True)
+    session.run("python", "-m", "pip", "wheel", "-q", "--no-deps", "--wheel-dir", folder, ".")
+    (wheel,) = folder.iterdir()
+    # The environment is reused, and may hold an earlier wheel of the same version.
+    session.install("--force-reinstall", "--no-deps", wheel)
+    session.install(wheel, f"jax=={jax}", f"jaxlib=={jax}", *packages)
+    return wheel
 
 
-def run_tests(session):
-    session.run("pytest", "-q", "-n", "auto", "--maxprocesses", "8", *session.posargs)
+def run_tests(session, *options):
+    """Any process that imports the package from the checkout fails."""
+    where = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    site = Path(session.run("python", "-c", where, silent=True).strip())
+    shutil.copy("tests/installed/checkout_guard.py", site)
+    line = f"import checkout_guard; checkout_guard.refuse({os.getcwd()!a})\n"
+    (site / "checkout_guard.pth").write_text(line)
+    session.run("pytest", "-q", "-n", "auto", "--maxprocesses", "8", *options, *session.posargs)
 
 
 def old_python(session, release, suffix=""):
@@ -80,8 +94,8 @@ def given_paths(session):
 def tests(session, jax):
     """Run the test suite on one JAX release."""
     libraries = {OLDEST: GROUPS["libraries-on-oldest"], NEWEST: GROUPS["libraries"]}
-    install(session, *GROUPS["test"], *libraries.get(jax, []), jax=jax)
-    run_tests(session)
+    wheel = install(session, *GROUPS["test"], *libraries.get(jax, []), jax=jax)
+    run_tests(session, *[f"--install-from={wheel.as_uri()}"] * (jax == NEWEST))
 
 
 @nox.session(python=python_for(NEWEST))
@@ -110,16 +124,14 @@ def lint(session):
 @nox.session(python=python_for(NEWEST), reuse_venv=False)
 def build(session):
     """Build the sdist and the wheel into dist/, and check them as PyPI and a user would."""
-    session.install("build", "twine")
+    session.install("build", "twine", f"jax=={NEWEST}", *GROUPS["test"])
     shutil.rmtree("dist", ignore_errors=True)
     session.run("python", "-m", "build", "--quiet")
     session.run("twine", "check", "--strict", *Path("dist").iterdir())
-    (wheel,) = Path("dist").resolve().glob("*.whl")
-    session.install(f"{wheel}[all]")
-    session.run("jax-compat", "--version")
-    example = "legacy_examples/soft_pmap_shared_weights.py"
-    session.run("jax-compat", "run", "--devices", "8", example)
-    session.run("jax-compat", "scan", example, success_codes=[1])
+    urls = [file.as_uri() for file in Path("dist").resolve().iterdir()]
+    urls.append(f"git+{Path.cwd().as_uri()}")  # the last commit
+    options = [f"--install-from={url}" for url in urls]
+    session.run("pytest", "-q", "tests/installed/test_whole_path.py", *options)
 
 
 @nox.session(python=False)

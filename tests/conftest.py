@@ -1,5 +1,31 @@
 import os
 
+import pytest
+
 # Before JAX is imported: the suite runs on eight virtual CPU devices.
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--install-from",
+        action="append",
+        default=[],
+        metavar="URL",
+        help="test the whole path on a fresh install of this wheel, sdist or git repository",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "install_from" in metafunc.fixturenames:
+        urls = metafunc.config.getoption("install_from")
+        metafunc.parametrize("install_from", urls, ids=os.path.basename)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def outside_the_checkout(tmp_path_factory):
+    """`python -c` and `python -m` would find the checkout's package before the installed one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("outside"))
+        yield

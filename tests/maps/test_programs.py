@@ -17,7 +17,6 @@ RUNNER = ["-m", "compat", "run", "--devices"]
 def run_together(*commands, devices=1):
     """Each command's output."""
     env = dict(os.environ, XLA_FLAGS=f"--xla_force_host_platform_device_count={devices}")
-    env["PYTHONPATH"] = str(ROOT)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     processes = [subprocess.Popen([sys.executable, *args], env=env, **pipes) for args in commands]
     try:

@@ -10,7 +10,6 @@ import pytest
 
 from compat._cli import main
 
-ROOT = Path(__file__).parents[2]
 PREAMBLE = """
 import jax, jax.numpy as jnp, numpy as np
 from jax.experimental.maps import Mesh, xmap
@@ -29,7 +28,6 @@ np.testing.assert_allclose(ported.centre_xmap(centre)(np.arange(8.0)), np.arange
 @pytest.fixture
 def port(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
 
     def port(text, *options):
         Path("old.py").write_text(PREAMBLE + textwrap.dedent(text))

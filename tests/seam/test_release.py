@@ -64,7 +64,7 @@ def test_a_program_under_the_runner_gets_the_notice_once(tmp_path):
         f"main(['run', {str(tmp_path / 'old.py')!r}])"
     )
     result = subprocess.run(
-        [sys.executable, "-W", "always", "-c", launch], cwd=ROOT, capture_output=True, text=True
+        [sys.executable, "-W", "always", "-c", launch], capture_output=True, text=True
     )
     assert result.stdout == "ran\n", result.stderr
     assert result.stderr.count("was tested up to") == 1
