@@ -22,7 +22,7 @@ from .constraint import constrain
 from .dispatch import Mapped, make_mapped
 from .pjit_signature import read_options, slots
 from .program import Definition, Program, require_callable
-from .shardings import AUTO, FROM_GDA, UNSPECIFIED, parse_shardings, require_fit, resolve
+from .shardings import FROM_GDA, UNSPECIFIED, parse_shardings, require_fit, resolve
 from .trees import Prefix, namer
 
 
@@ -104,14 +104,14 @@ class _Pjit(Definition):
             return None
         if FROM_GDA in self.in_specs.specs:
             return tuple(getattr(x, "sharding", None) for x in call.leaves)
-        return self._leaves_all_to_auto(call)
+        return self._has_only_the_mesh(call)
 
-    def _leaves_all_to_auto(self, call: Call) -> bool:
-        """Whether AUTO is asked for, and no argument brings a layout for the compiler to follow."""
-        if AUTO not in self.in_specs.specs or not call.at_top_level:
+    def _has_only_the_mesh(self, call: Call) -> bool:
+        """Whether a mesh is in scope, and no spec or argument brings a layout to follow."""
+        specs = (*self.in_specs.specs, *self.out_specs.specs)
+        if not call.at_top_level or any(isinstance(s, PartitionSpec | Sharding) for s in specs):
             return False
-        shardings = (getattr(x, "sharding", None) for x in call.leaves)
-        return all(sharding is None or sharding.num_devices <= 1 for sharding in shardings)
+        return call.mesh is not None and all(map(_is_on_one_device, call.leaves))
 
     def is_traced_at_every_call(self, call: Call) -> bool:
         """The release that gave meshes equality also gave pjit a cache of traces, as `jit` has."""
@@ -134,9 +134,12 @@ class _Pjit(Definition):
             require_fit(out_shardings[-1], out_avals[leaf].shape, partial(path, leaf))
 
         is_open = mesh is not None and not any([*in_shardings, *out_shardings])
-        if is_open and self._leaves_all_to_auto(call) and not _places_values(traced.jaxpr):
+        if is_open and self._has_only_the_mesh(call) and not _places_values(traced.jaxpr):
             # With nothing to go by, today's compiler would leave the mesh for one device.
-            in_shardings = [NamedSharding(mesh, PartitionSpec())] * len(in_shardings)
+            replicated = NamedSharding(mesh, PartitionSpec())
+            in_shardings = [replicated] * len(in_shardings)
+            if all(map(_is_on_one_device, traced.jaxpr.consts)):
+                out_shardings = [replicated] * len(out_shardings)
 
         plan = CallPlan(
             title=call.title,
@@ -172,12 +175,23 @@ def _mesh_of(specs: Sequence[Any], call: Call) -> Any:
     return next(meshes, None if shardings else call.mesh)
 
 
+def _is_on_one_device(x: Any) -> bool:
+    sharding = getattr(x, "sharding", None)
+    return sharding is None or sharding.num_devices <= 1
+
+
 def _places_values(jaxpr: Any) -> bool:
     return any(
         _seam.primitive_name(eqn) in ("sharding_constraint", "shard_map")
+        or any(map(_names_shardings, eqn.params.values()))
         or any(map(_places_values, inner_jaxprs(eqn)))
         for eqn in close(jaxpr).jaxpr.eqns
     )
+
+
+def _names_shardings(parameter: Any) -> bool:
+    """As those of an inner `jit` do."""
+    return isinstance(parameter, tuple) and any(isinstance(one, Sharding) for one in parameter)
 
 
 def _argument(call: Call, leaf: int) -> str:
