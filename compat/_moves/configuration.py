@@ -42,6 +42,7 @@ ROWS = [
             ("jax_enable_memories", None, "0.5.3"),
             ("jax_eager_pmap", None, "0.6.2"),
             ("jax_remat_opt_barrier", None, "0.6.2"),
+            ("jax_enable_empty_arrays", "0.5.3", "0.7.1"),
             ("jax_cpu_enable_gloo_collectives", None, "0.8.3"),
             ("jax_pmap_no_rank_reduction", None, "0.9.2"),
             ("jax_pmap_shmap_merge", None, "0.10.0"),

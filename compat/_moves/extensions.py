@@ -6,6 +6,9 @@ from .move import Move, keyword_rows, rows
 _XLA = "jax.interpreters.xla"
 _CLIENT = "jax.lib.xla_client"
 _LEVELS = "tracing was rebuilt without levels; compare jax.extend.core.get_opaque_trace_state()"
+_EXPLICIT = "compat.legacy.explicit_sharding"
+_SHARD = "jax.experimental.shard"
+_ALIKE = "jax.experimental.shard_alike"
 _LOWERING = "use jax.interpreters.mlir.register_lowering"
 
 ROWS = [
@@ -55,6 +58,20 @@ ROWS = [
     Move(f"{_CLIENT}.get_local_backend", removed="0.2.17", native="jax.extend.backend.get_backend"),
     Move("jax.experimental.layout.DeviceLocalLayout", added="0.4.27", removed="0.7.0",
          internal=True, advice="it is called Layout now, and the old Layout is called Format"),
+    Move("jax.sharding.use_mesh", added="0.5.0", removed="0.7.1",
+         stand_in=f"{_EXPLICIT}.use_mesh", advice="use jax.set_mesh"),
+    Move(_SHARD, "module", "0.5.1", "0.7.0", stand_in=_EXPLICIT),
+    *rows(_SHARD + ".{}", "reshard auto_axes explicit_axes", added="0.5.1", removed="0.7.0",
+          stand_in=_EXPLICIT + ".{}", advice="use jax.sharding.{}"),
+    Move(_ALIKE, "module", "0.4.24", "0.11.2", stand_in="compat.legacy.shard_alike"),
+    Move(f"{_ALIKE}.shard_alike", added="0.4.24", removed="0.11.2",
+         stand_in="compat.legacy.shard_alike.shard_alike",
+         advice="give both values one jax.lax.with_sharding_constraint"),
+    *rows("jax.interpreters.pxla.{}", "are_op_shardings_equal is_op_sharding_replicated",
+          added="0.3.16", removed="0.7.2", stand_in="compat.legacy.op_shardings.{}",
+          advice="use a Sharding's is_equivalent_to and is_fully_replicated"),
+    Move("jax.interpreters.pxla.array_mapping_to_axis_resources", added="0.2.26", removed="0.11.0",
+         stand_in="compat.legacy.sharding_specs.array_mapping_to_axis_resources"),
 
     *(
         row

@@ -29,6 +29,7 @@ __all__ = [
     "ShardedAxis",
     "ShardingSpec",
     "Unstacked",
+    "array_mapping_to_axis_resources",
     "get_array_mapping",
     "global_to_local",
     "local_to_global",
@@ -235,6 +236,16 @@ class ParsedPartitionSpec(tuple):
 def get_array_mapping(axis_resources: ParsedPartitionSpec) -> dict[Hashable, int]:
     """For each mesh axis in a spec, the dimension that it splits."""
     return {name: dimension for dimension, names in enumerate(axis_resources) for name in names}
+
+
+def array_mapping_to_axis_resources(array_mapping: Mapping[Hashable, int]) -> PartitionSpec:
+    """The spec in which each of these mesh axes splits its dimension."""
+
+    def entry(dimension: int) -> Any:
+        names = tuple(name for name, split in array_mapping.items() if split == dimension)
+        return names[0] if len(names) == 1 else names or None
+
+    return PartitionSpec(*map(entry, range(max(array_mapping.values(), default=-1) + 1)))
 
 
 class PositionalSemantics(enum.Enum):

@@ -1,0 +1,19 @@
+"""Comparisons of shardings in the compiler's form: an `OpSharding` or an `HloSharding`."""
+
+from typing import Any
+
+from .._seam.op_shardings import as_hlo_sharding
+
+__all__ = ["are_op_shardings_equal", "is_op_sharding_replicated"]
+
+
+def is_op_sharding_replicated(op: Any) -> bool:
+    """Whether each of its devices holds the whole array."""
+    sharding = as_hlo_sharding(op)
+    return sharding.is_replicated() or sharding.num_devices() == 1
+
+
+def are_op_shardings_equal(op1: Any, op2: Any) -> bool:
+    """Whether they lay an array out alike."""
+    both_whole = all(map(is_op_sharding_replicated, (op1, op2)))
+    return both_whole or as_hlo_sharding(op1) == as_hlo_sharding(op2)
