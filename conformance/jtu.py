@@ -12,6 +12,7 @@ import warnings
 from unittest import mock
 
 import jax
+import ml_dtypes
 import numpy as np
 from absl.testing import parameterized
 from jax.test_util import check_grads  # noqa: F401
@@ -33,8 +34,23 @@ MeshSpec = list
 dtypes = types.SimpleNamespace(
     floating=[np.float32],
     complex=[np.complex64],
-    all_floating=[jax.numpy.bfloat16, np.float16, np.float32],
+    all_floating=[ml_dtypes.bfloat16, np.float16, np.float32],
+    all_integer=[np.int8, np.int16, np.int32],
+    all_unsigned=[np.uint8, np.uint16, np.uint32],
+    custom_floats=[
+        ml_dtypes.bfloat16,
+        ml_dtypes.float8_e4m3fn,
+        ml_dtypes.float8_e4m3fnuz,
+        ml_dtypes.float8_e5m2,
+    ],
 )
+dtypes.all = [
+    *dtypes.all_floating,
+    *dtypes.all_integer,
+    *dtypes.all_unsigned,
+    np.complex64,
+    np.bool_,
+]
 
 
 class JaxTestCase(parameterized.TestCase):
@@ -50,8 +66,8 @@ class JaxTestCase(parameterized.TestCase):
         self.enter_context(global_config_context(**self.options))
         self.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
-        # That release refused a result that varies over an omitted axis; this is our strict mode.
-        warnings.simplefilter("error", compat.VaryingResultWarning)
+        # xmap refused a result that varies over an omitted axis; this is our strict mode.
+        warnings.filterwarnings("error", r"(?!pmap\()", compat.VaryingResultWarning)
         if self.reports_gpu_to_donation_tests and "BufferDonation" in self.id():
             # These skip themselves on CPU, where donation has since come to work.
             self.enter_context(mock.patch("jax.default_backend", lambda: "gpu"))
@@ -82,14 +98,15 @@ class JaxTestCase(parameterized.TestCase):
 
     assertArraysAllClose = assertAllClose
 
-    def assertArraysEqual(self, got, want, check_dtypes=True):
+    def assertArraysEqual(self, got, want, check_dtypes=True, allow_object_dtype=False):
         self.assertEqual(np.shape(got), np.shape(want))
         if check_dtypes:
             self._assert_same_dtype(np.asarray(got), np.asarray(want))
         np.testing.assert_array_equal(got, want)
 
     def _assert_same_dtype(self, got, want):
-        self.assertEqual(*(jax.dtypes.canonicalize_dtype(x.dtype) for x in (got, want)))
+        if got.dtype != want.dtype:
+            self.assertEqual(*(jax.dtypes.canonicalize_dtype(x.dtype) for x in (got, want)))
 
 
 def _tolerance(dtype, given):
@@ -218,9 +235,9 @@ def sample_product(*groups, **options):
 
 def rand_default(rng, scale=3):
     def draw(shape, dtype):
-        values = scale * np.asarray(rng.randn(*shape))
+        values = scale * np.asarray(rng.standard_normal(shape))
         if np.issubdtype(dtype, np.complexfloating):
-            values = values + 1j * scale * rng.randn(*shape)
+            values = values + 1j * scale * rng.standard_normal(shape)
         return np.asarray(values, dtype)
 
     return draw

@@ -45,13 +45,13 @@ def run_file(path, release, methods, *, public_paths=None, real_python=None):
     results = {}
     while True:
         waiting = [method for method in methods if method not in results]
-        lines, log = _run_worker(real_python or sys.executable, {**job, "methods": waiting})
+        lines, crash = _run_worker(real_python or sys.executable, {**job, "methods": waiting})
         if not lines:
-            sys.exit(f"Could not load {path}:\n{log}")
+            sys.exit(f"Could not load {path}:\n{crash}")
         facts, *finished = lines
         results |= {method: Result(**line) for method, line in zip(waiting, finished)}
-        if len(finished) < len(waiting):
-            results[waiting[len(finished)]] = Result([f"Its process crashed or hung:\n{log}"])
+        if crash and len(finished) < len(waiting):
+            results[waiting[len(finished)]] = Result([f"Its process crashed or hung:\n{crash}"])
         if len(results) == len(methods):
             return FileRun(**facts, results=results)
 
@@ -70,4 +70,5 @@ def _run_worker(python, job):
             errors="replace",
         )
         lines = [json.loads(line) for line in output.read_text(encoding="utf-8").splitlines()]
-    return lines, process.stderr[-20_000:]
+    crash = f"Exit status {process.returncode}.\n{process.stderr[-20_000:]}"
+    return lines, crash if process.returncode or not lines[1:] else ""

@@ -19,7 +19,7 @@ def print_conditions(release):
     conditions = [
         f"samples {cases} cases of each generated family",
         "matches the types of exceptions, not their wording",
-        "makes VaryingResultWarning an error, as xmap refused such a result",
+        "makes VaryingResultWarning an error except for pmap, as xmap refused such a result",
         "runs a file one statement at a time, and lists those that raise",
     ]
     if release == "0.3.17":

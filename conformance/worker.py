@@ -9,7 +9,9 @@ import sys
 import unittest
 from pathlib import Path
 
-from . import loading, source
+import jax
+
+from . import loading, public_paths, source
 
 
 class _TimedResult(unittest.TestResult):
@@ -51,14 +53,15 @@ def load_with_compat(path, job):
 
 
 def load_on_real_release(path, job):
-    import jax
-
-    from . import public_paths
-
     if jax.__version__ != job["release"]:
         sys.exit(f"{sys.executable} has JAX {jax.__version__}, not {job['release']}.")
     file = loading.load(path, job["methods"], lambda path: None)
     return file, {"public_paths": public_paths.find(source.parse(path))}
+
+
+def global_state():
+    """What a test that fails halfway can leave behind for the others: options, and a mesh."""
+    return dict(jax.config.values), getattr(jax.sharding, "get_abstract_mesh", tuple)()
 
 
 def main():
@@ -69,8 +72,11 @@ def main():
     file, facts = load(Path(job["path"]), job)
     with open(job["output"], "a", encoding="utf-8") as output:
         print(json.dumps({"obstacles": file.obstacles, **facts}), file=output, flush=True)
+        state = global_state()
         for method in job["methods"]:
             print(json.dumps(run_method(file, method, job["seconds"])), file=output, flush=True)
+            if global_state() != state:
+                return  # The rest get a new process.
 
 
 if __name__ == "__main__":
