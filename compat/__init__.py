@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ._maps import AUTO, FROM_GDA, with_sharding_constraint
     from ._maps.pjit import pjit
     from ._maps.pmap import pmap
+    from ._maps.shard_map import shard_map
     from ._maps.soft_pmap import soft_pmap
     from ._maps.xmap import xmap
     from ._named import (
@@ -62,7 +63,7 @@ _HOMES = {
     "._arrays": "GlobalDeviceArray MeshPspecSharding PositionalSharding ShardedDeviceArray "
     "device_put_replicated device_put_sharded sharded_jit",
     "._errors": "JAXTypeError VaryingResultWarning",
-    "._maps": "AUTO FROM_GDA pjit pmap soft_pmap with_sharding_constraint xmap",
+    "._maps": "AUTO FROM_GDA pjit pmap shard_map soft_pmap with_sharding_constraint xmap",
     "._named": "NamedShape as_named_shape einsum grad pargmax pargmin pdot pgather "
     "value_and_grad vjp xeinsum",
     "._resources": "EMPTY_ENV Mesh PartitionSpec ResourceEnv SerialLoop mesh serial_loop "
@@ -104,6 +105,7 @@ __all__ = [
     "pjit",
     "pmap",
     "serial_loop",
+    "shard_map",
     "sharded_jit",
     "soft_pmap",
     "thread_resources",

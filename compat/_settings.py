@@ -14,6 +14,10 @@ JAX_ARRAY_FROM = Version("0.4.1")
 #: This option became the default, and with it other random numbers for the same seed.
 RANDOM_STREAM_OPTION = "jax_threefry_partitionable"
 NEW_RANDOM_STREAM_FROM = Version("0.5.0")
+#: shard_map came, then let `check_rep` decide gradients taken from outside, and then those inside.
+SHARD_MAP_FROM = Version("0.4.3")
+SHARD_MAP_REWRITE_FROM = Version("0.4.16")
+SHARD_MAP_TYPES_FROM = Version("0.6.0")
 #: Being a variable, it reaches the program's children too.
 CHUNK_SIZE_VARIABLE = "JAX_COMPAT_CHUNK_SIZE"
 

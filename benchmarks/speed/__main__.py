@@ -18,6 +18,7 @@ BENCHMARKS = (
     "transformer",
     "calls",
     "pmaps",
+    "shard_maps",
     "rows",
     "tuning",
     "tracing",

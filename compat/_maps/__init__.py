@@ -3,8 +3,18 @@
 from .constraint import with_sharding_constraint
 from .pjit import pjit
 from .pmap import pmap
+from .shard_map import shard_map
 from .shardings import AUTO, FROM_GDA
 from .soft_pmap import soft_pmap
 from .xmap import xmap
 
-__all__ = ["AUTO", "FROM_GDA", "pjit", "pmap", "soft_pmap", "with_sharding_constraint", "xmap"]
+__all__ = [
+    "AUTO",
+    "FROM_GDA",
+    "pjit",
+    "pmap",
+    "shard_map",
+    "soft_pmap",
+    "with_sharding_constraint",
+    "xmap",
+]

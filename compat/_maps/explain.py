@@ -13,7 +13,7 @@ from jax.sharding import NamedSharding, Sharding
 
 from .._errors import listed
 from .._lowering.stage1_plan.layouts import Layout, MeshAxis, Plan, mesh_axes
-from .._lowering.stage2_analyse.annotated import AnnotatedEqn, walk
+from .._lowering.stage2_analyse.annotated import AnnotatedEqn, AnnotatedJaxpr, walk
 from .._lowering.stage4_rewrite.named_map import NamedMap
 from .call import Call
 from .call_plan import CallPlan
@@ -195,6 +195,21 @@ def explain(plan: CallPlan, call: Call, executable: Executable) -> Explanation:
     )
 
 
+def explain_shard_map(plan: CallPlan, paths: Sequence[str], body: AnnotatedJaxpr) -> Explanation:
+    assert plan.mesh and plan.names
+    arguments, results = plan.arguments, plan.results
+    return Explanation(
+        plan.title,
+        dict(plan.mesh.shape),
+        list(map(_axis, plan.names.logical)),
+        _values(paths.__getitem__, arguments.avals, arguments.shardings),
+        _values(namer("result", results.tree), results.avals, results.shardings),
+        _collectives_in(body, plan.names),
+        [],
+        plan,
+    )
+
+
 def _values(path: Callable[[int], str], avals: Any, shardings: Any) -> list[Value]:
     return [Value(path(i), x.shape, x.dtype, s) for i, (x, s) in enumerate(zip(avals, shardings))]
 
@@ -221,9 +236,12 @@ def _axis(layout: Layout) -> Axis:
     return Axis(layout.name, layout.size, layout.mesh_axes, *parts)
 
 
+def _collectives_in(body: AnnotatedJaxpr, plan: Plan) -> list[str]:
+    return _counted(_describe(plan, op) for op in walk(body.ops) if op.crosses and not op.inner)
+
+
 def _named_collectives(named_map: NamedMap, result_path: Callable[[int], str]) -> list[str]:
-    collectives = (op for op in walk(named_map.body.ops) if op.crosses and not op.inner)
-    lines = _counted(_describe(named_map.plan, op) for op in collectives)
+    lines = _collectives_in(named_map.body, named_map.plan)
     for leaf, omitted in enumerate(named_map.omitted()):
         for layout in omitted:
             lines.append(f"index 0 of {layout.name!r} for {result_path(leaf)}, {_reach([layout])}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from .._moves import MOVES, Move, moves_of
+from .._moves.changes.shard_map import OLD_SHARD_MAP
 from .rules import Rule
 
 LIBRARIES = frozenset(move.library for move in MOVES if move.removed)
@@ -17,7 +18,7 @@ CONFIG = "jax.config"
 BASE_CLASS_ONLY = "optax.OptState"
 PJIT = "jax.experimental.pjit.pjit"
 
-_NAMED = moves_of("module", "name")
+_NAMED = [*moves_of("module", "name"), OLD_SHARD_MAP]
 _NAMES = {move.old: move for move in _NAMED if move.removed or move.replaces}
 ONCE_IMPLIED_MODULES = [m.old for m in _NAMED if m.kind == "module" and m.old not in _NAMES]
 _DEEPEST = max(path.count(".") for path in _NAMES) + 1

@@ -3,8 +3,10 @@
 import ast
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from .._moves import Move
+from .._moves.changes.shard_map import OLD_SHARD_MAP, SIGNS_OF_NEW_CODE
 from . import import_statements
 from .catalog import Match
 from .findings import Finding, Location, Mend, describe
@@ -44,8 +46,18 @@ class Context:
         self._suppressions = Suppressions(blocks)
 
     def unless_own(self, match: Match | None) -> Match | None:
-        """A row does not apply to what the scanned tree defines."""
+        """A row does not apply to what the scanned tree defines, or to code that is too new."""
+        if match and match.move is OLD_SHARD_MAP and self._is_for_new_shard_map:
+            return None
         return None if match and self._own.define(match.old) else match
+
+    @cached_property
+    def _is_for_new_shard_map(self) -> bool:
+        chains = (link for root in self.names.uses for link in self.names.chain_from(root))
+        paths = {
+            path for link in chains if link not in self._guarded for path in self.names.paths(link)
+        }
+        return not paths.isdisjoint(SIGNS_OF_NEW_CODE)
 
     def is_left_alone(self, rule: Rule, node: Located) -> bool:
         return node in self._guarded or self._is_suppressed(rule, node)

@@ -43,4 +43,6 @@ def describe(name: str, move: Move, replacement: str | None, note: str = "") -> 
     library = move.library_title
     fate = f"was removed in {library} {move.removed}" if move.removed else "has changed"
     remedy = f"use {replacement}" if replacement else move.advice
+    if replacement and move.advice and not move.removed:  # the advice says what has changed
+        fate += f": {move.advice}"
     return "; ".join(filter(None, [f"{name} {fate}", remedy, note]))

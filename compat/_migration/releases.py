@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from .._moves import Move
+from .._moves.changes.shard_map import OLD_SHARD_MAP
 from .._settings import DEFAULT_VERSION
 
 _DEFAULT = Version(DEFAULT_VERSION)
+#: Few used shard_map in its first releases, whose gradients differ.
+_WITH_SHARD_MAP = Version("0.4.30")
 _RECENT = Version("0.12.0")
 _WITHDRAWN = Version("0.4.0")
 #: For each series 0.n, the last micro version.
@@ -21,6 +24,7 @@ class Releases:
 
     first: Version | None
     last: Version | None
+    likeliest: Version = _DEFAULT
 
     @classmethod
     def fitting(cls, moves: Iterable[Move]) -> "Releases":
@@ -29,7 +33,8 @@ class Releases:
         first = max((Version(move.added) for move in of_jax if move.added), default=None)
         ends = [move.removed for move in of_jax] + [move.restored_below for move in moves]
         gone = min((Version(end) for end in ends if end), default=None)
-        return cls(first, gone and _release_before(gone))
+        likeliest = _WITH_SHARD_MAP if OLD_SHARD_MAP in moves else _DEFAULT
+        return cls(first, gone and _release_before(gone), likeliest)
 
     @property
     def is_mixed(self) -> bool:
@@ -37,10 +42,10 @@ class Releases:
 
     @property
     def suggestion(self) -> Version | None:
-        """The runner's default, or the release nearest to it that fits."""
+        """The likeliest release, or the one nearest to it that fits."""
         if self.last is None:
             return None
-        return min(self.last, max(_DEFAULT, self.first or _DEFAULT))
+        return min(self.last, max(self.likeliest, self.first or self.likeliest))
 
     def end_before(self, release: Version) -> bool:
         return self.last is not None and self.last < release

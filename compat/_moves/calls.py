@@ -46,7 +46,7 @@ ROWS = [
     *form_rows("jax", "pure_callback", Form.NO_VMAP_METHOD,
                added="0.3.17", removed="0.6.0", stand_in="compat.legacy.pure_callback"),
     *keyword_rows("jax.experimental.shard_map", "shard_map", "auto",
-                  added="0.4.3", removed="0.8.0", stand_in="compat.legacy.shard_map"),
+                  added="0.4.3", removed="0.8.0", stand_in="compat.legacy.shard_map_with_auto"),
     *keyword_rows("jax", "ShapeDtypeStruct core.ShapedArray", "named_shape",
                   removed="0.4.34", deletable=True, advice="delete it"),
 

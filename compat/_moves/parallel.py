@@ -10,6 +10,8 @@ _GDA = "jax.experimental.global_device_array"
 _SPEC = "jax.sharding.PartitionSpec"
 _HOSTS = "jax.experimental.multihost_utils"
 _SPECS = "compat.legacy.sharding_specs"
+_SHARD_MAP = "jax.experimental.shard_map"
+_REPLICATION = "compat.legacy.replication"
 _PMAP_TYPES = "compat.legacy.pmap_types"
 
 ROWS = [
@@ -73,6 +75,26 @@ ROWS = [
     Move(f"{_PJIT}.PartitionSpec", added="0.2.13", removed="0.4.11", native=_SPEC),
     Move(f"{_PXLA}.PartitionSpec", added="0.3.5", removed="0.4.11", native=_SPEC),
     Move(f"{_SPEC}.__eq__", "attribute", removed="0.10.0", advice="compare tuple(spec)"),
+
+    Move(f"{_SHARD_MAP}.pbroadcast", added="0.4.16", removed="0.6.0",
+         stand_in=f"{_REPLICATION}.pbroadcast"),
+    *(
+        Move(f"{_SHARD_MAP}.{name}", added=added, removed=removed,
+             stand_in=f"{_REPLICATION}.{ours}")
+        for name, added, removed, ours in [
+            ("register_rule", "0.4.3", "0.4.16", "register_check"),
+            ("register_standard", "0.4.3", "0.4.16", "register_standard_check"),
+            ("register_check", "0.4.16", "0.6.1", "register_check"),
+            ("register_standard_check", "0.4.16", "0.6.1", "register_standard_check"),
+            ("register_standard_rewrite", "0.4.16", "0.6.1", "register_standard_rewrite"),
+            ("register_norewrite", "0.4.16", "0.6.1", "register_standard_rewrite"),
+        ]
+    ),
+    *rows(_SHARD_MAP + ".{}", "P PartitionSpec", added="0.4.3", removed="0.6.1", native=_SPEC),
+    Move(f"{_SHARD_MAP}.register_rewrite", added="0.4.16", removed="0.6.1", revived=False,
+         advice="delete the rule: compat.shard_map needs only that of register_check"),
+    Move(f"{_SHARD_MAP}.get_replication", added="0.4.34", removed="0.6.1", revived=False,
+         advice="in jax.shard_map, jax.typeof(x) shows the axes that a value varies over"),
 
     Move("jax.lax.pdot", added="0.2.7", removed="0.4.31", stand_in="compat.pdot"),
     Move("jax.lax.xeinsum", added="0.2.9", removed="0.4.31", stand_in="compat.xeinsum"),

@@ -41,7 +41,7 @@ class Places:
     #: Called after each outermost call.
     after_call: Callable[[], None]
     found: dict[Hashable, Place] = field(default_factory=dict)
-    #: The lines that call JAX's own pmap, which needs no port.
+    #: The lines that call JAX's own pmap or shard_map, which need no port.
     native: dict[str, None] = field(default_factory=dict)
     _called: weakref.WeakSet[Made] = field(default_factory=weakref.WeakSet)
     _thread: threading.local = field(default_factory=threading.local)
@@ -75,7 +75,11 @@ class Places:
             body = made.name if made.name.isidentifier() else "..."
             place = Place(made.site, f"{made.kind}({made.name})", body)
             return self.found.setdefault(dispatcher.place, place)
-        if callable(getattr(function, "lower", None)):
+        if made.kind == "shard_map" and hasattr(function, "explain"):
+            place = Place(made.site, f"shard_map({made.name})", made.name, is_settled=True)
+            place.problem = "shard_map has no automatic port; MIGRATION.md shows one by hand"
+            return self.found.setdefault(made.site, place)
+        if made.kind == "shard_map" or callable(getattr(function, "lower", None)):
             self.native[made.site] = None
         return None
 

@@ -52,15 +52,14 @@ from .key_paths import with_late_keys
 from .meshes import (
     ENTER_MESH_IN_SOURCE,
     SHARD_MAP_IN_SOURCE,
+    abstract_mesh,
     ambient_mesh,
     call_with_auto_axes,
     entered_mesh,
     has_explicit_axes,
     instance_of_mesh_subclass,
     no_ambient_mesh,
-    partly_manual_shard_map,
     replace_entered_mesh,
-    shard_map,
 )
 from .old_names import Client, deprecated_names, has_lowering, private_object
 from .options import (
@@ -81,6 +80,16 @@ from .release import (
     LEAK_CHECKER_CAN_HANG,
     SHORT_SUMS_ARE_SLOW_IN_BULK,
     SPECS_CANNOT_SEARCH_FOR_NONE,
+)
+from .shard_maps import (
+    TYPES_SAY_WHAT_VARIES,
+    as_shard_map_takes,
+    check_follows,
+    manual_axes,
+    shard_map,
+    untyped,
+    vary,
+    with_varying_axes,
 )
 from .tracing import (
     STAGING,

@@ -1,11 +1,9 @@
-"""JAX's own two ways to choose a mesh, and `shard_map`."""
+"""JAX's own two ways to choose a mesh."""
 
 import contextlib
-import pkgutil
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import jax
 from jax.sharding import Mesh
 
 from .options import locally
@@ -31,29 +29,6 @@ SHARD_MAP_IN_SOURCE = (
     ("jax.shard_map", "check_vma") if JAX >= (0, 7) else ("shard_map", "check_rep")
 )
 ENTER_MESH_IN_SOURCE = "jax.set_mesh(mesh)" if JAX >= (0, 8) else "mesh"
-
-
-def shard_map(function: Callable[..., Any], mesh: Mesh, in_specs: Any, out_specs: Any) -> Any:
-    """`shard_map` without its checking, which would change the old gradient rules."""
-    if JAX >= (0, 7):
-        specs = {"mesh": mesh, "in_specs": in_specs, "out_specs": out_specs}
-        return jax.shard_map(function, **specs, check_vma=False)
-    return _experimental_shard_map()(function, mesh, in_specs, out_specs, check_rep=False)
-
-
-def partly_manual_shard_map(
-    f: Any, mesh: Any, in_specs: Any, out_specs: Any, check: bool, auto: frozenset
-) -> Any:
-    if not hasattr(jax, "shard_map"):
-        return _experimental_shard_map()(f, mesh, in_specs, out_specs, check, auto)
-    manual = frozenset(mesh.axis_names) - auto
-    return jax.shard_map(
-        f, mesh=mesh, in_specs=in_specs, out_specs=out_specs, axis_names=manual, check_vma=check
-    )
-
-
-def _experimental_shard_map() -> Any:
-    return pkgutil.resolve_name("jax.experimental.shard_map:shard_map")
 
 
 def instance_of_mesh_subclass(subclass: type, mesh: Mesh, **fields: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Records a program's calls of xmap, soft_pmap, pjit, pmap and jit, for `jax-compat verify`.
+"""Records a program's calls of the parallel maps and of jit, for `jax-compat verify`.
 
     python recorder.py --output FILE [--devices N] [--calls N] (SCRIPT | -m MODULE) [ARG ...]
 
@@ -30,7 +30,7 @@ import numpy as np
 
 FORMAT, VERSION = "jax-compat recording", 1
 
-MAPS = ("xmap", "soft_pmap", "pjit", "pmap")
+MAPS = ("xmap", "soft_pmap", "pjit", "pmap", "shard_map")
 GRADIENTS = ("grad", "value_and_grad", "jacrev", "jacobian", "hessian", "vjp")
 #: A map under a transform sees no numbers, so the transform's call is recorded in its place.
 TRANSFORMS = (*GRADIENTS, "jacfwd", "vmap")
@@ -40,6 +40,7 @@ MAKERS = (
     "jax.experimental.maps.xmap",
     "jax.experimental.maps.soft_pmap",
     "jax.experimental.pjit.pjit",
+    "jax.experimental.shard_map.shard_map",
 )
 
 
@@ -186,7 +187,7 @@ class Hook:
         return real(*args, **kwargs)
 
     def _make(self, kind: str, maker: Any, args: Any, kwargs: Any) -> Any:
-        body = args[0] if args else kwargs.get("fun")
+        body = args[0] if args else kwargs.get("fun", kwargs.get("f"))
         call = functools.partial(self._observer.call, Made(kind, body))
         if kind == "vjp" and args:  # which makes and calls at once
             return call(functools.partial(maker, body), args[1:], kwargs)
@@ -388,7 +389,7 @@ class Recorder:
         self._value_numbers: dict[bytes, int] = {}
         self._read_before: dict[int, tuple[Any, int]] = {}
         self._uses_between: dict[tuple[str, str, str | None], None] = {}
-        self._write(format=FORMAT, version=VERSION)
+        self._write(format=FORMAT, version=VERSION, maps=MAPS)
 
     def run(self, program: Callable[[], Any]) -> None:
         try:

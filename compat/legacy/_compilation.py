@@ -11,9 +11,11 @@ import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 from jax.sharding import PartitionSpec
 
-from .._seam import partly_manual_shard_map, x64_context
-from .._seam import shard_map as unchecked_shard_map
+from .._maps.shard_map import shard_map as old_shard_map
+from .._seam import shard_map as todays_shard_map
+from .._seam import x64_context
 from .._seam.backends import with_tuple_of_arguments
+from .._settings import SHARD_MAP_TYPES_FROM, settings
 
 _NEEDS_A_VALUE = (
     jax.errors.ConcretizationTypeError,
@@ -122,7 +124,7 @@ def _with_axes(fun: Callable, sizes: dict[Hashable, int], device: Any) -> Callab
             args, kwargs = structure.unflatten([traced.get(*leaf) for leaf in enumerate(leaves)])
             return fun(*args, **kwargs)
 
-        return unchecked_shard_map(body, mesh, PartitionSpec(), PartitionSpec())(traced)
+        return todays_shard_map(body, mesh, PartitionSpec(), PartitionSpec())(traced)
 
     return on_each_device
 
@@ -141,8 +143,22 @@ def shard_map(
     check_rep: bool = True,
     auto: frozenset = frozenset(),
 ) -> Callable:
-    """`shard_map`, with `auto` naming the mesh axes that are left to the compiler."""
-    return partly_manual_shard_map(f, mesh, in_specs, out_specs, check_rep, frozenset(auto))
+    """`compat.shard_map`, or `shard_map_with_auto` if the imitated release is 0.6.0 or later."""
+    is_old = settings.old_version is None or settings.is_before(SHARD_MAP_TYPES_FROM)
+    make = old_shard_map if is_old else shard_map_with_auto
+    return make(f, mesh, in_specs, out_specs, check_rep, auto)
+
+
+def shard_map_with_auto(
+    f: Callable,
+    mesh: Any,
+    in_specs: Any,
+    out_specs: Any,
+    check_rep: bool = True,
+    auto: frozenset = frozenset(),
+) -> Callable:
+    """Today's `shard_map`, with `auto` naming the mesh axes that are left to the compiler."""
+    return todays_shard_map(f, mesh, in_specs, out_specs, check_rep, frozenset(auto))
 
 
 def initialize_cache(path: str | os.PathLike, max_cache_size_bytes: int | None = None) -> None:

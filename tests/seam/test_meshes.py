@@ -36,7 +36,7 @@ def test_partly_manual_shard_map_binds_only_the_other_axes():
         assert x.shape == (4,)
         return lax.psum(x, "x")
 
-    mapped = _seam.partly_manual_shard_map(body, MESH, P("x"), P(), False, frozenset("y"))
+    mapped = _seam.shard_map(body, MESH, P("x"), P(), False, frozenset("y"))
     np.testing.assert_array_equal(jax.jit(mapped)(X), X[:4] + X[4:])
 
 

@@ -14,7 +14,7 @@ from ..jaxprs import close, is_placed, nbytes
 from ..stage1_plan.layouts import NO_NAMES, Names, Plan
 from .annotated import LARGE_BYTES, AnnotatedEqn, AnnotatedJaxpr, PrimitiveRule, Trait
 from .products import link_products
-from .tracing import Scope
+from .tracing import Scope, trace
 
 
 class Analysis:
@@ -28,7 +28,11 @@ class Analysis:
 
     def afresh(self) -> "Analysis":
         """The same analysis, holding on to none of the jaxprs that this one has seen."""
-        return Analysis(self.plan, self.scopes, self._rule_for)
+        return type(self)(self.plan, self.scopes, self._rule_for)
+
+    def trace(self, function: Callable[..., Any], args: Any) -> tuple[ClosedJaxpr, Any]:
+        """Trace more code, such as a custom rule, as the body was traced."""
+        return trace(function, args, self.scopes)
 
     def annotate(self, jaxpr: Any, in_names: Sequence[Names]) -> AnnotatedJaxpr:
         key = (jaxpr, *in_names)

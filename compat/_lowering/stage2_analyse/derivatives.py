@@ -13,7 +13,6 @@ from ..jaxprs import is_inexact, struct, struct_of
 from ..stage1_plan.layouts import NO_NAMES, Names
 from .analysis import Analysis
 from .annotated import CUSTOM_RULES, AnnotatedEqn, AnnotatedJaxpr, Trait, walk
-from .tracing import trace
 
 #: How many derivatives ahead we look. The rewriting refuses what only a later one would need.
 _FORESEEN_ORDER = 2
@@ -28,7 +27,7 @@ def annotate_jvp(analysis: Analysis, op: AnnotatedEqn, moved: Sequence[int]) -> 
         return results, [tangent for x, tangent in zip(results, tangents) if is_inexact(x)]
 
     avals = [struct(atom.aval) for atom in op.eqn.invars]
-    jaxpr, _ = trace(original, (avals, [avals[i] for i in moved]), analysis.scopes)
+    jaxpr, _ = analysis.trace(original, (avals, [avals[i] for i in moved]))
     rule = analysis.afresh().annotate(jaxpr, [*op.in_names, *(op.in_names[i] for i in moved)])
     _require_no_wider(op, rule.out_names, [*op.out_names, *float_result_names(op)])
     return rule
@@ -52,7 +51,7 @@ def annotate_vjp(analysis: Analysis, op: AnnotatedEqn, moved: Sequence[int]) -> 
         return _seam.native_vjp(function, *(args[i] for i in moved))
 
     analysis, count = analysis.afresh(), len(op.out_names)
-    jaxpr, tree = trace(forward, ([struct(atom.aval) for atom in op.eqn.invars],), analysis.scopes)
+    jaxpr, tree = analysis.trace(forward, ([struct(atom.aval) for atom in op.eqn.invars],))
     first = analysis.annotate(jaxpr, op.in_names)
     _require_no_wider(op, first.out_names, op.out_names)
     results, residuals = jaxpr.out_avals[:count], jaxpr.out_avals[count:]
@@ -62,7 +61,7 @@ def annotate_vjp(analysis: Analysis, op: AnnotatedEqn, moved: Sequence[int]) -> 
         return pull_back(with_float0(results, cotangents))
 
     avals = list(map(struct, residuals)), [struct(x) for x in results if is_inexact(x)]
-    jaxpr, _ = trace(backward, avals, analysis.scopes)
+    jaxpr, _ = analysis.trace(backward, avals)
     second = analysis.annotate(jaxpr, [*first.out_names[count:], *float_result_names(op)])
     return AnnotatedVjp(moved, first, second)
 

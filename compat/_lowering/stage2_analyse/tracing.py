@@ -60,10 +60,10 @@ def inside(scopes: tuple[Scope, ...]) -> Iterator[None]:
         enclosing.scopes = before
 
 
-def trace(
-    function: Callable[..., Any], args: Any, scopes: tuple[Scope, ...]
+def jaxpr_and_tree(
+    function: Callable[..., Any], args: Any, axis_sizes: Any = None
 ) -> tuple[ClosedJaxpr, Any]:
-    """The jaxpr of `function(*args)` in the innermost of `scopes`, and its result's structure."""
+    """The jaxpr of `function(*args)`, and its result's structure."""
     trees = []
 
     def flat(*args: Any) -> list[Any]:
@@ -72,9 +72,17 @@ def trace(
         return leaves
 
     flat.__name__ = getattr(function, "__name__", "body")
-    with inside(scopes), _seam.no_ambient_mesh(), _seam.classic_scan():
+    with _seam.classic_scan():
+        return jax.make_jaxpr(flat, axis_env=axis_sizes)(*args), trees[0]
+
+
+def trace(
+    function: Callable[..., Any], args: Any, scopes: tuple[Scope, ...]
+) -> tuple[ClosedJaxpr, Any]:
+    """The same, in the innermost of `scopes`."""
+    with inside(scopes), _seam.no_ambient_mesh():
         try:
-            return jax.make_jaxpr(flat, axis_env=scopes[-1].sizes)(*args), trees[0]
+            return jaxpr_and_tree(function, args, scopes[-1].sizes)
         except NameError as error:
             name = _seam.unbound_axis_name(error)
             if name is None or isinstance(error, UnboundAxisError):

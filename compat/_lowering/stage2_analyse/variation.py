@@ -17,7 +17,6 @@ from ..stage1_plan.layouts import NO_NAMES, MeshAxis, Names, union
 from ..transfer import Transfer
 from .analysis import Analysis
 from .annotated import AnnotatedEqn, Trait
-from .tracing import trace
 
 
 def with_any_operand(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
@@ -115,7 +114,7 @@ def call(analysis: Analysis, op: AnnotatedEqn) -> Sequence[Names]:
     jaxpr = next(inner_jaxprs(op.eqn), None)
     if jaxpr is None:
         operands = [struct(atom.aval) for atom in op.eqn.invars]
-        jaxpr, _ = trace(lambda *args: _seam.expand(op.eqn, args), operands, analysis.scopes)
+        jaxpr, _ = analysis.trace(lambda *args: _seam.expand(op.eqn, args), operands)
     op.inner = [analysis.annotate(jaxpr, op.in_names)]
     params = op.eqn.params
     declared = (*params.get("in_shardings", ()), *params.get("out_shardings", ()))

@@ -3,6 +3,7 @@
 import ast
 
 from ..._moves import Form, Move
+from ..._moves.changes.shard_map import OLD_SHARD_MAP
 from .. import call_edits, catalog
 from ..context import Context
 from ..rules import Rule
@@ -21,6 +22,9 @@ def check(context: Context) -> None:
     for call in context.names.all(ast.Call):
         function, arguments = context.names.callee(call)
         for path in context.names.paths(function):
+            replaced = context.unless_own(catalog.find(path))
+            if replaced and replaced.move is OLD_SHARD_MAP:  # ours takes every old form of call
+                continue
             for move in catalog.call_forms(path):
                 if move.kind == "keyword":
                     for keyword in call.keywords:
