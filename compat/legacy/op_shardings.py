@@ -10,7 +10,9 @@ __all__ = ["are_op_shardings_equal", "is_op_sharding_replicated"]
 def is_op_sharding_replicated(op: Any) -> bool:
     """Whether each of its devices holds the whole array."""
     sharding = as_hlo_sharding(op)
-    return sharding.is_replicated() or sharding.num_devices() == 1
+    # Asking a tuple for its number of devices aborts the process.
+    is_on_one_device = not sharding.tuple_elements() and sharding.num_devices() == 1
+    return is_on_one_device or sharding.is_replicated()
 
 
 def are_op_shardings_equal(op1: Any, op2: Any) -> bool:

@@ -67,6 +67,8 @@ def test_op_shardings_compare_in_either_form():
     assert not op_shardings.are_op_shardings_equal(rows, columns)
     assert op_shardings.is_op_sharding_replicated(whole.to_proto())
     assert not op_shardings.is_op_sharding_replicated(rows)
+    pair = type(rows).from_string(f"{{{rows}, {columns}}}")
+    assert not op_shardings.is_op_sharding_replicated(pair)
 
 
 def test_array_mapping_becomes_a_spec():
