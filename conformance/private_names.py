@@ -51,6 +51,7 @@ def supplied(release):
         }
     return {
         "jax._src.test_util": jtu,
+        "jax._src.api": types.SimpleNamespace(pmap=jax.pmap, _cpp_pmap=jax.pmap),
         "jax._src.config": config,
         "jax._src.lib.xla_extension_version": 271,  # that of jaxlib 0.4.30
     }

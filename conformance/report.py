@@ -20,6 +20,7 @@ def print_conditions(release):
         f"samples {cases} cases of each generated family",
         "matches the types of exceptions, not their wording",
         "makes VaryingResultWarning an error except for pmap, as xmap refused such a result",
+        "runs a test of both pmap's Python and its C++ version once, as compat has one pmap",
         "runs a file one statement at a time, and lists those that raise",
     ]
     if release == "0.3.17":

@@ -1,9 +1,9 @@
 """The test files that are run, by release and name."""
 
-from . import shard_map_reasons, suites_0_3_17
+from . import failures, shard_map_reasons, suites_0_3_17
 from .suite import Suite
 
-_FAILURES = {"shard_map": shard_map_reasons.FAILURES}
+_FAILURES = {"shard_map": shard_map_reasons.FAILURES, **failures.BY_SUITE}
 
 _IN_BOTH = (
     "shard_map pjit pmap array multi_device multibackend mesh_utils shard_alike layout memories"

@@ -49,6 +49,10 @@ def load_with_compat(path, job):
     jtu.JaxTestCase.reports_gpu_to_donation_tests = job["release"] == "0.3.17"
     replacement = private_names.replacements(job["release"], job["public_paths"])
     file = loading.load(path, job["methods"], replacement)
+    for method, cases in file.cases.items():
+        # The tests run on pmap's Python and C++ versions, which are one function here.
+        once = [case for case in cases if not type(case).__name__.startswith("CppPmap")]
+        file.cases[method] = once or cases
     return file, {"supplied": list(private_names.supplied(job["release"]))}
 
 
