@@ -36,6 +36,11 @@ def on_each_device(function):
         from jax.experimental.shard_map import shard_map
         mapped = shard_map(function, mesh, P("a", "b"), P("a", "b"))
     return jax.jit(mapped)(np.arange(16.0).reshape(8, 2))
+def abstract_mesh(name, size):
+    try:
+        return jax.sharding.AbstractMesh((size,), (name,))
+    except (TypeError, ValueError):
+        return jax.sharding.AbstractMesh(((name, size),))
 def order_on(platform, kind, grid):
     common = dict(platform=platform, device_kind=kind, core_on_chip=0)
     places = enumerate(np.ndindex(*grid[::-1]))

@@ -67,8 +67,10 @@ def test_an_index_means_what_it_does_in_numpy(index):
 
 def test_a_row_is_not_copied_and_runs_no_program():
     result = jax.block_until_ready(compat.pmap(abs)(X))
+    with compat.install("0.4.34"):  # whose shards are the buffers themselves
+        expected = buffers(result)[3]
     with no_compilation():
-        assert result[3].unsafe_buffer_pointer() == buffers(result)[3]
+        assert result[3].unsafe_buffer_pointer() == expected
 
 
 def test_a_row_outlives_donation_and_deletion():

@@ -52,7 +52,8 @@ def _is_used_as_tuple(names: Names, spec: ast.expr) -> bool:
             return True
         case ast.Compare(left=left, ops=[operator, *_], comparators=[right, *_]):
             if isinstance(operator, ast.Eq | ast.NotEq):
-                return isinstance(left, ast.Tuple) or isinstance(right, ast.Tuple)
+                is_reported = isinstance(spec, ast.Call)  # as a removed attribute
+                return ast.Tuple in (type(left), type(right)) and not is_reported
             return isinstance(operator, _ORDERINGS)
         case ast.Call(func=ast.Name(id="isinstance"), args=[_, classes]):
             tested = {getattr(n, "id", None) or getattr(n, "attr", None) for n in ast.walk(classes)}

@@ -40,7 +40,7 @@ ROWS = [
            new="they are Explicit", advice="pass `axis_types=(AxisType.Auto,) * n`",
            restorer="meshes:abstract_axes_are_auto", for_libraries=False,
            functions=_ABSTRACT_MESH, sign=Sign.WITHOUT_WORD, words="axis_types=",
-           example="'Explicit' in repr(jax.sharding.AbstractMesh((2,), ('a',)))"),
+           example="'Explicit' in repr(abstract_mesh('a', 2))"),
     Change("abstract-mesh-from-pairs", "0.5.3",
            old="`AbstractMesh` took pairs of a name and a size",
            new="it takes the sizes, and then the names", advice="pass those two tuples",

@@ -69,7 +69,7 @@ class Inference:
             [f"own{place}_{dim}" for dim in range(len(shape))]
             for place, shape in enumerate(self._shapes)
         ]
-        sizes = {}
+        sizes: dict[str, Any] = {}
         for number, group in enumerate(self._groups):
             # Dimensions of different sizes, as around a strided operation, share their major part.
             lengths = [self._shapes[place][dim] for place, dim in group]
