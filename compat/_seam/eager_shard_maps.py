@@ -23,7 +23,7 @@ _observers: dict[int, Observer] = {}
 def observing(observer: Observer, body: Callable[[], Any]) -> Any:
     """Run `body`, directly inside an eager shard_map."""
     trace = _state.trace
-    plain = type(trace)
+    plain: Any = type(trace)
     trace.__class__, _observers[id(trace)] = _observed(plain), observer
     try:
         return body()
