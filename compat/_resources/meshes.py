@@ -37,7 +37,7 @@ class Mesh(_JaxMesh, metaclass=_AnyMesh):
             )
         if len(set(names)) < len(names):
             raise ValueError(f"The axes of a mesh need distinct names, but got {names}.")
-        native = _JaxMesh(np.asarray(devices), names, *args, **kwargs)
+        native = _JaxMesh(np.array(devices), names, *args, **kwargs)
         return _seam.instance_of_mesh_subclass(cls, native, native=native)
 
     def __eq__(self, other: object) -> bool:
