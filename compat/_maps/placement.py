@@ -108,7 +108,8 @@ def gather_strays(leaves: Sequence[Any], home: Sharding | None, donated: bool = 
 
 def _near(x: Any, home: Sharding, donated: bool) -> Any:
     current = x.sharding
-    if _devices(current) != _devices(home):
+    # A compiled program cannot take the kind of sharding that JAX's own pmap gave until 0.7.
+    if _devices(current) != _devices(home) or _seam.is_pmap_sharding(current):
         return place(x, replicated_like(home), donated)
     if isinstance(current, NamedSharding) and _seam.has_explicit_axes(current.mesh):
         return jax.device_put(x, _on_mesh(current, native_mesh(current.mesh)))

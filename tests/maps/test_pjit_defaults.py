@@ -1,5 +1,7 @@
 """Where pjit runs if it is given no shardings. The expected layouts are those of JAX 0.4.30."""
 
+import contextlib
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -43,3 +45,11 @@ def test_a_sharding_in_the_body_still_spreads(mesh):
     inner = jax.jit(lambda x: 2 * x, out_shardings=NamedSharding(mesh, P("x")))
     for body in (lambda x: inner(x), lambda x: with_sharding_constraint(x, P("x"))):
         assert layout(pjit(body)(X)) == ([4, 5, 6, 7], (2,))
+
+
+@pytest.mark.parametrize("rows", [4, 8])
+@pytest.mark.parametrize("has_mesh", [False, True])
+def test_it_takes_a_result_of_jaxs_own_pmap(rows, has_mesh):
+    x, triple = jax.pmap(lambda x: x)(X[:rows]), pjit(lambda x: 3 * x)
+    with Mesh(np.array(jax.devices()), ("x",)) if has_mesh else contextlib.nullcontext():
+        np.testing.assert_array_equal([triple(x), triple(x)], [3 * X[:rows]] * 2)
