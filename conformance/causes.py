@@ -17,6 +17,12 @@ NOW_WORKS = partial(
     " of xmap",
     shows="Error not raised",
 )
+UNDEFINED_NAME = partial(
+    deliberate,
+    text="expects an error for an undefined axis name in axis_resources; compat ignores it, as"
+    " 0.3.17 did",
+    shows="ValueError not raised",
+)
 NO_WARNING = partial(
     deliberate,
     text="expects a warning that jit around pmap is slow",
@@ -43,6 +49,12 @@ DONATED = partial(
     gap,
     text="expects a donated input to stay alive if no result has its shape; today's jit deletes it",
     shows="assertNotDeleted",
+)
+NOT_DONATED = partial(
+    gap,
+    text="expects a donated input to be deleted though no result has its global shape; today's"
+    " jit leaves it alive",
+    shows="assertDeleted",
 )
 AUTO_IN_JIT = partial(
     gap,
@@ -125,8 +137,9 @@ ABSTRACT_COMPILE = partial(
 )
 COMPILER_TEXT = partial(
     internal,
-    text="looks for shardings, replicas or names as the compiler's input used to show them",
-    shows=r"not found in ['\x22](module|#loc)|unexpectedly found in '#loc|count\('@Sharding'\)",
+    text="looks for shardings, replicas or names as the compiler's text used to show them",
+    shows=r"not found in .(module|#loc|HloModule)|assertIsNot\(match"
+    r"|unexpectedly found in '#loc|count\('@Sharding'\)",
 )
 JAXPR = partial(
     internal,
@@ -153,6 +166,12 @@ MESH_HELPERS = partial(
     text="calls a private helper of mesh_utils, which has moved under jax._src",
     shows="mesh_utils' has no attribute '_",
 )
+OWN_PRIMITIVE = partial(
+    internal,
+    text="defines a primitive over an axis name through batching.axis_primitive_batchers, "
+    "which JAX no longer consults",
+    shows="`introduce_constant` .* uses the axis name|unexpected keyword argument 'axis_name'",
+)
 RULE_HELPER = partial(
     internal,
     text="tests the private function that turns a sharding rule into MLIR, whose text and "
@@ -171,5 +190,6 @@ PRIVATE_CHANGED = partial(
     internal,
     text="relies on how a private function, error class or state behaved, or on a mesh of integers",
     shows=r"_convert_element_type\(|_to_sdy_sharding|uses the mesh axis 'x' twice"
-    r"|trace_state\.axis_env|'numpy.int64' object has no attribute 'platform'",
+    r"|trace_state\.axis_env|get_axis_env"
+    "|'numpy.int64' object has no attribute 'platform'",
 )

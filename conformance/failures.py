@@ -20,8 +20,8 @@ PJIT = (
             *.testConstraintShardsXMapAxis
         """
     ),
-    causes.PMAP_PLACEMENT(methods="*.test_pmap_sharding_input_to_pjit_single_device"),
-    causes.DONATED(methods="*.testBufferDonationNotDonated"),
+    causes.PMAP_PLACEMENT(methods="*.test_pmap_sharding_input_to_pjit_single_device", jax=">=0.5"),
+    causes.DONATED(methods="*.testBufferDonationNotDonated", jax=">=0.5"),
     causes.AUTO_IN_JIT(
         methods="""
             *.test_pjit_arr_auto_sharding_array *.test_jit_arr_partial_auto_sharding_array
@@ -33,12 +33,10 @@ PJIT = (
             *.testBufferDonationMixedConstrainedness *.test_jit_out_shardings_unconstrained
         """
     ),
-    causes.STATIC_BOTH_WAYS(
-        methods="*.test_pjit_with_mismatched_static_argnames", release="0.4.30"
-    ),
+    causes.STATIC_BOTH_WAYS(methods="*.test_pjit_with_mismatched_static_argnames"),
     causes.NESTED_MESH(methods="*.testNestedDifferentResources", release="0.5.3"),
-    causes.OUTFEED(methods="*.testOutfeed"),
-    causes.SAME_OBJECT(methods="*.test_wsc_eager_no_resharding"),
+    causes.OUTFEED(methods="*.testOutfeed", jax=">=0.5"),
+    causes.SAME_OBJECT(methods="*.test_wsc_eager_no_resharding", jax=">=0.5"),
     causes.EXPLICIT_ERRORS(
         methods="""
             *.test_fully_replicated_array_mul *.test_dot_general_error
@@ -52,33 +50,43 @@ PJIT = (
             *.test_scan_unroll *.test_set_mesh
         """
     ),
-    causes.KEY_SPEC(methods="*.test_partial_sharded_prng_key_inp"),
+    causes.KEY_SPEC(methods="*.test_partial_sharded_prng_key_inp", jax=">=0.5"),
     causes.ABSTRACT_COMPILE(methods="*.test_abstract_mesh_lower"),
+    causes.COMPILER_TEXT(
+        methods="""
+            *.test_jit_nested_xmap_lower_arg_info *.test_basic_mul *.test_dot_general
+            *.test_reduce_sum *.test_reduce_max *.test_broadcast_in_dim *.test_integer_pow
+            *.test_sin_unop *.test_lax_transpose_rule *.test_einsum_with_out_sharding
+            *.test_einsum_inverse *.test_reshape *.test_reshape_split_merge_one_axis *.test_select
+            *.test_slice *.test_squeeze *.test_pad *.test_concatenate *.test_argminmax *.test_split
+            *.test_auto_gather_out_sharding *.test_reshard_error
+        """
+    ),
     causes.COMPILER_TEXT(
         methods="""
             *.testShardingConstraintStablehlo
             *.testShardingConstraintPyTreeWithUnconstrainedDimsWithJit
             *.testShardingConstraintPyTreeVmapWithUnconstrainedDims
-            *.test_jit_nested_xmap_lower_arg_info *.test_jit_nested_xmap_lower_result_info
-            *.test_prng_sharding_propagation *.test_prng_sharding_propagation_with_nested_jit
-            *.test_basic_mul *.test_dot_general *.test_reduce_sum *.test_reduce_max
-            *.test_broadcast_in_dim *.test_integer_pow *.test_sin_unop *.test_lax_transpose_rule
-            *.test_einsum_with_out_sharding *.test_einsum_inverse *.test_reshape
-            *.test_reshape_split_merge_one_axis *.test_select *.test_slice *.test_squeeze *.test_pad
-            *.test_concatenate *.test_argminmax *.test_split *.test_auto_gather_out_sharding
-            *.test_reshard_error
-        """
+            *.test_jit_nested_xmap_lower_result_info *.test_prng_sharding_propagation
+            *.test_prng_sharding_propagation_with_nested_jit
+        """,
+        jax=">=0.5",
     ),
     causes.JAXPR(
         methods="""
             *.testVMapShardingConstraint *.testVMapShardingConstraintWithSpmdAxis
-            *.testShardingInXMap *.test_pretty_print *.test_pretty_print_with_closure
-            *.test_pretty_print_with_name_clash *.test_pjit_inline
-            *.test_wsc_vmap_unconstrained_spmd_axis_name *.test_pretty_print_pjit_id
-            *.test_pretty_print_with_constant_pjit_arg *.test_pretty_print_with_aliased_args
-            *.test_pretty_print_with_literal_outvar *.test_dot_general_out_sharding
-            *.test_shmap_close_over_partial_auto
+            *.testShardingInXMap *.test_pretty_print_with_closure *.test_pjit_inline
+            *.test_pretty_print_pjit_id *.test_pretty_print_with_constant_pjit_arg
+            *.test_pretty_print_with_aliased_args *.test_pretty_print_with_literal_outvar
+            *.test_dot_general_out_sharding *.test_shmap_close_over_partial_auto
         """
+    ),
+    causes.JAXPR(
+        methods="""
+            *.test_pretty_print *.test_pretty_print_with_name_clash
+            *.test_wsc_vmap_unconstrained_spmd_axis_name
+        """,
+        jax=">=0.5",
     ),
     causes.CACHES(
         methods="""
@@ -98,34 +106,44 @@ PJIT = (
     causes.CACHES(
         methods="""
             *.test_pjit_different_device_recompilation *.test_pjit_kwargs
-            *.test_pjit_with_device_arg *.test_lowering_cache_hit_different_devices
+            *.test_pjit_with_device_arg
         """,
         release="0.4.30",
     ),
-    causes.DEVICE_LIST(methods="*.test_jit_lower_shape_dtype_struct_sharding_none"),
+    causes.CACHES(
+        methods="*.test_lowering_cache_hit_different_devices", release="0.4.30", jax=">=0.5"
+    ),
+    causes.DEVICE_LIST(methods="*.test_jit_lower_shape_dtype_struct_sharding_none", jax=">=0.5"),
+    causes.PRIVATE_NAME(
+        methods="""
+            *.test_pjit_keep_unused_true *.test_pjit_keep_unused_default_false
+            *.test_mesh_cast_reshard_error *.test_mesh_cast_explicit_data_movement_error
+            *.test_shard_map_full_manual *.test_shard_map_dot *.test_full_user_to_full_auto
+            *.test_full_auto_to_full_user *.test_full_user_to_auto_user_mix
+            *.test_user_auto_mix_error *.test_return_output_different_context
+            *.test_inputs_different_context *.test_output_different_context_error
+            *.test_where_with_prng_sharded_inp *.test_auto_axes_numpy_array
+            *.test_bitcast_convert_type *.test_array_sharding_repr_with_priority
+            *.test_dimension_sharding_repr
+        """
+    ),
     causes.PRIVATE_NAME(
         methods="""
             *.testMeshHashRace *.testShardingConstraintWithArrayOpSharding
-            *.test_pjit_keep_unused_true *.test_pjit_keep_unused_default_false
-            *.test_device_put_memory_kind_not_tpu_gpu *.test_mesh_cast_reshard_error
-            *.test_mesh_cast_explicit_data_movement_error *.test_shard_map_full_manual
-            *.test_shard_map_dot *.test_full_user_to_full_auto *.test_full_auto_to_full_user
-            *.test_full_user_to_auto_user_mix *.test_user_auto_mix_error
-            *.test_return_output_different_context *.test_inputs_different_context
-            *.test_output_different_context_error *.test_where_with_prng_sharded_inp
-            *.test_auto_axes_numpy_array *.test_bitcast_convert_type
-            *.test_array_sharding_repr_with_priority *.test_dimension_sharding_repr
-        """
+            *.test_device_put_memory_kind_not_tpu_gpu
+        """,
+        jax=">=0.5",
     ),
+    causes.PRIVATE_NAME(methods="*.test_get_partition_spec", release="0.4.30"),
     causes.PRIVATE_NAME(
-        methods="*.test_hlo_sharding_iota_tile_error *.test_get_partition_spec", release="0.4.30"
+        methods="*.test_hlo_sharding_iota_tile_error", release="0.4.30", jax=">=0.5"
     ),
     causes.PRIVATE_CHANGED(
         methods="""
-            *.testOpShardingRoundTrip *.test_convert_element_type_sharding
-            *.test_array_sharding_repr_with_logical_ids
+            *.test_convert_element_type_sharding *.test_array_sharding_repr_with_logical_ids
         """
     ),
+    causes.PRIVATE_CHANGED(methods="*.testOpShardingRoundTrip", jax=">=0.5"),
     causes.PRIVATE_CHANGED(
         methods="*.testRepeatedInResources *.testRepeatedOutResources", release="0.5.3"
     ),
@@ -147,38 +165,47 @@ PMAP = (
     causes.DEVICE_LIST(methods="*.testPmapConstantDevices"),
     causes.PRIVATE_NAME(
         methods="""
-            *.test_jit_lower_compile_with_compiler_options_invalid
-            *.test_jit_lower_compile_with_compiler_options_multiple *.testAxisGroups *.testShardArgs
-            *.test_pmap_input_array_output_array *.test_pmap_double_input_array_output_array
-            *.test_pmap_array_in_axes_out_axes *.test_pmap_array_sharding_mismatch
-            *.test_pmap_array_devices_mismatch *.test_same_out_sharding_id
-            *.test_array_with_pmap_sharding_copy_without_round_trip
+            *.testAxisGroups *.testShardArgs *.test_pmap_input_array_output_array
+            *.test_pmap_double_input_array_output_array *.test_pmap_array_in_axes_out_axes
+            *.test_pmap_array_sharding_mismatch *.test_pmap_array_devices_mismatch
+            *.test_same_out_sharding_id *.test_array_with_pmap_sharding_copy_without_round_trip
         """
+    ),
+    causes.PRIVATE_NAME(
+        methods="""
+            *.test_jit_lower_compile_with_compiler_options_invalid
+            *.test_jit_lower_compile_with_compiler_options_multiple
+        """,
+        release="0.4.30",
     ),
     causes.PRIVATE_CHANGED(methods="*.test_axis_env_length"),
 )
 
 ARRAY = (
-    causes.SPEC_OF_NONE(methods="*.test_is_fully_replicated_named_sharding", release="0.4.30"),
-    causes.PRINTING(methods="*.test_mesh_repr"),
-    causes.PRINTING(methods="*.test_mesh_str", release="0.4.30"),
-    causes.CACHES(methods="*.test_pmap_sharding_hash_eq"),
-    causes.DEVICE_LIST(methods="*.test_default_pmap_sharding_with_devices"),
+    causes.SPEC_OF_NONE(
+        methods="*.test_is_fully_replicated_named_sharding", release="0.4.30", jax=">=0.5"
+    ),
+    causes.PRINTING(methods="*.test_mesh_repr", jax=">=0.5"),
+    causes.PRINTING(methods="*.test_mesh_str", release="0.4.30", jax=">=0.5"),
+    causes.CACHES(methods="*.test_pmap_sharding_hash_eq", jax=">=0.5"),
+    causes.DEVICE_LIST(methods="*.test_default_pmap_sharding_with_devices", jax=">=0.5"),
+    causes.PRIVATE_NAME(
+        methods="*.test_make_mesh_axis_types *.test_long_axis_names *.test_unconstrained"
+    ),
     causes.PRIVATE_NAME(
         methods="""
             *.test_jax_array_value *.test_jnp_array *.test_zeros_like
             *.test_array_fully_replicated_shard *.test_positional_sharding_from_op_sharding
             *.test_is_fully_replicated_named_sharding *.test_default_pmap_sharding
-            *.test_make_mesh_axis_types *.test_long_axis_names *.test_unconstrained
-        """
+        """,
+        jax=">=0.5",
     ),
-    causes.PRIVATE_NAME(
-        methods="*.test_array_not_hashable *.test_is_compatible_error", release="0.4.30"
-    ),
+    causes.PRIVATE_NAME(methods="*.test_array_not_hashable", release="0.4.30"),
+    causes.PRIVATE_NAME(methods="*.test_is_compatible_error", release="0.4.30", jax=">=0.5"),
 )
 
 MULTI_DEVICE = (
-    causes.FULL_LIKE(methods="*.test_lax_full_like_single_device"),
+    causes.FULL_LIKE(methods="*.test_lax_full_like_single_device", jax=">=0.5"),
     causes.CACHES(methods="*.test_primitive_compilation_cache"),
 )
 
@@ -222,6 +249,22 @@ MEMORIES = (
         methods="""
             *.test_canonicalize_memory_kind *.test_sharding_eq *.test_sharding_equivalent
             *.test_default_memory_kind
+        """,
+        jax=">=0.5",
+    ),
+)
+
+XMAP = (
+    causes.MOVED(methods="*.test_xmap_array_sharding_mismatch"),
+    causes.UNDEFINED_NAME(methods="*.testUndefinedAxisInAxisResources"),
+    causes.NOT_DONATED(methods="*.testBufferDonationNamedShape"),
+    causes.COMPILER_TEXT(
+        methods="*.testNestedMesh *.testLowerPartitionsAttribute *.testNestedMeshSPMD"
+    ),
+    causes.OWN_PRIMITIVE(
+        methods="""
+            XMapTest.testConstantsInLowering *.testNestedMap XMapTestSPMD.testConstantsInLowering
+            XMapTestManualSPMD.testConstantsInLowering
         """
     ),
 )
@@ -249,6 +292,7 @@ BY_SUITE = {
     "shard_alike": SHARD_ALIKE,
     "layout": LAYOUT,
     "memories": MEMORIES,
+    "xmap": XMAP,
     "device": DEVICE,
     "custom_partitioning_sharding_rule": CUSTOM_PARTITIONING_SHARDING_RULE,
 }

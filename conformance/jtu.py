@@ -335,10 +335,10 @@ def _answer(value):
 
 # What skips itself on a CPU is left out by the real release's results, or else is worth a try.
 skip_on_devices = pytest_mark_if_available = thread_unsafe_test = _unchanged
+device_supports_buffer_donation = _unchanged
 is_cloud_tpu = is_device_tpu = is_device_tpu_at_least = _answer(False)
 is_device_cuda = is_device_rocm = _answer(False)
-device_supports_buffer_donation = pjrt_c_api_version_at_least = _answer(True)
-if_cloud_tpu_at_least = _answer(True)
+pjrt_c_api_version_at_least = if_cloud_tpu_at_least = _answer(True)
 # The process has its 8 devices from the start.
 request_cpu_devices = set_host_platform_device_count = _answer(contextlib.nullcontext())
 

@@ -53,6 +53,8 @@ def supplied(release):
         "jax._src.test_util": jtu,
         "jax._src.api": types.SimpleNamespace(pmap=jax.pmap, _cpp_pmap=jax.pmap),
         "jax._src.config": config,
+        "jax._src.maps.SPMD_LOWERING": _Option("experimental_xmap_spmd_lowering"),
+        "jax._src.maps.SPMD_LOWERING_MANUAL": _Option("experimental_xmap_spmd_lowering_manual"),
         "jax._src.lib.xla_extension_version": 271,  # that of jaxlib 0.4.30
     }
 
@@ -60,12 +62,13 @@ def supplied(release):
 class _PartlyPublic:
     """A private module. Its public objects come from their old public paths, the rest from it."""
 
-    def __init__(self, path, public_paths):
-        self.__path, self.__public_paths = path, public_paths
+    def __init__(self, path, replacement):
+        self.__path, self.__replacement = path, replacement
 
     def __getattr__(self, name):
         path = f"{self.__path}.{name}"
-        return _imported(self.__public_paths.get(path, path))
+        value = self.__replacement(path)
+        return _imported(path) if value is None else value
 
 
 def _imported(path):
@@ -88,5 +91,5 @@ def _replacement(supplied, public_paths, path):
     if path in public_paths:
         return _imported(public_paths[path])
     if any(source.is_under(private, [path]) for private in public_paths):
-        return _PartlyPublic(path, public_paths)
+        return _PartlyPublic(path, functools.partial(_replacement, supplied, public_paths))
     return None

@@ -189,15 +189,6 @@ PJIT = Suite(
             shows="has no attribute",
         ),
         _HELPER(methods="*.test_array_mapping_to_*", shows="AssertionError", jax="<0.5"),
-        _HELPER(methods="*.test_array_mapping_to_*", shows="has no attribute", jax=">=0.11"),
-        _HELPER(
-            methods="""
-                *.test_op_sharding_equality_and_hash_equality *.test_op_sharding_partial_sharding
-                *.test_op_sharding_tuple_shardings *.test_op_sharding_*_replicated
-            """,
-            shows="no attribute '(are_op_shardings_equal|is_op_sharding_replicated)'",
-            jax=">=0.7",
-        ),
     ),
 )
 
