@@ -6,8 +6,11 @@ import os
 import sys
 from typing import Any
 
+from packaging.version import Version
+
 from .._environments.record import how_to_add
 from .._migration.rules import Rule, Selection
+from .run import parse_release
 
 _EXTRA_PACKAGES = ("libcst", "pathspec")
 _EXIT_CODES = "exit codes: 0 nothing left to do, 1 findings, 2 error"
@@ -41,6 +44,12 @@ def _add_command(subparsers: Any, name: str, summary: str) -> argparse.ArgumentP
             metavar="CODES",
             help=f"{effect} these rules: codes or prefixes, separated by commas",
         )
+    parser.add_argument(
+        "--as",
+        dest="version",
+        type=parse_release,
+        help="the JAX release that the code was written for (default: judged by the names it uses)",
+    )
     parser.add_argument("--output-format", choices=("text", "json"), default="text")
     parser.set_defaults(handler=_run, migration_command=name)
     return parser
@@ -66,7 +75,9 @@ def _run(args: argparse.Namespace) -> int:
         print(f"jax-compat {args.migration_command} {message}", file=sys.stderr)
         return 2
 
-    selection = Selection(tuple(args.select), tuple(args.ignore))
+    selection = Selection(
+        tuple(args.select), tuple(args.ignore), args.version and Version(args.version)
+    )
     as_json = args.output_format == "json"
     try:
         if args.migration_command == "scan":

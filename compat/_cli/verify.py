@@ -25,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
         "verify",
         help="check that a program gives the numbers that it gave on the real old JAX",
         description="Run a program on the real old JAX and then under the runner, and compare its "
-        "calls of xmap, soft_pmap, pjit, pmap and jit. Its side effects happen each time.",
+        "calls of the five maps and of jit. Its side effects happen each time.",
         usage="%(prog)s [OPTION ...] (SCRIPT | -m MODULE) [ARG ...]",
         epilog="The exit code is 0 if the numbers agree, 1 if not, and 2 if that cannot be told.",
     )

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.version import Version
+
 from .._moves import Move
 from . import files
 from .checks import attributes, calls, indirect, names, options, remaining, silent, submodules
@@ -22,6 +24,7 @@ class Analysis:
     suspicions: silent.Suspicions
     needs_compat: bool
     faults: list[str]
+    written_for: Version | None
     #: Empty if nothing changes, or if no rewrite was asked for.
     diff: str = ""
 
@@ -38,7 +41,13 @@ def analyse(
     remaining.check(context)
     suspicions = silent.check(context)
     analysis = Analysis(
-        path, context.findings, context.moves, suspicions, context.needs_compat, document.faults
+        path,
+        context.findings,
+        context.moves,
+        suspicions,
+        context.needs_compat,
+        document.faults,
+        selection.written_for,
     )
     edits = context.all_edits() if rewrite else {}
     if not edits:

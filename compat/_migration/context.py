@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._moves import Move
-from .._moves.changes.shard_map import OLD_SHARD_MAP, SIGNS_OF_NEW_CODE
+from .._moves.changes.shard_map import GRADIENTS, OLD_SHARD_MAP, SIGNS_OF_NEW_CODE
 from . import import_statements
 from .catalog import Match
 from .findings import Finding, Location, Mend, describe
@@ -53,6 +53,8 @@ class Context:
 
     @cached_property
     def _is_for_new_shard_map(self) -> bool:
+        if self._selection.written_for:
+            return not GRADIENTS.held_in(self._selection.written_for)
         chains = (link for root in self.names.uses for link in self.names.chain_from(root))
         paths = {
             path for link in chains if link not in self._guarded for path in self.names.paths(link)

@@ -17,6 +17,8 @@ _MAPS = {"compat.xmap", "compat.pjit"}
 
 
 def releases_of(analyses: list[Analysis]) -> Releases:
+    if analyses and (given := analyses[0].written_for):
+        return Releases(given, given)
     return Releases.fitting(move for analysis in analyses for move in analysis.moves)
 
 
@@ -41,6 +43,13 @@ def confirm_changes(analyses: list[Analysis]) -> None:
             for finding in analysis.suspicions.findings
             if finding.change and releases.may_predate(Version(finding.change.changed))
         ]
+
+
+def unconfirmed_changes(analyses: list[Analysis]) -> int:
+    """How many signs of a change go unreported only because the code's age is unknown."""
+    if releases_of(analyses).last:
+        return 0
+    return sum(len(analysis.suspicions.findings) for analysis in analyses)
 
 
 def _is_affected(rule: Rule, analyses: list[Analysis]) -> bool:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from packaging.version import Version
+
 
 class Rule(Enum):
     MODULE = "JC101", "a removed module"
@@ -36,6 +38,8 @@ class Selection:
 
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    #: The release that the code was written for, if the user has said.
+    written_for: Version | None = None
 
     def __contains__(self, rule: Rule) -> bool:
         def longest(prefixes: tuple[str, ...]) -> int:

@@ -91,6 +91,7 @@ ROWS = [
         ]
     ),
     *rows(_SHARD_MAP + ".{}", "P PartitionSpec", added="0.4.3", removed="0.6.1", native=_SPEC),
+    Move(f"{_SHARD_MAP}.AxisName", added="0.4.3", removed="0.6.1", stand_in="compat.maps.AxisName"),
     Move(f"{_SHARD_MAP}.register_rewrite", added="0.4.16", removed="0.6.1", revived=False,
          advice="delete the rule: compat.shard_map needs only that of register_check"),
     Move(f"{_SHARD_MAP}.get_replication", added="0.4.34", removed="0.6.1", revived=False,

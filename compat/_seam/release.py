@@ -12,13 +12,13 @@ NEWEST_TESTED = (0, 12)
 if JAX < (0, 4, 38):
     raise ImportError(
         f"jax-compat needs JAX 0.4.38 or newer, but JAX {jax.__version__} is installed. "
-        "Run: pip install --upgrade jax jaxlib"
+        "Upgrade jax and jaxlib."
     )
 if JAX[:2] > NEWEST_TESTED:
     _series = ".".join(map(str, NEWEST_TESTED))
     warnings.warn(
         f"This jax-compat was tested up to JAX {_series}, but JAX {jax.__version__} is installed. "
-        f"If something fails, upgrade jax-compat or run: pip install 'jax=={_series}.*'",
+        f"If something fails, upgrade jax-compat or install 'jax=={_series}.*'",
         stacklevel=1,
     )
 

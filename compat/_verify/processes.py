@@ -39,9 +39,9 @@ def record_old(program: Program, python: Path, output: Path, calls: int | None) 
 
 
 def record_new(
-    program: Program, version: str, output: Path, calls: int, noted: list[str]
+    program: Program, version: str, output: Path, calls: int, noted: list[str], maps: Sequence[str]
 ) -> Recording:
-    options = {"version": version, "output": str(output), "calls": calls, "noted": noted}
+    options = dict(version=version, output=str(output), calls=calls, noted=noted, maps=maps)
     script = RECORDER.with_name("under_runner.py")
     command = [sys.executable, str(script), json.dumps(vars(program) | options)]
     return _record("the runner", command, output)

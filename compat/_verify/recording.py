@@ -71,6 +71,8 @@ class Recording:
     platform: str | None = None
     devices: int | None = None
     calls: list[Call] = field(default_factory=list)
+    #: The maps that its recorder watched. The first recorders did not say, and knew these.
+    maps: tuple[str, ...] = ("xmap", "soft_pmap", "pjit", "pmap")
     #: "finished", "stopped" by `--calls`, or "failed".
     end: str = "failed"
     error: str = "The recording breaks off: the process was killed, or the file was cut short."
@@ -89,6 +91,7 @@ def read_recording(file: Path) -> Recording:
         raise VerifyError(f"cannot read {file}: {error.strerror}") from None
     _check_header(file, first)
     recording, values = Recording(), dict[int, Value]()
+    recording.maps = tuple(json.loads(first).get("maps", recording.maps))
     for number, line in enumerate(lines, 2):
         try:
             _add(json.loads(line.strip() or b"{}"), recording, values)

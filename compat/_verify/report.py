@@ -136,7 +136,7 @@ def _findings(outcome: Outcome) -> Iterator[list[str]]:
     comparison = outcome.comparison
     if outcome.verdict is Verdict.NOTHING_COMPARED:
         yield [
-            "The runs have no call of xmap, soft_pmap, pjit, pmap or jit in common. Calls in child",
+            "The runs have no call of a parallel map or of jit in common. Calls in child",
             "processes, and those under a `lax.scan` that is not itself jitted, are not seen.",
         ]
     if outcome.with_itself:

@@ -19,4 +19,5 @@ if __name__ == "__main__":
         options["output"],
         options["calls"],
         options["noted"],
+        options["maps"],
     )

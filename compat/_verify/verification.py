@@ -5,6 +5,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from .._revival.program import Program
+from .._settings import SHARD_MAP_FROM
 from .causes import causes_of, functions_to_note
 from .closeness import Tolerances
 from .comparison import Comparison, compare
@@ -27,12 +28,18 @@ def verify(
         return Outcome(old, new, version, compare(old, new, tolerances))
     versions = Version(old.jax), Version(version)
     say(f"running it under the runner, as {version}")
-    new = record_new(program, version, scratch / "new", _limit(old), functions_to_note(*versions))
+    noted = functions_to_note(*versions)
+    new = record_new(program, version, scratch / "new", _limit(old), noted, old.maps)
     outcome = Outcome(old, new, version, compare(old, new, tolerances))
+    if "shard_map" not in old.maps and versions[0] >= SHARD_MAP_FROM:
+        outcome.notes.append(
+            "This recording has no calls of shard_map outside jit, as its recorder did not watch "
+            "them. Record again to compare those too."
+        )
     if may_repeat and outcome.verdict in (Verdict.DIFFERENT, Verdict.OTHER_CALLS):
         say("they differ; running it once more, to see whether it agrees with itself")
         count = _calls_until_difference(outcome.comparison) or len(new.calls) + 1
-        again = record_new(program, version, scratch / "again", count, [])
+        again = record_new(program, version, scratch / "again", count, [], old.maps)
         with_itself = compare(new, again, tolerances)
         if with_itself.jump or with_itself.pairing.parting:
             outcome.with_itself = with_itself

@@ -53,3 +53,16 @@ def test_code_for_the_new_meaning_keeps_it(fixed):
     source = IMPORT + "from jax import lax\nshard_map(lambda x: lax.pvary(x, 'd'), m, a, b)\n"
     assert fixed(source) == source
     assert "shard_map_with_auto(" in fixed(source.replace("b)", "b, auto=c)"))
+
+
+def test_the_given_release_decides(fixed):
+    assert fixed(IMPORT, "--as", "0.6.2") == IMPORT
+    assert fixed(IMPORT + "import jax\njax.lax.pvary\n", "--as", "0.5.3").startswith("from compat")
+
+
+def test_a_change_is_listed_once_the_age_of_the_code_is_given(cli, scanned):
+    source = "from jax.experimental import multihost_utils\nmultihost_utils.process_allgather(x)\n"
+    assert scanned(source) == []
+    assert "Not listed: " in cli("scan", "old.py").out
+    assert (2, "JC204", "runner") in scanned(source, "--as", "0.4.30")
+    assert scanned(source, "--as", "0.12.2") == []

@@ -92,3 +92,14 @@ def test_a_failing_program_keeps_what_came_before_and_an_edited_file_stays(port,
             main(["port", "--output", output, "old.py"])
         assert stop.value.code == 2 and output.partition("/")[0] in capsys.readouterr().err
     assert Path("ported.py").read_text() == edited
+
+
+def test_a_shard_map_is_reported_as_not_ported(port):
+    code, printed = port(
+        """
+        from compat import PartitionSpec as P, shard_map
+        jax.jit(shard_map(centre, Mesh(jax.devices(), "i"), P("i"), P("i")))(x)
+        """
+    )
+    assert code == 1
+    assert "shard_map(centre)\n  not ported" in printed

@@ -6,6 +6,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import jax
 import pytest
 
 from compat._cli import main
@@ -152,3 +153,22 @@ def test_bad_input(capfd, stored, arguments, words):
     with pytest.raises(SystemExit) as stop:
         main(["verify", *arguments])
     assert stop.value.code == 2 and words in capfd.readouterr().err
+
+
+def test_an_eager_shard_map_is_compared(verify, stored):
+    report = verify("--against", "shard-maps.jsonl", "shard_maps.py")
+    assert (report["exit_code"], report["calls"]["agreeing"]) == (0, 2)
+
+
+@pytest.mark.skipif(not hasattr(jax, "shard_map"), reason="this JAX has the old meaning")
+def test_the_gradient_of_todays_shard_map_is_found(verify, stored):
+    report = verify("--against", "shard-maps.jsonl", "--as=0.6.2", "--no-repeat", "shard_maps.py")
+    first = report["first_difference"]
+    assert (report["exit_code"], first["call"]) == (1, 1)
+    assert first["new"] == pytest.approx(4 * first["old"])
+
+
+def test_a_recording_that_lacks_shard_map_says_so(verify, stored):
+    report = verify("--against", "shard-maps-unwatched.jsonl", "shard_maps.py")
+    assert (report["exit_code"], report["calls"]["agreeing"]) == (0, 1)
+    assert "did not watch" in report["notes"][0]
