@@ -34,7 +34,7 @@ def scan(paths: list[str], selection: Selection, *, as_json: bool) -> int:
         if count := project.unconfirmed_changes(analyses):
             say(
                 f"Not listed: {counted(count, 'use')} of behaviour that has changed, as nothing "
-                "shows that the code is older than the change. If it is, give its release with --as."
+                "shows that the code is older. If it is, give its release with --as."
             )
     output.print_errors(errors)
     return _exit_code(errors, has_work_left=bool(listed))
