@@ -23,6 +23,11 @@ UNDEFINED_NAME = partial(
     " 0.3.17 did",
     shows="ValueError not raised",
 )
+MEMORY_MOVE = partial(
+    gap,
+    text="expects an error for a move between memories on a CPU, which JAX has since allowed",
+    shows="NotImplementedError not raised",
+)
 NO_WARNING = partial(
     deliberate,
     text="expects a warning that jit around pmap is slow",
@@ -92,6 +97,17 @@ PMAP_SHARDING = partial(
     gap,
     text="reads the sharding_spec of pmap's sharding, or makes a PmapSharding for nested pmaps",
     shows="no attribute 'sharding_spec'|PmapSharding can only split one dimension",
+)
+SPEC_CLASS = partial(
+    gap,
+    text="gives compat's ShardingSpec to the PmapSharding that this JAX still has",
+    shows="Invoked with types: .*PmapSharding, list, compat",
+)
+RANK_OPTION = partial(
+    gap,
+    text="reads jax_pmap_no_rank_reduction, which has this JAX's default though the shards "
+    "have their old rank",
+    shows=r"s2\.data, input_data\[None\]",
 )
 LAYOUT_NAMES = partial(
     gap,
@@ -189,7 +205,7 @@ PRIVATE_NAME = partial(
 PRIVATE_CHANGED = partial(
     internal,
     text="relies on how a private function, error class or state behaved, or on a mesh of integers",
-    shows=r"_convert_element_type\(|_to_sdy_sharding|uses the mesh axis 'x' twice"
-    r"|trace_state\.axis_env|get_axis_env"
+    shows=r"_convert_element_type\(|in _compute_fans|_to_sdy_sharding"
+    r"|uses the mesh axis 'x' twice|trace_state\.axis_env|get_axis_env"
     "|'numpy.int64' object has no attribute 'platform'",
 )

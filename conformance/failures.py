@@ -20,7 +20,10 @@ PJIT = (
             *.testConstraintShardsXMapAxis
         """
     ),
-    causes.PMAP_PLACEMENT(methods="*.test_pmap_sharding_input_to_pjit_single_device", jax=">=0.5"),
+    causes.MEMORY_MOVE(
+        methods="*.test_device_put_memory_kind_not_tpu_gpu", release="0.4.30", jax="<0.5"
+    ),
+    causes.PMAP_PLACEMENT(methods="*.test_pmap_sharding_input_to_pjit_single_device"),
     causes.DONATED(methods="*.testBufferDonationNotDonated", jax=">=0.5"),
     causes.AUTO_IN_JIT(
         methods="""
@@ -150,26 +153,31 @@ PJIT = (
 )
 
 PMAP = (
-    causes.NO_WARNING(methods="*.testJitOfPmapWarningMessage"),
-    causes.PMAP_PLACEMENT(methods="*.test_pmap_replicated_copy"),
-    causes.ROW_COPY(methods="*.testDeviceBufferToArray"),
-    causes.PMAP_SHARDING(methods="*.testPartiallyMapped *.testArrays *.testShardArgs"),
+    causes.NO_WARNING(methods="*.testJitOfPmapWarningMessage", jax=">=0.5"),
+    causes.PMAP_PLACEMENT(methods="*.test_pmap_replicated_copy", jax=">=0.5"),
+    causes.ROW_COPY(methods="*.testDeviceBufferToArray", jax=">=0.5"),
+    causes.PMAP_SHARDING(methods="*.testPartiallyMapped *.testArrays *.testShardArgs", jax=">=0.5"),
+    causes.SPEC_CLASS(methods="*.testShardArgs", release="0.4.30", jax="<0.5"),
+    causes.RANK_OPTION(methods="*.test_pmap_array_in_axes_out_axes", release="0.4.30", jax="<0.5"),
     causes.COMPILER_TEXT(
         methods="""
             *.testLowerHasReplicaAttributes *.testJitOfPmapLowerHasReplicaAttributes
             *.test_pmap_lower_arg_info *.test_pmap_lower_result_info
-        """
+        """,
+        jax=">=0.5",
     ),
-    causes.JAXPR(methods="*.test_remat_of_pmap_policy"),
-    causes.CACHES(methods="*.test_cache_hits_across_threads *.test_cache_uses_jax_key"),
-    causes.DEVICE_LIST(methods="*.testPmapConstantDevices"),
+    causes.JAXPR(methods="*.test_remat_of_pmap_policy", jax=">=0.5"),
+    causes.CACHES(methods="*.test_cache_hits_across_threads"),
+    causes.CACHES(methods="*.test_cache_uses_jax_key", jax=">=0.5"),
+    causes.DEVICE_LIST(methods="*.testPmapConstantDevices", jax=">=0.5"),
     causes.PRIVATE_NAME(
         methods="""
             *.testAxisGroups *.testShardArgs *.test_pmap_input_array_output_array
             *.test_pmap_double_input_array_output_array *.test_pmap_array_in_axes_out_axes
             *.test_pmap_array_sharding_mismatch *.test_pmap_array_devices_mismatch
             *.test_same_out_sharding_id *.test_array_with_pmap_sharding_copy_without_round_trip
-        """
+        """,
+        jax=">=0.5",
     ),
     causes.PRIVATE_NAME(
         methods="""
@@ -177,8 +185,9 @@ PMAP = (
             *.test_jit_lower_compile_with_compiler_options_multiple
         """,
         release="0.4.30",
+        jax=">=0.5",
     ),
-    causes.PRIVATE_CHANGED(methods="*.test_axis_env_length"),
+    causes.PRIVATE_CHANGED(methods="*.test_axis_env_length", jax=">=0.5"),
 )
 
 ARRAY = (
@@ -263,10 +272,12 @@ XMAP = (
     ),
     causes.OWN_PRIMITIVE(
         methods="""
-            XMapTest.testConstantsInLowering *.testNestedMap XMapTestSPMD.testConstantsInLowering
+            XMapTest.testConstantsInLowering XMapTestSPMD.testConstantsInLowering
             XMapTestManualSPMD.testConstantsInLowering
         """
     ),
+    causes.OWN_PRIMITIVE(methods="*.testNestedMap", jax=">=0.5"),
+    causes.PRIVATE_CHANGED(methods="*.testVarianceScaling", release="0.4.30", jax="<0.5"),
 )
 
 DEVICE = (causes.PRINTING(methods="*.test_str"),)
