@@ -2,22 +2,15 @@
 
 import argparse
 import functools
-import json
 import math
 import shutil
 import tempfile
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._environments.errors import SetupError
-from .._environments.record import how_to_add
-from .._revival.program import Program
 from .._verify.errors import VerifyError
 from . import run
-
-if TYPE_CHECKING:
-    from .._verify.recording import Recording
 
 
 def add_parser(subparsers: Any) -> None:
@@ -57,6 +50,7 @@ def _tolerance(text: str) -> float:
 
 
 def _handle(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
+    from .._verify.command import run_both_sides
     from .._verify.processes import RECORDER, say
 
     if arguments.record and arguments.against:
@@ -69,72 +63,10 @@ def _handle(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> i
             shutil.copyfile(RECORDER, file)
             say(f"on the machine with the old JAX, run: python {file} --output FILE SCRIPT")
             return 0
+        program, version = run.program_of(parser, arguments), run.version_of(parser, arguments)
         with tempfile.TemporaryDirectory() as scratch:
-            return _verify(parser, arguments, Path(scratch))
+            return run_both_sides(arguments, program, version, Path(scratch))
     except (SetupError, VerifyError) as error:
         parser.error(str(error))
     except OSError as error:
         parser.error(f"{error.filename}: {error.strerror}")
-
-
-def _verify(parser: argparse.ArgumentParser, arguments: argparse.Namespace, scratch: Path) -> int:
-    from .._verify import report
-    from .._verify.closeness import Tolerances
-    from .._verify.processes import count_devices
-    from .._verify.verification import verify
-
-    program, notes = run.program_of(parser, arguments), list[str]()
-    if not (program.is_module or Path(program.command[0]).exists()):
-        raise VerifyError(f"cannot open {program.command[0]!r}: No such file or directory")
-    version = run.version_of(parser, arguments)
-    old = _old_side(arguments, program, version, arguments.record or scratch / "old", notes)
-    if arguments.record:
-        print("\n".join([report.of_recording(old, arguments.record), *notes]))
-        return 0 if old.calls and old.end != "failed" else 2
-    if old.jax and not arguments.version and (arguments.against or arguments.old_python):
-        version = old.jax
-    wants_devices = arguments.against and not program.devices and (old.devices or 1) > 1
-    if wants_devices and count_devices() != old.devices:
-        program = replace(program, devices=old.devices)
-    tolerances = Tolerances(arguments.rtol, arguments.atol)
-    outcome = verify(program, old, version, tolerances, scratch, may_repeat=not arguments.no_repeat)
-    outcome.notes += notes
-    is_json = arguments.output_format == "json"
-    print(json.dumps(report.as_data(outcome), indent=2) if is_json else report.as_text(outcome))
-    return outcome.verdict.exit_code
-
-
-def _old_side(
-    arguments: argparse.Namespace, program: Program, version: str, output: Path, notes: list[str]
-) -> "Recording":
-    from .._verify.processes import record_old, say
-    from .._verify.recording import read_recording
-
-    if arguments.against:
-        return read_recording(arguments.against).first(arguments.calls)
-    output.touch()  # a folder that cannot be written to should not cost a run
-    output.unlink()
-    if arguments.old_python:
-        python = shutil.which(arguments.old_python)
-        if python is None:
-            raise VerifyError(f"--old-python: {arguments.old_python} is not a program")
-        say(f"running it with {python}")
-        return record_old(program, Path(python), output, arguments.calls)
-    try:
-        from .._environments import old_jax, old_libraries, reading
-    except ModuleNotFoundError as error:
-        message = f"making the old side needs {error.name}: {how_to_add('verify')}"
-        raise VerifyError(message) from None
-    release = old_jax.nearest_release(version)
-    if release != version:
-        notes.append(f"JAX {release} stands in for {version}, as the nearest that can be built.")
-        say(notes[-1])
-    libraries = old_libraries.libraries_of(
-        program.command,
-        program.is_module,
-        reading.read_arguments(arguments.added),
-        only_installed=not arguments.record,
-    )
-    built = old_libraries.old_python(release, libraries, say)
-    say(f"running it on JAX {release}")
-    return record_old(program, built, output, arguments.calls)

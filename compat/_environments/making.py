@@ -10,7 +10,7 @@ from pathlib import Path
 from .._interruption import postponed
 from . import own_copy
 from .errors import SetupError
-from .plan import Plan
+from .plan import EnvironmentPlan
 from .reading.repository import OUR_REQUIREMENTS
 from .record import write_record
 from .uv import Uv, UvError
@@ -33,7 +33,7 @@ def check_is_free(folder: Path, *, replace: bool) -> None:
         raise SetupError(f"{requirements} was not written by jax-compat; move it away first")
 
 
-def make_environment(uv: Uv, plan: Plan, own_version: str) -> None:
+def make_environment(uv: Uv, plan: EnvironmentPlan, own_version: str) -> None:
     folder = plan.repository.folder
     try:
         with _folder_beside(folder / ENVIRONMENT) as aside:
@@ -76,7 +76,7 @@ def _check_jax_imports(uv: Uv) -> None:
         raise SetupError(f"jax does not import, so nothing was changed:\n{result.stderr.strip()}")
 
 
-def _make_importable(plan: Plan, environment: Path) -> None:
+def _make_importable(plan: EnvironmentPlan, environment: Path) -> None:
     """As `pip install -e .` would, but that runs the repository's setup.py."""
     (site,) = {*environment.glob("lib/*/site-packages"), *environment.glob("Lib/site-packages")}
     final_site = plan.repository.folder / ENVIRONMENT / site.relative_to(environment)
@@ -84,7 +84,7 @@ def _make_importable(plan: Plan, environment: Path) -> None:
     (site / "repository.pth").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-def _requirements(plan: Plan, own_version: str) -> str:
+def _requirements(plan: EnvironmentPlan, own_version: str) -> str:
     reasons = {change.name: f"  # was {change.before}: {change.reason}" for change in plan.changes}
     lines = [
         f"{_HEADER}, for Python {plan.target.python_version}. To install exactly this:",

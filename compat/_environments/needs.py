@@ -12,7 +12,7 @@ from .reading import Need, Repository
 
 
 @dataclass(frozen=True)
-class Change:
+class PackageChange:
     """A requirement that the environment does not meet as it was written."""
 
     name: str
@@ -25,13 +25,13 @@ class Change:
 class Wanted:
     needs: dict[str, Need] = field(default_factory=dict)
     constraints: list[Need] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[PackageChange] = field(default_factory=list)
     #: The names that must not be installed, whoever asks for them.
     unwanted: set[str] = field(default_factory=set)
 
     def change(self, need: Need, after: str, reason: str) -> None:
         before = need.url or str(need.specifier) or "any"
-        self.changes.append(Change(need.name, before, after, reason))
+        self.changes.append(PackageChange(need.name, before, after, reason))
 
 
 def gather(

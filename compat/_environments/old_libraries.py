@@ -138,12 +138,13 @@ def _make(release: str, python: Path, folder: Path, libraries: Libraries) -> lis
 
 
 def _resolve(uv: Uv, release: str, libraries: Libraries) -> list[Release]:
-    """As of the earliest day on which the pins can be met."""
+    """As of the earliest day on which the pins can be met. Each try looks twice as far ahead."""
     released = datetime.fromisoformat(old_jax.RECIPES[release].released)
-    day, now = released.replace(tzinfo=timezone.utc) + _SOON_AFTER, datetime.now(timezone.utc)
+    wait, now = _SOON_AFTER, datetime.now(timezone.utc)
     pins = [need for need in (*libraries.needs, *libraries.constraints) if need.pin]
     exempt = [f"--exclude-newer-package={need.name}={now:%F}" for need in pins]
     while True:
+        day = released.replace(tzinfo=timezone.utc) + wait
         options = [*until(day), *exempt, *build_tools()]
         try:
             found = uv.resolve(libraries.needs, options, excludes=_FROM_RECIPE, overrides=pins)
@@ -151,4 +152,4 @@ def _resolve(uv: Uv, release: str, libraries: Libraries) -> list[Release]:
         except UvError:
             if day > now:
                 raise
-            day += day - released.replace(tzinfo=timezone.utc)
+            wait *= 2

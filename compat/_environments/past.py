@@ -27,7 +27,10 @@ class Past:
 
 def python_of(date: datetime) -> int:
     """The minor version that had been out for a year, and so had wheels of everything."""
-    return max(8, date.year - 2012 - (date.month < 11))
+    # Python 3.8 came out in October 2019, and another has followed each October.
+    year_of_last_release = date.year if date.month > 10 else date.year - 1
+    newest = 8 + (year_of_last_release - 2019)
+    return max(8, newest - 1)
 
 
 def choose_old_python(uv: Uv, wanted: Wanted, date: datetime, declared: str | None) -> str:

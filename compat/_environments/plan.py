@@ -7,7 +7,7 @@ from datetime import datetime
 from packaging.version import Version
 
 from . import exceptions
-from .needs import Change, Wanted, gather
+from .needs import PackageChange, Wanted, gather
 from .past import Past, PastResolver, cannot_install, choose_old_python
 from .present import Mover, PresentResolver
 from .reading import Need, Repository
@@ -39,7 +39,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Plan:
+class EnvironmentPlan:
     repository: Repository
     target: Target
     date: datetime
@@ -48,11 +48,11 @@ class Plan:
     releases: tuple[Release, ...]
     #: The repository's own needs that stay at their old release.
     kept: tuple[Release, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[PackageChange, ...]
     notes: tuple[str, ...]
 
 
-def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
+def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPlan:
     """Raises SetupError, which names the package, if there is no such environment."""
     target = choose_target(uv, options.jax, options.python)
     date = options.date or repository.date
@@ -70,7 +70,7 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
         if name in wanted.needs and not wanted.needs[name].inferred:
             raise cannot_install(wanted.needs[name], failure)
         reason = f"no release of it installs on Python {_series(target.python_version)}"
-        wanted.changes.append(Change(name, past.releases[name].version, "left out", reason))
+        wanted.changes.append(PackageChange(name, past.releases[name].version, "left out", reason))
         del movers[name]
     from_index = {name: release for name, release in kept.items() if not release.url}
     releases = {**kept, **present.resolve(movers, from_index)}
@@ -81,7 +81,7 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> Plan:
 
     changes = [*wanted.changes, *_changes(past, wanted, movers, releases, target)]
     changed = {change.name for change in changes}
-    return Plan(
+    return EnvironmentPlan(
         repository,
         target,
         date,
@@ -172,11 +172,13 @@ def _changes(
     movers: dict[str, Mover],
     releases: dict[str, Release],
     target: Target,
-) -> list[Change]:
+) -> list[PackageChange]:
     jax = wanted.needs["jax"]
     before = str(jax).removeprefix("jax") if jax.specifier else past.releases["jax"].version
     reason = "today's JAX runs the code; --jax picks the release and the accelerator"
-    changes = [Change("jax", before, target.jax.removeprefix("jax").removeprefix("=="), reason)]
+    changes = [
+        PackageChange("jax", before, target.jax.removeprefix("jax").removeprefix("=="), reason)
+    ]
     for name, old in past.releases.items():
         new, need = releases.get(name), wanted.needs.get(name)
         if name not in movers or not new or new.url or Version(new.version) == Version(old.version):
@@ -185,7 +187,7 @@ def _changes(
         reason = movers[name].reason or f"too old for {' or '.join(users) or 'a newer package'}"
         is_pinned = need and need.specifier and new.version not in need.specifier
         before = str(need.specifier) if need and is_pinned else old.version
-        changes.append(Change(name, before, new.version, reason))
+        changes.append(PackageChange(name, before, new.version, reason))
     return changes
 
 

@@ -80,13 +80,16 @@ class PresentResolver:
         options: list[str],
         pins: Sequence[Release] = (),
     ) -> dict[str, Release]:
+        """Resolve again and again, until no further package of `kept` turns out to be needed."""
         shared: dict[str, Mover] = {}
         while True:
-            releases = self._resolve({**movers, **shared}, options, pins)
-            if not (more := sorted(releases.keys() & kept.keys() - movers.keys() - shared.keys())):
+            moving = {**movers, **shared}
+            releases = self._resolve(moving, options, pins)
+            newly_needed = [name for name in releases if name in kept and name not in moving]
+            if not newly_needed:
                 movers.update(shared)
                 return releases
-            for name in more:
+            for name in sorted(newly_needed):
                 shared[name] = Mover(name, kept[name].version, "", needs_wheel=False)
 
     def _lift_for_numpy_2(self, movers: dict[str, Mover], releases: dict[str, Release]) -> bool:

@@ -17,7 +17,7 @@ from .text import SourceError
 
 
 @dataclass
-class Analysis:
+class FileAnalysis:
     path: Path
     findings: list[Finding]
     moves: set[Move]
@@ -31,7 +31,7 @@ class Analysis:
 
 def analyse(
     path: Path, raw: bytes, selection: Selection, *, rewrite: bool, own: OwnModules | None = None
-) -> tuple[Analysis, bytes]:
+) -> tuple[FileAnalysis, bytes]:
     """Give the analysis, and the file's content after the rewrite."""
     document = _parse_whole(path, raw) if rewrite else files.parse(path, raw)
     context = Context(document.blocks, selection, own or OwnModules())
@@ -40,7 +40,7 @@ def analyse(
         module.check(context)
     remaining.check(context)
     suspicions = silent.check(context)
-    analysis = Analysis(
+    analysis = FileAnalysis(
         path,
         context.findings,
         context.moves,

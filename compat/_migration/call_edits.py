@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 
-from .text import Block, Edit
+from .text import Edit, SourceBlock
 
 _COMMENT = rb"#[^\r\n]*"
 # An argument's own parentheses lie outside its node.
@@ -13,12 +13,12 @@ _NAME_AND_EQUALS = re.compile(rb"\w+[ \t]*=[ \t]*")
 _COMMA = re.compile(rb"[ \t]*,[ \t]*")
 
 
-def rename(block: Block, keyword: ast.keyword, name: str) -> list[Edit]:
+def rename(block: SourceBlock, keyword: ast.keyword, name: str) -> list[Edit]:
     start = block.start(keyword)
     return [Edit(start, start + len(keyword.arg or ""), name)]
 
 
-def delete(block: Block, keyword: ast.keyword) -> list[Edit] | None:
+def delete(block: SourceBlock, keyword: ast.keyword) -> list[Edit] | None:
     """Only a literal is deleted: anything else might have an effect, or be needed elsewhere."""
     is_literal = not any(isinstance(node, ast.Name) for node in ast.walk(keyword))
     if not is_literal or keyword.lineno != keyword.end_lineno:
@@ -35,7 +35,7 @@ def delete(block: Block, keyword: ast.keyword) -> list[Edit] | None:
 
 
 def name_arguments(
-    block: Block, call: ast.Call, first: int, names: Sequence[str]
+    block: SourceBlock, call: ast.Call, first: int, names: Sequence[str]
 ) -> list[Edit] | None:
     """Pass the positional arguments from index `first` on by these names."""
     if len(call.args) > first + len(names):
@@ -49,7 +49,7 @@ def name_arguments(
     return edits
 
 
-def unname_arguments(block: Block, call: ast.Call, names: Sequence[str]) -> list[Edit] | None:
+def unname_arguments(block: SourceBlock, call: ast.Call, names: Sequence[str]) -> list[Edit] | None:
     """Pass these parameters by position, which they must already stand in."""
     given = [keyword for keyword in call.keywords if keyword.arg in names]
     first = len(call.args)

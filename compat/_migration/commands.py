@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from . import files, output, project
-from .analysis import Analysis, analyse
+from .analysis import FileAnalysis, analyse
 from .discovery import find_files
 from .findings import Finding, Mend
 from .output import Errors, Listed, counted, say
@@ -84,8 +84,8 @@ def fix(paths: list[str], selection: Selection, *, as_json: bool, diff: bool, ch
 
 def _process(
     paths: list[str], selection: Selection, *, rewrite: bool, write: bool
-) -> tuple[list[Analysis], Errors]:
-    analyses: list[Analysis] = []
+) -> tuple[list[FileAnalysis], Errors]:
+    analyses: list[FileAnalysis] = []
     errors: Errors = []
     found = find_files(paths, lambda path, cause: errors.append((path, cause)))
     own = OwnModules(found)
@@ -105,7 +105,7 @@ def _process(
 
 def _process_file(
     path: Path, selection: Selection, own: OwnModules, *, rewrite: bool, write: bool
-) -> Analysis:
+) -> FileAnalysis:
     result = raw = files.read(path)
     try:
         analysis, result = analyse(path, raw, selection, rewrite=rewrite, own=own)
@@ -127,7 +127,7 @@ def _collector_paused() -> Iterator[None]:
         gc.enable()
 
 
-def _listed(analyses: list[Analysis]) -> Listed:
+def _listed(analyses: list[FileAnalysis]) -> Listed:
     return [
         (a.path, finding) for a in analyses for finding in sorted(a.findings, key=Finding.place)
     ]

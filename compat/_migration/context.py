@@ -16,7 +16,7 @@ from .own_modules import OwnModules
 from .rules import Rule, Selection
 from .scopes import ImportStatement, Meaning, Names, split_chain
 from .suppression import Suppressions
-from .text import Block, Edit, Located, last_line
+from .text import Edit, Located, SourceBlock, last_line
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class _Redirect:
 
 
 class Context:
-    def __init__(self, blocks: list[Block], selection: Selection, own: OwnModules) -> None:
+    def __init__(self, blocks: list[SourceBlock], selection: Selection, own: OwnModules) -> None:
         self.names = Names(blocks)
         self.new_imports = NewImports(self.names, blocks)
         self.findings: list[Finding] = []
-        self.edits: dict[Block, list[Edit]] = defaultdict(list)
+        self.edits: dict[SourceBlock, list[Edit]] = defaultdict(list)
         #: The rows that the file relies on, selected or not. They tell its age.
         self.moves: set[Move] = set()
         #: Chains to rewrite, and chains whose import is rewritten for them, by their first name.
@@ -133,7 +133,7 @@ class Context:
         paths += [path for changed in self.import_targets.values() for path in changed.values()]
         return any(path.startswith("compat.") for path in paths)
 
-    def all_edits(self) -> dict[Block, list[Edit]]:
+    def all_edits(self) -> dict[SourceBlock, list[Edit]]:
         """To be called once, after the checks."""
         for statement, changed in self.import_targets.items():
             block = self.names.blocks[statement]

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any
 
-from .text import Block, Edit, split_lines
+from .text import Edit, SourceBlock, split_lines
 
 
 class _KnownChanges(difflib.SequenceMatcher[str]):
@@ -16,7 +16,7 @@ class _KnownChanges(difflib.SequenceMatcher[str]):
         self.opcodes = opcodes
 
 
-def unified_diff(label: str, block: Block, edits: list[Edit]) -> str:
+def unified_diff(label: str, block: SourceBlock, edits: list[Edit]) -> str:
     old, new = split_lines(block.text), split_lines(block.apply(edits))
     lines = [f"--- {label}\n", f"+++ {label}\n"]
     for hunk in _KnownChanges(list(_opcodes(block, edits, old, new))).get_grouped_opcodes():
@@ -39,7 +39,9 @@ def _range(start: int, end: int) -> str:
     return f"{first},{end - start}"
 
 
-def _opcodes(block: Block, edits: list[Edit], old: list[str], new: list[str]) -> Iterator[Any]:
+def _opcodes(
+    block: SourceBlock, edits: list[Edit], old: list[str], new: list[str]
+) -> Iterator[Any]:
     old_at = new_at = 0
     for start, end, growth in _touched_lines(block, edits):
         new_start = new_at + start - old_at
@@ -51,7 +53,7 @@ def _opcodes(block: Block, edits: list[Edit], old: list[str], new: list[str]) ->
         yield "equal", old_at, len(old), new_at, len(new)
 
 
-def _touched_lines(block: Block, edits: list[Edit]) -> list[tuple[int, int, int]]:
+def _touched_lines(block: SourceBlock, edits: list[Edit]) -> list[tuple[int, int, int]]:
     """Runs of changed lines, each with the number of lines that it gains."""
     starts = [block.line_start(line + 1) for line in range(len(block.lines))]
     runs: list[tuple[int, int, int]] = []

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .notebooks import Notebook
-from .text import Block, SourceError
+from .text import SourceBlock, SourceError
 
 STDIN = Path("-")
 MEGABYTE = 2**20
@@ -28,7 +28,7 @@ class Script:
             raise SourceError(f"cannot be decoded: {error.msg}") from None
         self._raw = raw
         self.faults: list[str] = []
-        self.blocks = [Block(raw.decode(self._encoding))]
+        self.blocks = [SourceBlock(raw.decode(self._encoding))]
 
     def render(self, texts: Sequence[str]) -> bytes:
         if self.blocks[0].text.encode(self._encoding) != self._raw:

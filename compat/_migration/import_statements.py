@@ -9,13 +9,13 @@ from typing import Any
 import libcst as cst
 
 from .scopes import ImportStatement
-from .text import Block, Edit, SourceError, last_line
+from .text import Edit, SourceBlock, SourceError, last_line
 
 KEEP = "<keep>"
 DROP = "<drop>"
 
 
-def rewrite(block: Block, statement: ImportStatement, changed: dict[ast.alias, str]) -> Edit:
+def rewrite(block: SourceBlock, statement: ImportStatement, changed: dict[ast.alias, str]) -> Edit:
     """`changed` has, for some names of the statement, `DROP` or the path to import instead."""
     targets = tuple(changed.get(alias, KEEP) for alias in statement.names)
     comments, statements = _replacement(block.source_of(statement), targets)

@@ -2,7 +2,7 @@
 
 import re
 
-from .text import Block, SourceError, split_lines
+from .text import SourceBlock, SourceError, split_lines
 
 _CELL_MAGIC = re.compile(r"(?:\s|#[^\n]*\n)*%%(\w+)")
 _MAGICS_WITH_PYTHON_BODY = {"time", "timeit", "capture", "prun", "debug"}
@@ -31,10 +31,10 @@ _IPYTHON_LINE = re.compile(
 _TOKEN = re.compile(r"""\\.|'''|\"\"\"|['"#()\[\]{}]""", re.S)
 
 
-def read_cell(text: str, cell: int) -> Block:
+def read_cell(text: str, cell: int) -> SourceBlock:
     magic = _CELL_MAGIC.match(text)
     if magic and magic[1] not in _MAGICS_WITH_PYTHON_BODY:
-        return Block(text, cell=cell, python="")
+        return SourceBlock(text, cell=cell, python="")
 
     lines, frozen = split_lines(text), set()
     margins = _strip_prompts(lines)
@@ -52,7 +52,9 @@ def read_cell(text: str, cell: int) -> Block:
     if margins:  # an edit that adds a line would have to add a prompt
         frozen = set(range(1, len(lines) + 1))
     python = "".join(lines)
-    return Block(text, cell=cell, python=python, frozen_lines=frozenset(frozen), margins=margins)
+    return SourceBlock(
+        text, cell=cell, python=python, frozen_lines=frozenset(frozen), margins=margins
+    )
 
 
 def _strip_prompts(lines: list[str]) -> tuple[int, ...]:
@@ -72,7 +74,7 @@ def _strip_prompts(lines: list[str]) -> tuple[int, ...]:
 
 def _parses(python: str) -> bool:
     try:
-        Block(python)
+        SourceBlock(python)
     except SourceError:
         return False
     return True

@@ -7,7 +7,7 @@ from itertools import count, pairwise
 
 from .catalog import ONCE_IMPLIED_MODULES
 from .scopes import Import, Meaning, Names, Variable
-from .text import Block, Edit, last_line
+from .text import Edit, SourceBlock, last_line
 
 #: What a bare `import jax` gives access to, on every supported release.
 _LOADED_WITH_JAX = {
@@ -29,7 +29,7 @@ def _module_to_import(path: str, is_module: bool) -> str:
 class NewImports:
     """New imports go beside the one that they stand in for, so they run when that one does."""
 
-    def __init__(self, names: Names, blocks: list[Block]) -> None:
+    def __init__(self, names: Names, blocks: list[SourceBlock]) -> None:
         self._names = names
         self._order = {block: index for index, block in enumerate(blocks)}
         self._taken = {node.id for node in names.all(ast.Name)} | set(names.bound)
@@ -71,7 +71,7 @@ class NewImports:
             self._wanted[statement][variable] = use
         return spelled
 
-    def edits(self) -> Iterator[tuple[Block, Edit]]:
+    def edits(self) -> Iterator[tuple[SourceBlock, Edit]]:
         following: dict[ast.AST, ast.stmt] = {
             before: after
             for parent in {self._names.parents[found.statement] for found in self._names.imports}
@@ -126,7 +126,7 @@ class NewImports:
         earlier = parent.body[: parent.body.index(node) + 1]
         return next((line for line in reversed(earlier) if line.col_offset == 0), earlier[0])
 
-    def _before(self, top: ast.stmt, statement: str) -> tuple[Block, Edit]:
+    def _before(self, top: ast.stmt, statement: str) -> tuple[SourceBlock, Edit]:
         block = self._names.blocks[top]
         line = min(node.lineno for node in [top, *getattr(top, "decorator_list", ())])
         start = block.line_start(line)

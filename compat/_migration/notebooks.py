@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .magics import read_cell
-from .text import Block, Edit, SourceError, split_lines
+from .text import Edit, SourceBlock, SourceError, split_lines
 
 _DECODER = json.JSONDecoder()
 _PUNCTUATION = re.compile(r"[\s,:]*")
@@ -27,7 +27,7 @@ class Notebook:
             raise SourceError(f"is not valid JSON: {error}") from None
         except (AttributeError, KeyError, TypeError):
             raise SourceError("is not a notebook of format 4: no well-formed cells") from None
-        self.blocks: list[Block] = []
+        self.blocks: list[SourceBlock] = []
         #: Why cells were left out. The others can be scanned, but not safely rewritten.
         self.faults: list[str] = []
         for number, source in sources.items():

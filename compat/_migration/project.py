@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from .._settings import JAX_ARRAY_FROM, NEW_RANDOM_STREAM_FROM
-from .analysis import Analysis
+from .analysis import FileAnalysis
 from .findings import Finding, Location, Mend
 from .releases import Releases
 from .rules import Rule
@@ -16,13 +16,13 @@ _OUR_PACKAGE = Path(__file__).resolve().parents[1]
 _MAPS = {"compat.xmap", "compat.pjit"}
 
 
-def releases_of(analyses: list[Analysis]) -> Releases:
+def releases_of(analyses: list[FileAnalysis]) -> Releases:
     if analyses and (given := analyses[0].written_for):
         return Releases(given, given)
     return Releases.fitting(move for analysis in analyses for move in analysis.moves)
 
 
-def confirm_suspicions(analyses: list[Analysis]) -> None:
+def confirm_suspicions(analyses: list[FileAnalysis]) -> None:
     """Report a silent change in each file that is old enough, or else once for the project."""
     stream_is_chosen = any(analysis.suspicions.sets_random_stream for analysis in analyses)
     rules = [Rule.HOST_LOCAL] if stream_is_chosen else [Rule.HOST_LOCAL, Rule.RANDOM_STREAM]
@@ -34,7 +34,7 @@ def confirm_suspicions(analyses: list[Analysis]) -> None:
                 analysis.findings.append(finding)
 
 
-def confirm_changes(analyses: list[Analysis]) -> None:
+def confirm_changes(analyses: list[FileAnalysis]) -> None:
     """Report the signs of each change that the code may be older than."""
     releases = releases_of(analyses)
     for analysis in analyses:
@@ -45,14 +45,14 @@ def confirm_changes(analyses: list[Analysis]) -> None:
         ]
 
 
-def unconfirmed_changes(analyses: list[Analysis]) -> int:
+def unconfirmed_changes(analyses: list[FileAnalysis]) -> int:
     """How many signs of a change go unreported only because the code's age is unknown."""
     if releases_of(analyses).last:
         return 0
     return sum(len(analysis.suspicions.findings) for analysis in analyses)
 
 
-def _is_affected(rule: Rule, analyses: list[Analysis]) -> bool:
+def _is_affected(rule: Rule, analyses: list[FileAnalysis]) -> bool:
     releases = releases_of(analyses)
     if rule is Rule.RANDOM_STREAM:
         # What 0.6.0 removed had been deprecated since before 0.5.0 changed the stream.
@@ -63,7 +63,7 @@ def _is_affected(rule: Rule, analyses: list[Analysis]) -> bool:
     return uses_maps and releases.start_before(JAX_ARRAY_FROM)
 
 
-def warn_of_shadowing(analyses: list[Analysis]) -> None:
+def warn_of_shadowing(analyses: list[FileAnalysis]) -> None:
     """Warn once for each `compat` of the project's own that a fixed file would import."""
     seen = set()
     for analysis in analyses:

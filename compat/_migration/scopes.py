@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any, Literal, TypeVar
 
 from . import catalog
-from .text import Block
+from .text import SourceBlock
 
 Node = TypeVar("Node", bound=ast.AST)
 ImportStatement = ast.Import | ast.ImportFrom
@@ -28,12 +28,12 @@ _BRANCHING = {"If", "While", "Try", "TryStar", "Match", "IfExp", "BoolOp"}
 
 
 @dataclass(eq=False)
-class Scope:
+class NameScope:
     kind: Literal["module", "class", "function", "comprehension"]
-    parent: "Scope | None" = None
+    parent: "NameScope | None" = None
     variables: "dict[str, Variable]" = field(default_factory=dict)
     #: Names that `global` or `nonlocal` hands to another scope.
-    borrowed: "dict[str, Scope]" = field(default_factory=dict)
+    borrowed: "dict[str, NameScope]" = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -42,8 +42,8 @@ class Import:
 
     statement: ImportStatement
     alias: ast.alias
-    block: Block
-    scope: Scope
+    block: SourceBlock
+    scope: NameScope
     conditional: bool
 
     @property
@@ -82,7 +82,7 @@ Meanings = dict[str | None, Meaning | None]
 
 @dataclass(eq=False)
 class Variable:
-    scope: Scope
+    scope: NameScope
     imports: list[Import] = field(default_factory=list)
     #: What it may hold at this point of the walk, and what it holds at any time.
     now: Meanings = field(default_factory=dict)
@@ -105,18 +105,18 @@ def split_chain(node: ast.expr) -> tuple[ast.expr, list[str]]:
 class Names:
     """The resolved names of one file, and an index of its nodes."""
 
-    def __init__(self, blocks: Iterable[Block]) -> None:
-        self.module = Scope("module")
+    def __init__(self, blocks: Iterable[SourceBlock]) -> None:
+        self.module = NameScope("module")
         self.imports: list[Import] = []
         self.uses: dict[ast.Name, Meanings] = {}
         self.parents: dict[ast.AST, ast.AST] = {}
-        self.blocks: dict[ast.AST, Block] = {}
+        self.blocks: dict[ast.AST, SourceBlock] = {}
         #: Every path that a name is bound to in any scope.
         self.bound: dict[str, set[str | None]] = defaultdict(set)
         self._by_type: dict[type, list[Any]] = defaultdict(list)
         _Walk(self).run(blocks)
 
-    def add(self, node: ast.AST, parent: ast.AST, block: Block) -> None:
+    def add(self, node: ast.AST, parent: ast.AST, block: SourceBlock) -> None:
         self.parents[node] = parent
         self.blocks[node] = block
         self._by_type[type(node)].append(node)
@@ -167,10 +167,10 @@ class _Walk:
         self._scope = names.module
         self._branches = 0
         self._stars: dict[str, Import] = {}
-        self._waiting: deque[tuple[Function, Scope]] = deque()
+        self._waiting: deque[tuple[Function, NameScope]] = deque()
         self._outer_uses: list[ast.Name] = []
 
-    def run(self, blocks: Iterable[Block]) -> None:
+    def run(self, blocks: Iterable[SourceBlock]) -> None:
         for block in blocks:
             self._visit(block.tree, iter(block.tree.body), block)
         while self._waiting:
@@ -182,7 +182,7 @@ class _Walk:
                 if use.id in self._scope.variables:  # bound further down, so local throughout
                     self._names.uses.pop(use, None)
 
-    def _visit(self, top: ast.AST, children: Iterator[ast.AST], block: Block) -> None:
+    def _visit(self, top: ast.AST, children: Iterator[ast.AST], block: SourceBlock) -> None:
         stack = [(top, children)]
         while stack:
             parent, children = stack[-1]
@@ -213,7 +213,7 @@ class _Walk:
         return owner.variables[name]
 
     def _look_up(self, node: ast.Name) -> Meanings:
-        scope: Scope | None = self._scope.borrowed.get(node.id, self._scope)
+        scope: NameScope | None = self._scope.borrowed.get(node.id, self._scope)
         runs_later = scope is not self._scope
         while scope:
             visible = scope.kind != "class" or scope is self._scope
@@ -316,7 +316,7 @@ class _Walk:
     def _visit_FunctionDef(self, node: Function) -> Iterator[ast.AST]:
         yield from getattr(node, "decorator_list", ())
         yield from filter(None, [node.args, getattr(node, "returns", None)])
-        outer, self._scope = self._scope, Scope("function", self._scope)
+        outer, self._scope = self._scope, NameScope("function", self._scope)
         for parameter in ast.iter_child_nodes(node.args):
             if isinstance(parameter, ast.arg):
                 self._bind(parameter.arg)
@@ -333,13 +333,13 @@ class _Walk:
 
     def _visit_ClassDef(self, node: ast.ClassDef) -> Iterator[ast.AST]:
         yield from [*node.decorator_list, *node.bases, *node.keywords]
-        outer, self._scope = self._scope, Scope("class", self._scope)
+        outer, self._scope = self._scope, NameScope("class", self._scope)
         yield from node.body
         self._scope = outer
         self._bind(node.name)
 
     def _visit_ListComp(self, node: Any) -> Iterator[ast.AST]:
-        outer, inner = self._scope, Scope("comprehension", self._scope)
+        outer, inner = self._scope, NameScope("comprehension", self._scope)
         for generator in node.generators:
             yield generator.iter
             self._scope = inner

@@ -23,7 +23,7 @@ class Edit:
     text: str
 
 
-class Block:
+class SourceBlock:
     """A piece of Python that parses by itself: a whole file, or one cell of a notebook.
 
     `python` is `text` with IPython's syntax masked, at the same lines and columns.

@@ -10,7 +10,7 @@ import jax
 from .._arrays import GlobalDeviceArray
 from .._verify import recorder
 from .._verify.closeness import Tolerances, gap
-from .._verify.recording import Value, value_of
+from .._verify.recording import RecordedValue, value_of
 
 #: Each is timed at least so often, and then until the seconds are spent or the most are done.
 _FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 500, 1.0
@@ -34,7 +34,7 @@ def with_plain_arrays(arguments: Arguments) -> Arguments:
     return jax.tree.map(lambda x: x.array if isinstance(x, GlobalDeviceArray) else x, arguments)
 
 
-def values_of(tree: Any, root: str) -> dict[str, Value]:
+def values_of(tree: Any, root: str) -> dict[str, RecordedValue]:
     arrays = ((path, recorder.as_array(leaf)) for path, leaf in recorder.leaves(tree, root))
     return {path: value_of(recorder.describe(x)) for path, x in arrays if x is not None}
 

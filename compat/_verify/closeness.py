@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .recorder import sample_positions
-from .recording import Value
+from .recording import RecordedValue
 
 
 class Tolerance(NamedTuple):
@@ -68,7 +68,7 @@ class Gap:
     share: float = 1
 
 
-def gap(old: Value, new: Value, tolerance: Tolerance) -> Gap:
+def gap(old: RecordedValue, new: RecordedValue, tolerance: Tolerance) -> Gap:
     if old.type != new.type:
         what = "the shape" if old.dtype == new.dtype else "the dtype"
         return Gap(math.inf, what, old.type, new.type, None, None)
@@ -77,7 +77,7 @@ def gap(old: Value, new: Value, tolerance: Tolerance) -> Gap:
     return sampled if sampled.excess > 1 else max(sampled, *others, Gap(), key=lambda g: g.excess)
 
 
-def common_factor(old: Value, new: Value) -> float | None:
+def common_factor(old: RecordedValue, new: RecordedValue) -> float | None:
     """The number, other than 1, by which every old element is the new one's multiple."""
     if old.type != new.type or old.sample.dtype.kind != "f" or not new.sample.any():
         return None
@@ -89,7 +89,7 @@ def common_factor(old: Value, new: Value) -> float | None:
     return factor if is_common and np.count_nonzero(new.sample) > 1 and factor != 1 else None
 
 
-def _gaps(old: Value, new: Value, tolerance: Tolerance) -> Iterator[Gap]:
+def _gaps(old: RecordedValue, new: RecordedValue, tolerance: Tolerance) -> Iterator[Gap]:
     def element(at: int) -> str:
         index = np.unravel_index(sample_positions(old.size)[at], old.shape)
         return f"[{', '.join(map(str, index))}]" if index else ""

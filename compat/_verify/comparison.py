@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .closeness import Gap, Tolerance, Tolerances, common_factor, gap
 from .pairing import Pairing, pair_calls, pair_leaves
-from .recording import Call, Recording, Value
+from .recording import RecordedCall, RecordedValue, Recording
 
 #: Rounding that builds up is at most so many times the largest error of the calls before.
 _GROWTH = 10
@@ -22,8 +22,8 @@ _LAST_KEY = re.compile(r"\['[^']*'\]$")
 
 
 class Difference(NamedTuple):
-    old: Call
-    new: Call
+    old: RecordedCall
+    new: RecordedCall
     is_input: bool
     path: str
     gap: Gap
@@ -48,11 +48,11 @@ class Comparison:
     #: Whether the inputs of the call that jumped were equal in every bit.
     jump_had_equal_inputs: bool = False
     #: Each pair of arrays is judged once, so a result stands when it returns as an input.
-    judged: dict[tuple[Value, Value], Gap] = field(default_factory=dict)
+    judged: dict[tuple[RecordedValue, RecordedValue], Gap] = field(default_factory=dict)
 
 
 def compare(old: Recording, new: Recording, tolerances: Tolerances) -> Comparison:
-    def have_same_inputs(first: Call, second: Call) -> bool:
+    def have_same_inputs(first: RecordedCall, second: RecordedCall) -> bool:
         differences = _differences(Comparison(Pairing()), first, second, tolerances, is_input=True)
         return all(each.gap.excess <= 1 for each in differences)
 
@@ -105,7 +105,11 @@ def _count(comparison: Comparison, difference: Difference, rounding_limit: float
 
 
 def _differences(
-    comparison: Comparison, old: Call, new: Call, tolerances: Tolerances, is_input: bool
+    comparison: Comparison,
+    old: RecordedCall,
+    new: RecordedCall,
+    tolerances: Tolerances,
+    is_input: bool,
 ) -> list[Difference]:
     """One for each leaf, also where it is 0."""
     sources = () if is_input else {value.dtype for value in old.inputs.values()}
@@ -125,7 +129,9 @@ def _differences(
     return differences
 
 
-def _gap(comparison: Comparison, old: Value, new: Value, tolerance: Tolerance) -> Gap:
+def _gap(
+    comparison: Comparison, old: RecordedValue, new: RecordedValue, tolerance: Tolerance
+) -> Gap:
     if (old, new) not in comparison.judged:
         found = comparison.judged[old, new] = gap(old, new, tolerance)
         if 0 < found.excess <= 1 and abs(old.sample).max() < tolerance.atol:

@@ -4,19 +4,21 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from .recording import Call, Recording, Value
+from .recording import RecordedCall, RecordedValue, Recording
 
 
 @dataclass
 class Pairing:
-    pairs: list[tuple[Call, Call]] = field(default_factory=list)
+    pairs: list[tuple[RecordedCall, RecordedCall]] = field(default_factory=list)
     #: Calls of a library's that only one run made, since the library's releases differ.
-    left_out: list[Call] = field(default_factory=list)
+    left_out: list[RecordedCall] = field(default_factory=list)
     #: The first old and new calls that are not alike. None stands for the end of a run.
-    parting: tuple[Call | None, Call | None] | None = None
+    parting: tuple[RecordedCall | None, RecordedCall | None] | None = None
 
 
-def pair_calls(old: Recording, new: Recording, agree: Callable[[Call, Call], bool]) -> Pairing:
+def pair_calls(
+    old: Recording, new: Recording, agree: Callable[[RecordedCall, RecordedCall], bool]
+) -> Pairing:
     """Lines are not compared, so that an edited script can be held against its recording."""
     pairing = Pairing()
     ours, theirs = (deque(call for call in run.calls if call.main_thread) for run in (old, new))
@@ -41,7 +43,10 @@ def pair_calls(old: Recording, new: Recording, agree: Callable[[Call, Call], boo
 
 
 def _pair_other_threads(
-    old: Recording, new: Recording, agree: Callable[[Call, Call], bool], pairing: Pairing
+    old: Recording,
+    new: Recording,
+    agree: Callable[[RecordedCall, RecordedCall], bool],
+    pairing: Pairing,
 ) -> None:
     """Their order is chance, so a call's partner is the first with the same inputs."""
     ours, theirs = ([call for call in run.calls if not call.main_thread] for run in (old, new))
@@ -61,8 +66,8 @@ def _pair_other_threads(
 
 
 def pair_leaves(
-    old: dict[str, Value], new: dict[str, Value]
-) -> list[tuple[str, Value | None, Value | None]]:
+    old: dict[str, RecordedValue], new: dict[str, RecordedValue]
+) -> list[tuple[str, RecordedValue | None, RecordedValue | None]]:
     """By path, or in order where a library has only renamed its containers."""
     shapes = [[value.shape for value in side.values()] for side in (old, new)]
     if old.keys() != new.keys() and shapes[0] == shapes[1]:

@@ -16,6 +16,7 @@ import functools
 import hashlib
 import json
 import multiprocessing
+import operator
 import os
 import runpy
 import sys
@@ -121,9 +122,11 @@ class _Watched:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         name = getattr(self, "__qualname__", "")
-        if getattr(sys.modules.get(self.__module__), name, None) is self:
+        is_a_global = getattr(sys.modules.get(self.__module__), name, None) is self
+        if is_a_global:  # as after `@jax.jit`; pickle then stores only the name
             return name
-        return next, (iter([self._real]),)
+        # It has to load as the real function, also without this file: as `[real][0]`.
+        return operator.getitem, ([self._real], 0)
 
 
 def _watch_compiled(step: Any, call: Callable[..., Any]) -> Any:

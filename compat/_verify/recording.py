@@ -14,7 +14,7 @@ from .recorder import FORMAT, VERSION, sample_positions
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class RecordedValue:
     """One array. A small one is its sample; a large one has the other three as well."""
 
     dtype: str
@@ -44,7 +44,7 @@ class Use(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class RecordedCall:
     number: int
     kind: str
     function: str
@@ -53,8 +53,8 @@ class Call:
     by_library: bool
     main_thread: bool
     #: By path.
-    inputs: dict[str, Value]
-    results: dict[str, Value]
+    inputs: dict[str, RecordedValue]
+    results: dict[str, RecordedValue]
     #: Within the call, and between the last one and this.
     uses: tuple[Use, ...]
     uses_before: tuple[Use, ...]
@@ -70,7 +70,7 @@ class Recording:
     jax: str | None = None
     platform: str | None = None
     devices: int | None = None
-    calls: list[Call] = field(default_factory=list)
+    calls: list[RecordedCall] = field(default_factory=list)
     #: The maps that its recorder watched. The first recorders did not say, and knew these.
     maps: tuple[str, ...] = ("xmap", "soft_pmap", "pjit", "pmap")
     #: "finished", "stopped" by `--calls`, or "failed".
@@ -90,7 +90,7 @@ def read_recording(file: Path) -> Recording:
     except OSError as error:
         raise VerifyError(f"cannot read {file}: {error.strerror}") from None
     _check_header(file, first)
-    recording, values = Recording(), dict[int, Value]()
+    recording, values = Recording(), dict[int, RecordedValue]()
     recording.maps = tuple(json.loads(first).get("maps", recording.maps))
     for number, line in enumerate(lines, 2):
         try:
@@ -117,7 +117,7 @@ def _check_header(file: Path, line: bytes) -> None:
         )
 
 
-def _add(entry: dict[str, Any], recording: Recording, values: dict[int, Value]) -> None:
+def _add(entry: dict[str, Any], recording: Recording, values: dict[int, RecordedValue]) -> None:
     if "value" in entry:
         values[entry["value"]] = value_of(entry)
     elif "call" in entry:
@@ -131,9 +131,11 @@ def _add(entry: dict[str, Any], recording: Recording, values: dict[int, Value]) 
         raise ValueError("it is of no known kind")
 
 
-def value_of(entry: dict[str, Any]) -> Value:
+def value_of(entry: dict[str, Any]) -> RecordedValue:
     parts = ("sample", "sketch", "range", "not_finite") if "sketch" in entry else ("sample",)
-    value = Value(entry["dtype"], tuple(entry["shape"]), *(_decode(entry[part]) for part in parts))
+    value = RecordedValue(
+        entry["dtype"], tuple(entry["shape"]), *(_decode(entry[part]) for part in parts)
+    )
     if len(value.sample) != len(sample_positions(value.size)):
         raise ValueError("its sample does not fit its shape")
     return value
@@ -143,14 +145,14 @@ def _decode(array: dict[str, str]) -> np.ndarray:
     return np.frombuffer(base64.b64decode(array["base64"], validate=True), array["type"])
 
 
-def _call(entry: dict[str, Any], values: dict[int, Value]) -> Call:
+def _call(entry: dict[str, Any], values: dict[int, RecordedValue]) -> RecordedCall:
     plain = ("call", "kind", "function", "made_at", "called_at", "by_library", "main_thread")
     number, kind, function, made_at, called_at, by_library, main_thread = map(
         entry.__getitem__, plain
     )
     inputs, results = ({path: values[n] for path, n in entry[key]} for key in ("inputs", "results"))
     uses, before = (tuple(Use(*use) for use in entry[key]) for key in ("uses", "uses_before"))
-    return Call(
+    return RecordedCall(
         number, kind, function, made_at, called_at, by_library, main_thread, inputs, results, uses,
         before,
     )  # fmt: skip

@@ -7,7 +7,7 @@ from typing import Any
 
 from .causes import Cause, explain_failure
 from .comparison import Comparison, Difference, is_magnified
-from .recording import Call, Recording
+from .recording import RecordedCall, Recording
 from .verdict import Outcome, Verdict
 
 _LINES_OF_ERROR, _MOST_CAUSES_IN_FULL = 12, 2
@@ -50,7 +50,7 @@ def _run(recording: Recording) -> dict[str, Any]:
     return {**{name: getattr(recording, name) for name in fields}, "calls": len(recording.calls)}
 
 
-def _call(call: Call | None) -> dict[str, Any] | None:
+def _call(call: RecordedCall | None) -> dict[str, Any] | None:
     if call is None:
         return None
     file, _, line = call.called_at.rpartition(":")
@@ -229,7 +229,7 @@ def of_recording(old: Recording, file: Path) -> str:
     return "\n".join(lines + (_old_failure(old) if old.end == "failed" else []))
 
 
-def _place(call: Call, number: int) -> str:
+def _place(call: RecordedCall, number: int) -> str:
     return f"call {number}, {call.title} at {call.called_at}"
 
 

@@ -23,7 +23,7 @@ _INDEXING_PREFIXES = ("dynamic_", "gather", "scatter")
 CALLBACKS = {"debug_callback", "io_callback", "pure_callback"}
 
 
-class Loop(NamedTuple):
+class LoopWork(NamedTuple):
     #: What one row goes over again at each trip.
     state_bytes: int
     #: A `while` does not say, and counts as endless.
@@ -123,14 +123,14 @@ class RowWork:
         return max((self._of_row(op.eqn.invars, op.in_names) for op in inner), default=0)
 
     @property
-    def loops(self) -> Iterator[Loop]:
+    def loops(self) -> Iterator[LoopWork]:
         for op in self._named("scan", "while"):
             is_ragged = op.name == "while" and self._name in op.inner[0].out_names[0]
-            yield Loop(self._revisited(op), op.eqn.params.get("length", math.inf), is_ragged)
+            yield LoopWork(self._revisited(op), op.eqn.params.get("length", math.inf), is_ragged)
         # Python may have unrolled one: a run of products of the row's own matrix with vectors.
         products = self._products(result_rank=1)
         matrices = Counter(self._of_row(op.eqn.invars, op.in_names) for op in products)
-        yield from (Loop(size, count, is_ragged=False) for size, count in matrices.items())
+        yield from (LoopWork(size, count, is_ragged=False) for size, count in matrices.items())
 
     def _named(self, *primitives: str) -> Iterator[AnnotatedEqn]:
         return (op for op in self._own_ops if op.name in primitives)

@@ -20,7 +20,7 @@ from .source import Body, call, identifier, literal, shard_map
 _SMALL_BYTES = 4096
 
 
-class Form(NamedTuple):
+class SourceForm(NamedTuple):
     #: Whether the devices are a `shard_map`'s. Otherwise the compiler spreads the `vmap`s.
     is_manual: bool
     #: Whether it keeps the loops, within which a name cannot be used.
@@ -33,7 +33,7 @@ def _can_be_mesh_axis(layout: Layout) -> bool:
     return layout.rows == 1 and bool(is_plain or is_unnamed(layout.name))
 
 
-def forms_for(named_map: NamedMap) -> list[Form]:
+def forms_for(named_map: NamedMap) -> list[SourceForm]:
     """The plainest first."""
     layouts = named_map.plan.logical
     axes = mesh_axes(layouts) if named_map.mesh else ()
@@ -46,14 +46,16 @@ def forms_for(named_map: NamedMap) -> list[Form]:
             for layout in spread
         )
 
-    forms = [Form(is_manual, has_loops) for has_loops in looped for is_manual in (True, False)]
+    forms = [
+        SourceForm(is_manual, has_loops) for has_loops in looped for is_manual in (True, False)
+    ]
     return [form for form in forms if not form.is_manual or fits_shard_map(form.has_loops)]
 
 
 @dataclass
 class NamedWriter:
     named_map: NamedMap
-    form: Form
+    form: SourceForm
     #: Of the arguments and of the results, as the mapped function is to see them.
     trees: tuple[PyTreeDef, PyTreeDef]
     #: Whether the port takes `devices`, as pmap did, and not a `mesh`.

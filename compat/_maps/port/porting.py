@@ -19,7 +19,7 @@ from ..call_plan import CallPlan, Site
 from ..program import Program
 from . import obstacles, source
 from .host_slices import convert_at_edges
-from .named import Form, NamedWriter, forms_for
+from .named import NamedWriter, SourceForm, forms_for
 from .obstacles import NoPlainForm
 from .prefixes import UnwritablePrefix
 from .sharded_jit import argument_specs, write_sharded_jit
@@ -137,7 +137,7 @@ def _of_pjit(blank: Port, call: Call, plan: CallPlan, program: Program) -> Port:
 
 
 def _of_named_map(
-    blank: Port, plan: CallPlan, program: Program, form: Form, call: Call, takes_devices: bool
+    blank: Port, plan: CallPlan, program: Program, form: SourceForm, call: Call, takes_devices: bool
 ) -> Port:
     named_map = program.as_named_map()
     counts = plan.arguments.tree.num_leaves, plan.results.tree.num_leaves
