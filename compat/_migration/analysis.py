@@ -7,7 +7,17 @@ from packaging.version import Version
 
 from .._moves import Move
 from . import files
-from .checks import attributes, calls, indirect, names, options, remaining, silent, submodules
+from .checks import (
+    attributes,
+    calls,
+    indirect,
+    names,
+    options,
+    remaining,
+    shard_maps,
+    silent,
+    submodules,
+)
 from .context import Context
 from .diffs import unified_diff
 from .findings import Finding
@@ -36,7 +46,7 @@ def analyse(
     document = _parse_whole(path, raw) if rewrite else files.parse(path, raw)
     context = Context(document.blocks, selection, own or OwnModules())
     # `names` goes first: the others look at what it has rewritten.
-    for module in (names, calls, options, attributes, indirect, submodules):
+    for module in (names, calls, options, attributes, indirect, submodules, shard_maps):
         module.check(context)
     remaining.check(context)
     suspicions = silent.check(context)

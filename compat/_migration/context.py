@@ -67,6 +67,9 @@ class Context:
     def wants(self, rule: Rule, node: Located) -> bool:
         return rule in self._selection and not self.is_left_alone(rule, node)
 
+    def wants_even_if_guarded(self, rule: Rule, node: Located) -> bool:
+        return rule in self._selection and not self._is_suppressed(rule, node)
+
     def can_edit(self, rule: Rule, node: Located) -> bool:
         return self.wants(rule, node) and node.lineno not in self.names.blocks[node].frozen_lines
 

@@ -87,6 +87,7 @@ from .shard_maps import (
     check_follows,
     manual_axes,
     shard_map,
+    shardings_in_this_mesh,
     untyped,
     vary,
     with_varying_axes,

@@ -2,7 +2,7 @@
 
 import contextlib
 import importlib
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -73,10 +73,19 @@ def vary(x: Any, axes: Sequence[Hashable]) -> Any:
     return jax.lax.pcast(x, missing, to="varying") if missing else x
 
 
+def shardings_in_this_mesh(params: Mapping[str, Any]) -> dict[str, Any]:
+    """New values for the parameters that name the mesh of a closed-over array, and not ours."""
+    return {
+        name: None
+        for name in params.keys() & {"sharding", "out_sharding"}
+        if getattr(params[name], "mesh", abstract_mesh()) != abstract_mesh()
+    }
+
+
 def with_varying_axes(aval: Any, axes: Collection[Hashable]) -> Any:
     if not (axes and isinstance(aval, ShapedArray)):
         return aval
-    if aval.sharding.mesh.empty:  # as a constant's is
+    if aval.sharding.mesh != abstract_mesh():  # as for a constant, or a closed-over array
         aval = aval.update(sharding=jax.sharding.NamedSharding(abstract_mesh(), PartitionSpec()))
     if hasattr(aval, "mat"):
         return aval.update(manual_axis_type=aval.mat.update(varying=frozenset(axes)))

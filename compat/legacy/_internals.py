@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from packaging.version import Version
 
 from .._seam import abstractify
+from .._settings import settings
 
 #: The batch dimension of a value that has none.
 not_mapped = None
@@ -17,9 +19,14 @@ class _AxisFrame(NamedTuple):
     size: int
 
 
-def axis_frame(axis_name: Hashable) -> _AxisFrame:
-    """The name and size of a bound axis. Raises NameError if it is not bound."""
-    return _AxisFrame(axis_name, jax.lax.psum(1, axis_name))
+def axis_frame(axis_name: Hashable) -> Any:
+    """The name and size of a bound axis; only the size if the imitated release is 0.4.36 or later.
+
+    Raises NameError if the axis is not bound.
+    """
+    size = jax.lax.psum(1, axis_name)
+    is_old = settings.old_version is None or settings.is_before(Version("0.4.36"))
+    return _AxisFrame(axis_name, size) if is_old else size
 
 
 def get_aval(x: Any) -> Any:

@@ -66,3 +66,26 @@ def test_a_change_is_listed_once_the_age_of_the_code_is_given(cli, scanned):
     assert "Not listed: " in cli("scan", "old.py").out
     assert (2, "JC204", "runner") in scanned(source, "--as", "0.4.30")
     assert scanned(source, "--as", "0.12.2") == []
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("try:\n    from jax import shard_map\nexcept ImportError:\n    " + IMPORT, 2),
+        (IMPORT + "import jax\nshard_map = getattr(jax, 'shard_map', shard_map)\n", 3),
+        (
+            "import jax\nif hasattr(jax, 'shard_map'):\n    f = jax.shard_map\nelse:\n    "
+            + IMPORT,
+            2,
+        ),
+    ],
+)
+def test_a_choice_between_the_two_is_reported_before_and_after_fix(source, line, scanned, fixed):
+    assert (line, "JC106", "person") in scanned(source)
+    assert "person" in [mend for _, _, mend in scanned(fixed(source))]
+    assert scanned(source, "--as", "0.7.2") == []
+
+
+def test_an_import_by_a_string_is_reported(scanned):
+    source = "import importlib\nimportlib.import_module('jax.experimental.shard_map')\n"
+    assert scanned(source) == [(2, "JC106", "runner")]

@@ -70,6 +70,25 @@ def gradient_by_a_closed_over_weight(old):
 
 
 @case
+def gradient_by_closed_over_weights_on_the_mesh(old):
+    def step(w, table, x):
+        def body(x):
+            inner = lambda w: lax.scan(lambda c, r: (c + loss(w, x) * r.sum(), None), 0.0, table)[0]
+            return lax.pmean(jax.grad(loss)(w, x) + jax.grad(inner)(w) + table[0], "d")
+
+        return old.shard_map(body, LINE, P("d"), P())(x)
+
+    w = jax.device_put(W, NamedSharding(LINE, P()))
+    table = jax.device_put(X, NamedSharding(LINE, P("d")))
+    outside = jax.grad(lambda *args: jnp.sin(step(*args)).sum(), (0, 1))
+    return (
+        jax.jit(step)(w, table, X),
+        jax.jit(partial(step, w, table))(X),
+        jax.jit(outside)(w, table, X),
+    )
+
+
+@case
 def gradient_through_psum(old):
     body = jax.grad(lambda w, x: lax.psum(loss(w, x), "d"))
     return jax.jit(old.shard_map(body, LINE, (P(), P("d")), P("d")))(W, X)
@@ -112,6 +131,14 @@ def rule_around_psum(old):
 def clipped_gradient_of_a_weight(old):
     clip = with_vjp(lambda w: w, lambda _, g: (jnp.clip(g, -0.3, 0.3),))
     mapped = old.shard_map(lambda w, x: lax.psum(loss(clip(w), x), "d"), GRID, (P(), P("d")), P())
+    return jax.jit(jax.grad(mapped))(W, X)
+
+
+@case
+def forward_rule_that_varies_less(old):
+    clip = jax.custom_vjp(lambda w: w + 0.0 * lax.axis_index("d"))
+    clip.defvjp(lambda w: (w, None), lambda _, g: (jnp.clip(g, -0.3, 0.3),))
+    mapped = old.shard_map(lambda w, x: lax.psum(loss(clip(w), x), "d"), LINE, (P(), P("d")), P())
     return jax.jit(jax.grad(mapped))(W, X)
 
 

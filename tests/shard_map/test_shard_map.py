@@ -161,3 +161,10 @@ def test_the_runner_leaves_jax_shard_map_alone():
 def test_what_fix_used_to_write_has_the_old_meaning():
     got = jax.jit(compat.legacy.shard_map(step, LINE, (P(), P("d")), P()))(W, X)
     np.testing.assert_allclose(got, PER_DEVICE.mean(0), 1e-5)
+
+
+@pytest.mark.parametrize(("release", "size"), [("0.4.30", lambda f: f.size), ("0.4.38", int)])
+def test_axis_frame_has_the_form_of_the_release(release, size):
+    with compat.install(release):
+        body = lambda x: x * size(compat.legacy.axis_frame("d"))
+        np.testing.assert_array_equal(shard_map(body, LINE, P("d"), P("d"))(X), 4 * X)

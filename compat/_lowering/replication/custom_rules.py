@@ -53,14 +53,15 @@ def custom_vjp(replay: Replay, op: AnnotatedEqn, operands: list[Any]) -> list[An
 
     def backward(saved: Any, cotangents: list[Any]) -> Any:
         here, (vjp, residuals) = later.afresh(), saved
-        totals = [
-            _whole(here, cotangent, varies)
-            for cotangent, varies, var in zip(cotangents, op.out_names, op.eqn.outvars)
-            if is_inexact(var.aval)
-        ]
-        results = here.evaluate(vjp.backward, [*residuals, *totals])
+        # It is the forward rule that says which results are replicated. It may know of more.
+        by_rule = vjp.forward.out_names
+        floats = [i for i, var in enumerate(op.eqn.outvars) if is_inexact(var.aval)]
+        totals = [_whole(here, cotangents[i], by_rule[i], op.out_names[i]) for i in floats]
+        in_names = [*by_rule[count:], *(by_rule[i] for i in floats)]
+        rule = here.analysis.annotate(vjp.backward.jaxpr, in_names)
+        results = here.evaluate(rule, [*residuals, *totals])
         passed_on: list[Any] = [None] * len(op.in_names)
-        for i, cotangent, varies in zip(vjp.moved, results, vjp.backward.out_names):
+        for i, cotangent, varies in zip(vjp.moved, results, rule.out_names):
             passed_on[i] = _for_operand(here, cotangent, varies, op.in_names[i])
         return (passed_on,)
 
@@ -68,11 +69,12 @@ def custom_vjp(replay: Replay, op: AnnotatedEqn, operands: list[Any]) -> list[An
     return wrapped(operands)
 
 
-def _whole(replay: Replay, cotangent: Any, varies: Names) -> Any:
+def _whole(replay: Replay, cotangent: Any, varies: Names, in_type: Names) -> Any:
     if isinstance(cotangent, SymbolicZero):
         return jnp.zeros(cotangent.shape, cotangent.dtype)
-    shared = replay.analysis.plan.free_axes(varies)
-    return lax.psum(cotangent, shared) if shared and not replay.is_typed else cotangent
+    plan = replay.analysis.plan
+    in_parts = replay.in_order(in_type - varies) if replay.is_typed else plan.free_axes(varies)
+    return lax.psum(cotangent, in_parts) if in_parts else cotangent
 
 
 def _for_operand(replay: Replay, cotangent: Any, varies: Names, operand: Names) -> Any:

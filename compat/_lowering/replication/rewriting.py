@@ -78,7 +78,10 @@ def as_it_is(replay: Replay, op: AnnotatedEqn, operands: list[Any]) -> list[Any]
 
 
 def arithmetic(replay: Replay, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
-    return _seam.bind(op.eqn, replay.widen(operands, [union(op.in_names)] * len(operands)))
+    operands = replay.widen(operands, [union(op.in_names)] * len(operands))
+    is_constraint = op.name == "sharding_constraint"
+    changes = {} if is_constraint else _seam.shardings_in_this_mesh(op.eqn.params)
+    return _seam.bind(op.eqn, operands, **changes)
 
 
 def collective(replay: Replay, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import ast
 
+from ..._moves.changes.shard_map import OLD_SHARD_MAP
 from .. import catalog
 from ..context import Context
 from ..guards import probed_paths
@@ -26,7 +27,9 @@ def check(context: Context) -> None:
                 probed = probed_paths(call, names)
                 paths = [path for path in probed if not catalog.find(path.rpartition(".")[0])]
         for path in paths:
-            if (found := context.unless_own(catalog.find(path))) and found.move.removed:
+            path += ".shard_map" * (path == OLD_SHARD_MAP.owner)  # which is what it is wanted for
+            found = context.unless_own(catalog.find(path))
+            if found and (found.move.removed or found.move is OLD_SHARD_MAP):
                 note = "it is named in a string"
                 context.report(
                     Rule.INDIRECT,
