@@ -81,7 +81,7 @@ NESTED_MESH = partial(
     gap,
     text="expects a ValueError for a pjit inside one on another mesh; compat raises 0.3's "
     "RuntimeError",
-    shows="RuntimeError: .* is called under another mesh",
+    shows="RuntimeError: .* is called under a different mesh",
 )
 OUTFEED = partial(
     gap,

@@ -27,7 +27,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     from . import migrate, port, run, setup, verify  # slow enough to be interrupted
 
-    parser = _Parser(prog="jax-compat", description="Run or migrate old parallel JAX code.")
+    parser = _Parser(
+        prog="jax-compat",
+        description=(
+            "Run old parallel JAX code on today's JAX, or migrate it. The usual order of the "
+            "commands is setup, run, verify, scan, fix, port."
+        ),
+    )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(required=True, title="commands")
     setup.add_parser(subparsers)

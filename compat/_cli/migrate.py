@@ -17,10 +17,12 @@ _EXIT_CODES = "exit codes: 0 nothing left to do, 1 findings, 2 error"
 
 
 def add_parsers(subparsers: Any) -> None:
-    _add_command(subparsers, "scan", "list the uses of removed APIs")
-    fix = _add_command(subparsers, "fix", "rewrite source so that it needs no runner")
+    _add_command(subparsers, "scan", "list the uses of removed JAX APIs and of changed behaviour")
+    fix = _add_command(subparsers, "fix", "replace removed names in the source files")
     fix.add_argument("--diff", action="store_true", help="print the changes; write nothing")
-    fix.add_argument("--check", action="store_true", help="name what would change; write nothing")
+    fix.add_argument(
+        "--check", action="store_true", help="list the files that would change; write nothing"
+    )
 
 
 def _add_command(subparsers: Any, name: str, summary: str) -> argparse.ArgumentParser:
@@ -48,7 +50,10 @@ def _add_command(subparsers: Any, name: str, summary: str) -> argparse.ArgumentP
         "--as",
         dest="version",
         type=parse_release,
-        help="the JAX release that the code was written for (default: judged by the names it uses)",
+        help=(
+            "the JAX release that the code was written for (default: inferred from the names "
+            "that it uses)"
+        ),
     )
     parser.add_argument("--output-format", choices=("text", "json"), default="text")
     parser.set_defaults(handler=_run, migration_command=name)

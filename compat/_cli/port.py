@@ -14,11 +14,17 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "port",
         help="write each map that a program makes in plain JAX",
-        description="Run a program, and write a module with a function for each place that makes "
-        "an xmap, soft_pmap, pjit or pmap. Each is checked on the first call's inputs.",
+        description=(
+            "Run a program, and write a module with a function for each place that makes an "
+            "xmap, soft_pmap, pjit or pmap. Each function is checked against the old map on the "
+            "inputs of its first call."
+        ),
         usage="%(prog)s [--as VERSION] [--devices N] [--calls N] --output FILE "
         "(SCRIPT | -m MODULE) [ARG ...]",
-        epilog="The exit code is 0 if all are ported, 1 if one is not, and otherwise 2.",
+        epilog=(
+            "The exit code is 0 if every map is ported, 1 if one is not, and 2 if the program "
+            "fails or calls no map."
+        ),
     )
     run.add_program_arguments(parser)
     add = parser.add_argument
@@ -31,7 +37,10 @@ def _port(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int
     program, version = run.program_of(parser, arguments), run.version_of(parser, arguments)
     output = arguments.output
     if output.is_dir() or not may_be_written(output):
-        parser.error(f"{output} exists, and is not as `port` wrote it; give another --output")
+        parser.error(
+            f"{output} exists, and `port` did not write it or it has been edited since; give "
+            "another --output"
+        )
     if not os.access(output.parent, os.W_OK):
         parser.error(f"{output.parent} is not a folder that can be written to")
     runner = run.private_module("_revival.runner")

@@ -20,14 +20,36 @@ def add_parser(subparsers: Any) -> None:
         "dependencies. Pure-Python packages keep their old releases.",
     )
     add = parser.add_argument
-    add("folder", metavar="FOLDER", nargs="?", default=".", type=Path, help="default: this one")
-    add("--dry-run", action="store_true", help="only show what would be installed")
-    add("--jax", help="release, accelerator or both, as in 0.6.2,cuda12 (default: newest, CPU)")
+    add(
+        "folder",
+        metavar="FOLDER",
+        nargs="?",
+        default=".",
+        type=Path,
+        help="the old repository (default: the current folder)",
+    )
+    add("--dry-run", action="store_true", help="show what would be installed, and write nothing")
+    add(
+        "--jax",
+        help=(
+            "the JAX release, its accelerator, or both, as in 0.6.2,cuda12 (default: the "
+            "newest release, for CPUs)"
+        ),
+    )
     add("--python", help="the version or path of the Python to use (default: one that suits JAX)")
-    add("--as", dest="version", type=parse_release, help="the JAX that the code was written for")
-    add("--date", type=_day, help="the day that decides what is not pinned (default: last commit)")
+    add(
+        "--as",
+        dest="version",
+        type=parse_release,
+        help="the JAX release that the code was written for",
+    )
+    add(
+        "--date",
+        type=_day,
+        help="resolve unpinned packages as on this day (default: the day of the last commit)",
+    )
     add("--with", dest="added", metavar="REQUIREMENT", action="append", default=[],
-        help="install this too, in place of the repository's own line for it")  # fmt: skip
+        help="add a requirement, or override the repository's")  # fmt: skip
     add("--without", metavar="NAME", action="append", default=[], help="leave this package out")
     add("--replace", action="store_true", help="replace FOLDER/.venv if it exists")
     parser.set_defaults(handler=functools.partial(_handle, parser))
@@ -44,7 +66,7 @@ def _handle(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> i
     try:
         from .._environments.command import set_up
     except ModuleNotFoundError as error:
-        parser.error(f"it needs {error.name}: {how_to_add('setup')}")
+        parser.error(f"setup needs {error.name}: {how_to_add('setup')}")
     try:
         set_up(arguments, __version__)
     except SetupError as error:

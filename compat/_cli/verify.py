@@ -17,26 +17,46 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "verify",
         help="check that a program gives the numbers that it gave on the real old JAX",
-        description="Run a program on the real old JAX and then under the runner, and compare its "
-        "calls of the five maps and of jit. Its side effects happen each time.",
+        description=(
+            "Run a program on the real old JAX and then with `jax-compat run`, and compare the "
+            "inputs and results of its calls of xmap, soft_pmap, pjit, pmap, shard_map and jit. "
+            "The program's side effects happen in each run."
+        ),
         usage="%(prog)s [OPTION ...] (SCRIPT | -m MODULE) [ARG ...]",
-        epilog="The exit code is 0 if the numbers agree, 1 if not, and 2 if that cannot be told.",
+        epilog=(
+            "The exit code is 0 if the numbers agree, 1 if they differ, and 2 if verify cannot "
+            "tell."
+        ),
     )
     run.add_program_arguments(parser)
     add = parser.add_argument
     add("--calls", metavar="N", type=run.parse_count, help="stop the program after N calls")
     add("--rtol", type=_tolerance, help="the relative tolerance of floats (default: by dtype)")
-    add("--atol", type=_tolerance, help="the absolute one")
-    add("--output-format", choices=["text", "json"], default="text", help="of the report")
-    add("--no-repeat", action="store_true", help="do not run it a third time after a difference")
-    add("--record", metavar="FILE", type=Path, help="only run the old side, and store its calls")
+    add("--atol", type=_tolerance, help="the absolute tolerance of floats (default: by dtype)")
+    add("--output-format", choices=["text", "json"], default="text", help="the report's format")
+    add(
+        "--no-repeat",
+        action="store_true",
+        help="after a difference, skip the third run, which checks that the program is repeatable",
+    )
+    add(
+        "--record",
+        metavar="FILE",
+        type=Path,
+        help="run on the old JAX only, and record the calls in FILE",
+    )
     add("--save-recorder", metavar="FILE", type=Path,
-        help="only write the script that records on another machine")  # fmt: skip
+        help="write a script that records elsewhere, and exit")  # fmt: skip
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--against", metavar="FILE", type=Path, help="take the old side from this recording")
+    add(
+        "--against",
+        metavar="FILE",
+        type=Path,
+        help="compare with this recording instead of running the old JAX",
+    )
     add("--old-python", metavar="PATH", help="a Python that has the old JAX and the libraries")
     add("--with", dest="added", metavar="REQUIREMENT", action="append", default=[],
-        help="install this beside the old JAX too")  # fmt: skip
+        help="add this requirement to the old JAX's environment")  # fmt: skip
     parser.set_defaults(handler=functools.partial(_handle, parser))
 
 
@@ -46,7 +66,7 @@ def _tolerance(text: str) -> float:
             return float(text)
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 up, such as 1e-4")
+    raise argparse.ArgumentTypeError(f"{text!r} is not a non-negative number, such as 1e-4")
 
 
 def _handle(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:

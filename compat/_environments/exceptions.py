@@ -24,12 +24,12 @@ class Floor:
         return Version(version) < Version(self.version) and python.release >= self.python
 
 
-_PROTOBUF = "older ones hold generated code that today's protobuf refuses"
-_NUMPY = "older ones fail with NumPy 2"
+_PROTOBUF = "older releases hold generated code that today's protobuf refuses"
+_NUMPY = "older releases fail with NumPy 2"
 
 
 def _python(version: str, minor: int) -> Floor:
-    return Floor(version, f"older ones fail on Python 3.{minor}", (3, minor))
+    return Floor(version, f"older releases fail on Python 3.{minor}", (3, minor))
 
 
 FLOORS = {
@@ -42,9 +42,11 @@ FLOORS = {
     "six": _python("1.16.0", 12),
     "typing-extensions": _python("4.12.2", 12),
     "urllib3": _python("1.26.5", 12),
-    "setuptools": Floor("70.0.0", "this one has pkg_resources and distutils for today's Python"),
-    "jinja2": Floor("3.0.0", "older ones fail with today's MarkupSafe"),
-    "certifi": Floor("2025.1.31", "older ones lack today's root certificates"),
+    "setuptools": Floor(
+        "70.0.0", "this release has pkg_resources and distutils for today's Python"
+    ),
+    "jinja2": Floor("3.0.0", "older releases fail with today's MarkupSafe"),
+    "certifi": Floor("2025.1.31", "older releases lack today's root certificates"),
     "matplotlib": Floor("3.8.4", _NUMPY),
     "torch": Floor("2.3.0", _NUMPY),
     "google-api-core": Floor("2.19.1", _PROTOBUF),
@@ -57,14 +59,16 @@ FLOORS = {
     "tensorflow-hub": Floor("0.16.1", _PROTOBUF),
     "tensorflow-metadata": Floor("1.16.1", _PROTOBUF),
     "tensorflow-probability": Floor(
-        "0.25.0", "older ones refuse today's TensorFlow", beside=("tensorflow", "tensorflow-cpu")
+        "0.25.0",
+        "older releases refuse today's TensorFlow",
+        beside=("tensorflow", "tensorflow-cpu"),
     ),
     "wandb": Floor("0.17.3", _PROTOBUF),
 }
 
 #: Kept at their old release though they object to a neighbour: the runner overrules them.
 OVERRULED = {
-    "transformers": ("tokenizers", "`jax-compat run` lifts its check of tokenizers' version"),
+    "transformers": ("tokenizers", "`jax-compat run` turns off its check of tokenizers' version"),
 }
 
 #: What today's release of a package imports and does not declare, with the lowest release to take.
@@ -109,8 +113,8 @@ _LEFT_OUT = {
     r"keras-nightly|tf-estimator-nightly|tensorflow-estimator|tensorflow-io-gcs-filesystem": (
         "it was a part of the old TensorFlow"
     ),
-    r"tensorflow-addons|tfa-nightly": "it was given up before today's TensorFlow",
-    r"pkg-resources|pip|wheel": "it is no dependency, but a part of the old installer",
+    r"tensorflow-addons|tfa-nightly": "it was discontinued before today's TensorFlow",
+    r"pkg-resources|pip|wheel": "it is a part of the old installer, not a dependency",
     r"jax-compat": "it is installed anyway",
 }
 

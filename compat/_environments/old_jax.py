@@ -74,8 +74,9 @@ def build(release: str, prefix: Path, also: tuple[str, ...] = ()) -> Path:
         return python
     if not shutil.which("micromamba"):
         raise SetupError(
-            f"JAX {release} comes from conda-forge, which takes micromamba: see "
-            "https://mamba.readthedocs.io. Or bring an old JAX of your own with --old-python"
+            f"JAX {release} comes from conda-forge, and installing it needs micromamba: see "
+            "https://mamba.readthedocs.io. Or give a Python that has the old JAX with "
+            "--old-python"
         )
     shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted attempt has left
     channel = ["--override-channels", "--channel", "conda-forge"]
@@ -105,6 +106,7 @@ def _run(release: str, *command: str | Path) -> None:
         )
     if result.returncode:
         raise SetupError(
-            f"cannot build JAX {release}:\n{(result.stdout + result.stderr).strip()[-2000:]}\n"
-            "--as picks another release, and --old-python takes one of your own."
+            "cannot build JAX "
+            f"{release}:\n{(result.stdout + result.stderr).strip()[-2000:]}\n--as picks another "
+            "release, and --old-python takes a Python that has the old JAX."
         )

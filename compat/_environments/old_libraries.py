@@ -112,7 +112,7 @@ def old_python(release: str, libraries: Libraries, say: Callable[[str], None]) -
             releases = _make(release, python, folder, libraries)
             listed.write_text("".join(f"{each}\n" for each in releases), encoding="utf-8")
     if libraries.needs:
-        say(f"the old side's libraries are listed in {listed}")
+        say(f"the libraries of the old JAX's environment are listed in {listed}")
     return folder / "bin/python"
 
 
@@ -128,8 +128,8 @@ def _make(release: str, python: Path, folder: Path, libraries: Libraries) -> lis
                 uv.install(releases, *build_tools())
         except UvError as error:
             raise SetupError(
-                f"cannot install the program's libraries beside JAX {release}:\n{error}\n"
-                "--with names another release of one, and --old-python takes a Python of your own."
+                f"cannot install the program's libraries beside JAX {release}:\n{error}\n--with "
+                "picks another release of a library, and --old-python takes a Python of your own."
             ) from None
     (site,) = folder.glob("lib/*/site-packages")
     roots = "".join(f"{root}\n" for root in libraries.import_roots)

@@ -213,8 +213,8 @@ def _notes(
     provided = {part for name in releases for part in (name.replace("-", "_"), name.split("-")[0])}
     if missing := [name for name in repository.unknown_imports if name.lower() not in provided]:
         notes.append(
-            f"the code imports {', '.join(missing)}, for which it names no package. If one turns "
-            "out to be missing, add it with `--with`"
+            f"the code imports {', '.join(missing)}, but the requirements list no package for "
+            "that. If one turns out to be missing, add it with `--with`"
         )
     return notes
 

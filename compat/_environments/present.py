@@ -130,8 +130,9 @@ class PresentResolver:
             )
         except UvError as error:
             raise SetupError(
-                f"the compiled packages do not go together with {self._target.jax}:\n{error}\n"
-                "`--without` leaves a package out, and `--jax` picks another JAX."
+                "the compiled packages are not compatible with "
+                f"{self._target.jax}:\n{error}\n`--without` leaves a package out, and `--jax` "
+                "picks another JAX."
             ) from None
 
 

@@ -12,8 +12,9 @@ from .reading import OUR_REQUIREMENTS, Repository
 def describe(plan: EnvironmentPlan) -> str:
     target = plan.target
     lines = [
-        f"Written for JAX {plan.old_version} (--as). What is not pinned is as of {plan.date:%F}.",
-        f"Gets {target.jax} on Python {target.python_version}.",
+        f"Written for JAX {plan.old_version} (--as). Unpinned packages are resolved as of "
+        f"{plan.date:%F}.",
+        f"The environment gets {target.jax} on Python {target.python_version}.",
         "\nChanged:",
     ]
     rows = [(f"{c.name} {c.before} -> {c.after}", c.reason) for c in plan.changes]

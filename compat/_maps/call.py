@@ -241,8 +241,8 @@ class Call:
         outer = self.scopes[-1] if self.scopes else None
         if outer and outer.entered and outer.entered != self.mesh:
             raise RuntimeError(
-                f"{self.title} is called under another mesh than the {outer.kind} around it, but "
-                "one program runs on one mesh. Enter the mesh outside both."
+                f"{self.title} is called under a different mesh than the {outer.kind} around it, "
+                "but a compiled computation runs on one mesh. Enter the mesh outside both."
             )
 
     @cached_property

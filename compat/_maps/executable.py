@@ -166,7 +166,7 @@ class Executable:
         if self._traced_for is None or self.undeclared:
             self._traced_for, self._traced_under = types, options
         if (tree, types, options) != (self._argument_tree, self._traced_for, self._traced_under):
-            raise TypeError(f"This program of {self.plan.title} is for other arguments.")
+            raise TypeError(f"{self.plan.title} was compiled for other arguments.")
 
     def _chosen_shardings(self, stage: Any) -> dict[int, Any]:
         """By leaf. Some releases leave unused ones out, and then none can be told from another."""

@@ -29,8 +29,9 @@ def run_traced(
     if any(isinstance(x, _seam.Tracer) for x in whole) or not all(any(s.spec) for s in outputs):
         # Its gradient was a sum over one process's rows, and would now be over all.
         raise NotImplementedError(
-            f"{plan.title} spans several processes, so it can be transformed only in mapped "
-            "arguments and results. Take the gradient inside it, or give each row a copy."
+            f"{plan.title} spans several processes, so it can be transformed only with respect to "
+            "mapped arguments and results. Take the gradient inside it, or replicate the "
+            "argument along the mapped axis."
         )
     leaves = [_convert(jnp.asarray(x), s, to_global=True) for x, s in zip(leaves, inputs)]
     results = jax.tree.leaves(function(lifted, leaves))

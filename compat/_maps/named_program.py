@@ -274,6 +274,7 @@ def _varying_results(named: NamedCall, named_map: NamedMap) -> str | None:
     if len(omitted) > _MOST_SHOWN:
         parts.append(f"and so may {len(omitted) - _MOST_SHOWN} more")
     return (
-        f"{named.call.title}: {'; '.join(parts)}. As out_axes omits that, you get the value at "
-        "index 0. List the name in out_axes, or reduce over it, for example with lax.pmean."
+        f"{named.call.title}: {'; '.join(parts)}. Because out_axes omits that axis, you get the "
+        "value at index 0. List the axis name in out_axes, or reduce over it, for example with "
+        "lax.pmean."
     )

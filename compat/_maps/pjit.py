@@ -93,8 +93,9 @@ class _Pjit(Definition):
         arguments = Arguments.of(args, kwargs, self.static)
         if self.declares_inputs and (keywords := [k for k in kwargs if k not in self.static]):
             raise KeywordError(
-                f"{title} got the keyword argument {listed(keywords)}, but in_axis_resources goes "
-                "by position. Pass it by position, or bind it with functools.partial."
+                f"{title} got the keyword argument {listed(keywords)}, but in_axis_resources "
+                "applies to positional arguments only. Pass it by position, or bind it with "
+                "functools.partial."
             )
         require_hashable(title, arguments)
         return arguments
@@ -202,7 +203,7 @@ def _adopted(x: Any, subject: Callable[[], str]) -> Sharding:
     sharding = getattr(x, "sharding", None)
     if not isinstance(sharding, NamedSharding):
         raise ValueError(
-            f"{subject()} is declared FROM_GDA, but it is no GlobalDeviceArray and has no mesh "
+            f"{subject()} is declared FROM_GDA, but it is not a GlobalDeviceArray and has no mesh "
             "sharding to adopt. Declare its PartitionSpec."
         )
     return sharding

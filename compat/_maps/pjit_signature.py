@@ -56,7 +56,7 @@ def slots(fun: Callable[..., Any], options: dict[str, Any], kind: str) -> tuple[
     for name in names:
         if not isinstance(name, str) or not _takes_keyword(fun, name):
             raise ValueError(
-                f"pjit's {kind}_argnames has {name!r}, which is no parameter of {fun}."
+                f"pjit's {kind}_argnames has {name!r}, which is not a parameter of {fun}."
             )
     both = [(at, name) for at, name in enumerate(declared) if at in numbers or name in names]
     return tuple(dict.fromkeys([*numbers, *names, *(slot for pair in both for slot in pair)]))

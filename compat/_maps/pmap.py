@@ -173,7 +173,7 @@ class _Pmap(Definition):
         if self.where.devices is not None:
             raise ValueError(
                 f"{call.title} is inside another map, so it cannot have `devices`. Give all of "
-                "them to the outermost."
+                "them to the outermost pmap."
             )
         self.where.require_axis_size(call.title, rows)
         enclosing = [scope for scope in call.scopes if scope.is_named]
@@ -206,8 +206,8 @@ class _Pmap(Definition):
         if slots and slots[-1] >= len(entries):
             raise ValueError(
                 f"{call.title}: in_axes has {len(entries)} entries, but there are "
-                f"{call.arguments.positional_count} positional arguments. Give the static ones "
-                "an entry too."
+                f"{call.arguments.positional_count} positional arguments. Give the static "
+                "arguments an entry too."
             )
         return Prefix.of(tuple(entries[slot] for slot in slots), self.in_axes.title)
 
@@ -218,8 +218,9 @@ class _Pmap(Definition):
                 continue
             if not -row.ndim - 1 <= dim <= row.ndim:
                 raise ValueError(
-                    f"{call.title}: out_axes is {dim} for {namer('result', traced.out_tree)(leaf)}"
-                    f", but with its rows that has only {row.ndim + 1} dimensions."
+                    f"{call.title}: out_axes is {dim} for "
+                    f"{namer('result', traced.out_tree)(leaf)}, but with the mapped axis that "
+                    f"result has only {row.ndim + 1} dimensions."
                 )
             dims[leaf] = dim % (row.ndim + 1)
         return specs_along(dims, name)

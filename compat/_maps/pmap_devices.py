@@ -22,7 +22,10 @@ class DeviceChoice:
         if self.devices is None:
             return jax.local_devices(backend=self.backend)
         if not self.devices:
-            raise ValueError("pmap's devices is empty. Name one for each row, or pass None.")
+            raise ValueError(
+                "pmap's devices is empty. Give one device for each index of the mapped axis, or "
+                "pass None."
+            )
         process = jax.process_index(self.devices[0].client)
         return [device for device in self.devices if device.process_index == process]
 
@@ -35,7 +38,7 @@ class DeviceChoice:
     def total_rows(self, title: str, rows: int) -> int:
         """The size of the axis, given this process's number of rows."""
         if not 0 < rows <= len(self.local):
-            raise self.too_few(title, rows) if rows else ValueError(f"{title} got no rows.")
+            raise self.too_few(title, rows) if rows else ValueError(f"{title} got an empty axis.")
         if self.devices is not None:
             total = rows * len(self.devices) // len(self.local)
         elif rows == len(self.local):
@@ -48,7 +51,8 @@ class DeviceChoice:
     def require_axis_size(self, title: str, total: int) -> None:
         if self.axis_size not in (None, total):
             raise ValueError(
-                f"{title} has axis_size={self.axis_size}, but its arguments have {total} rows."
+                f"{title} has axis_size={self.axis_size}, but the mapped axis of its arguments "
+                f"has size {total}."
             )
 
     def take(self, title: str, count: int) -> list[Any]:
@@ -56,8 +60,8 @@ class DeviceChoice:
         if self.devices is not None:
             if count != len(self.local):
                 raise ValueError(
-                    f"{title} has rows for {count} devices, but `devices` names "
-                    f"{len(self.local)} of this process. Give it one for each row."
+                    f"{title} needs {count} devices, but `devices` has {len(self.local)} of this "
+                    "process. Give one device for each index of the mapped axis."
                 )
             return list(self.devices)
         limit = None if count == len(self.local) else count
@@ -72,6 +76,6 @@ def too_few_devices(title: str, needed: int, available: int) -> ValueError:
     """The first clause is the old one, which code matches on."""
     return ValueError(
         f"{title} requires {needed} logical devices, but only {available} XLA devices are "
-        "available. pmap takes one device for each row; soft_pmap takes any number of rows. On "
-        f"a CPU, `jax-compat run --devices {needed}` makes that many."
+        "available. pmap needs one device for each index of the mapped axis; soft_pmap takes an "
+        f"axis of any size. On a CPU, `jax-compat run --devices {needed}` makes that many."
     )

@@ -18,8 +18,8 @@ def parse_dimensions(axes: Any, title: str) -> Prefix:
     def dimension(path: Any, dim: Any) -> int:
         if not hasattr(dim, "__index__"):
             raise _BadAxes(
-                f"{title}{jax.tree_util.keystr(path)} is {dim!r}, but it takes the number of a "
-                "dimension, or None."
+                f"{title}{jax.tree_util.keystr(path)} is {dim!r}, but it must be an integer axis, "
+                "or None."
             )
         return operator.index(dim)
 
@@ -63,7 +63,7 @@ def measure(call: Call, in_axes: Prefix) -> tuple[list[int | None], int]:
             continue
         if not -aval.ndim <= dim < aval.ndim:
             raise ValueError(
-                f"{call.title} is to map dimension {dim} of {call.path(leaf)}, but that "
+                f"{call.title} was asked to map dimension {dim} of {call.path(leaf)}, but that "
                 f"has shape {aval.shape}. To pass an argument whole, give None in in_axes."
             )
         dims[leaf] = dim % aval.ndim
@@ -73,7 +73,7 @@ def measure(call: Call, in_axes: Prefix) -> tuple[list[int | None], int]:
     if len(first_of_size) > 1:
         found = ", ".join(f"{call.path(leaf)} has {n}" for n, leaf in first_of_size.items())
         raise ValueError(
-            f"{call.title} needs the same number of rows in each mapped argument, but "
-            f"{found}. To pass an argument whole, give None in in_axes."
+            f"{call.title} needs the same axis size in each mapped argument, but {found}. To pass "
+            "an argument whole, give None in in_axes."
         )
     return dims, next(iter(first_of_size))

@@ -118,8 +118,8 @@ def require_fit(
     for dim, entry in enumerate(spec):
         if even and shape[dim] % (parts := parts_of(sharding, entry)):
             raise ValueError(
-                f"{subject()} has shape {tuple(shape)}, but its spec {spec} cuts dimension {dim} "
-                f"over the mesh axis {entry!r} into {parts} parts, which does not divide "
+                f"{subject()} has shape {tuple(shape)}, but its spec {spec} splits dimension "
+                f"{dim} over the mesh axis {entry!r} into {parts} parts, which does not divide "
                 f"{shape[dim]}. Pad it to a multiple of {parts}, or leave it unsharded."
             )
 

@@ -84,7 +84,7 @@ def _size(name: Hashable, size: Any) -> int:
 def _require_defined(parameter: str, used: Sequence[Hashable], names: Sequence[Hashable]) -> None:
     if undefined := [name for name in used if name not in names]:
         raise ValueError(
-            f"xmap's {parameter} uses the name {undefined[0]!r}, but the names defined are "
+            f"xmap's {parameter} uses the axis name {undefined[0]!r}, but the names defined are "
             f"{listed(names)}. Add it to in_axes, or give its size in axis_sizes."
         )
 
@@ -106,8 +106,8 @@ def _parse_resources(given: Any) -> dict[Hashable, tuple[Hashable, ...]]:
         named = [resource for resource in resources if not isinstance(resource, SerialLoop)]
         if len(set(named)) < len(named):
             raise ValueError(
-                f"xmap's axis_resources[{name!r}] is {entry!r}, but a name can use each resource "
-                "only once."
+                f"xmap's axis_resources[{name!r}] is {entry!r}, but a named axis can use each "
+                "resource only once."
             )
         assigned[name] = resources
     return assigned
@@ -128,8 +128,9 @@ class _Xmap(Definition):
     def split(self, title: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         if kwargs:
             raise KeywordError(
-                f"{title} got the keyword argument {listed(kwargs)}, but in_axes goes by position. "
-                "Pass it by position, or bind it with functools.partial."
+                f"{title} got the keyword argument {listed(kwargs)}, but in_axes applies to "
+                "positional arguments only. Pass it by position, or bind it with "
+                "functools.partial."
             )
         return Arguments(args)
 
@@ -160,8 +161,8 @@ class _Xmap(Definition):
         outer = {name for s in call.scopes if s.kind == "xmap" for name, _ in s.sizes}
         if reused := [name for name, _, _ in self.names if name in outer]:
             raise JAXTypeError(
-                f"{call.title} defines the name {listed(reused)}, which an enclosing xmap has "
-                "defined already. Give the inner axis another name."
+                f"{call.title} defines the axis name {listed(reused)}, which an enclosing xmap "
+                "has defined already. Give the inner axis another name."
             )
 
     def _require_resources(self, call: Call) -> None:
@@ -200,13 +201,13 @@ class _Xmap(Definition):
                     raise ValueError(
                         f"{call.title}: the axis {name!r} has size {size} in "
                         f"{_source(call, source)}, but {shape[dim]} in {call.path(leaf)}, "
-                        f"dimension {dim}. Make them agree, or use two names."
+                        f"dimension {dim}. Make them agree, or use two axis names."
                     )
             avals.append(struct(aval, shape))
         if unknown := [name for name, _, _ in self.names if name not in sizes]:
             raise ValueError(
-                f"{call.title} cannot tell the size of {listed(unknown)}: no array among the "
-                "arguments carries it. Give it in axis_sizes."
+                f"{call.title} cannot tell the size of {listed(unknown)}: no argument is mapped "
+                "over it. Give it in axis_sizes."
             )
         return avals, sizes
 
@@ -229,9 +230,9 @@ def _lay_out(
     parts = math.prod(lengths[resource] for resource in resources)
     if size % parts:
         raise SizeError(
-            f"{call.title}: the axis {name!r} has size {size} in {_source(call, source)}, "
-            f"which its resources {listed(resources)} cannot cut into {parts} equal parts. Pad it "
-            f"to a multiple of {parts}, or use fewer devices or loop steps."
+            f"{call.title}: the axis {name!r} has size {size} in {_source(call, source)}, which "
+            f"its resources {listed(resources)} cannot split into {parts} equal parts. Pad it to "
+            f"a multiple of {parts}, or use fewer devices or loop steps."
         )
     on_mesh = [r for r in resources if r in call.env.physical_resource_axes]
     loops = [r for r in resources if r not in on_mesh]

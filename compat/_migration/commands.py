@@ -33,8 +33,9 @@ def scan(paths: list[str], selection: Selection, *, as_json: bool) -> int:
             say(line)
         if count := project.unconfirmed_changes(analyses):
             say(
-                f"Not listed: {counted(count, 'use')} of behaviour that has changed, as nothing "
-                "shows that the code is older. If it is, give its release with --as."
+                f"Not listed: {counted(count, 'use')} of behaviour that has changed, because "
+                "nothing shows that the code is older than the change. If it is, give its JAX "
+                "release with --as."
             )
     output.print_errors(errors)
     return _exit_code(errors, has_work_left=bool(listed))
@@ -73,7 +74,7 @@ def fix(paths: list[str], selection: Selection, *, as_json: bool, diff: bool, ch
         output.print_findings(left, stream)
         mended = [f for _, f in listed if f.mend is Mend.FIX and not f.rule.is_silent_change]
         where = f"{len(changed)} of {counted(len(analyses), 'file')}"
-        rest = f"{len(left)} left for the runner or a person"
+        rest = f"{len(left)} left for `jax-compat run` or an edit by hand"
         say(f"{verb} {counted(len(mended), 'use')} in {where}; {rest}.", stream)
     output.print_errors(errors)
 

@@ -16,10 +16,10 @@ Errors = list[tuple[Path, str]]
 _FILES_BEFORE_PROGRESS = 20
 _WHOSE = {
     Mend.FIX: "for `jax-compat fix`",
-    Mend.RUNNER: "only for the runner",
-    Mend.PERSON: "for a person",
+    Mend.RUNNER: "only for `jax-compat run`",
+    Mend.PERSON: "to edit by hand",
 }
-_CAVEAT = "Source does not show everything: `jax-compat run --report` lists what a run relies on."
+_CAVEAT = "The source does not show everything: `jax-compat run --report` lists the patches in use."
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
@@ -73,7 +73,10 @@ def scan_summary(listed: Listed, files: int, releases: Releases) -> Iterator[str
         if releases.first is None:
             fit = f"fits JAX up to {releases.last}"
         elif releases.is_mixed:
-            fit = f"mixes names that left after JAX {releases.last} and came in {releases.first}"
+            fit = (
+                f"mixes names that were removed after JAX {releases.last} with names that were "
+                f"added in {releases.first}"
+            )
         yield f"The code {fit}. Try: jax-compat run --as {releases.suggestion} SCRIPT"
 
 

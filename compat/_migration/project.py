@@ -72,7 +72,7 @@ def warn_of_shadowing(analyses: list[FileAnalysis]) -> None:
                 seen.add(module)
                 message = (
                     f"{os.path.relpath(module)} would hide jax-compat's `compat` package from the "
-                    "fixed code; rename it, or leave the code unfixed and use the runner"
+                    "fixed code; rename it, or leave the code unfixed and use `jax-compat run`"
                 )
                 where = min(analysis.findings, key=Finding.place, default=None)
                 location = where.location if where else Location(None, 1, 1)

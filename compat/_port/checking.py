@@ -49,7 +49,8 @@ def difference(shim: Any, port: Any, arguments: Arguments) -> str | None:
         found = gap(value, got[path], Tolerances().of(value.dtype, sources))
         if found.excess > 1:
             return (
-                f"its port differs: {path} {found.where} is {found.new}, and the shim's {found.old}"
+                f"its port differs: {path} {found.where} is {found.new}, and jax-compat's is "
+                f"{found.old}"
             )
     return None
 

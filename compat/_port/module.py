@@ -46,4 +46,4 @@ def _times(place: Place) -> str:
     if not place.seconds:
         return ""
     shim, port = place.seconds
-    return f", in {port * 1e3:.3g} ms against the shim's {shim * 1e3:.3g} ms ({port / shim:.2f}x)"
+    return f", in {port * 1e3:.3g} ms against jax-compat's {shim * 1e3:.3g} ms ({port / shim:.2f}x)"

@@ -26,7 +26,7 @@ class Place:
     body: str
     port: Port | None = None
     #: Why it has no port; None once it has one that has passed its check.
-    problem: str | None = "it was called only under a trace that has no numbers, such as eval_shape"
+    problem: str | None = "it was called only with abstract values, as under eval_shape"
     is_settled: bool = False
     #: The median seconds of the shim and of the port.
     seconds: tuple[float, float] | None = None

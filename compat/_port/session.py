@@ -59,7 +59,7 @@ class Session:
     def _finish(self, has_failed: bool) -> int:
         places = self._found()
         for site in self._places.native if self._places else ():
-            print(f"{site}: this is JAX's own, and needs no port")
+            print(f"{site}: this map is JAX's own, and needs no port")
         if has_failed:
             print("jax-compat: the program has failed, so later maps are missing", file=sys.stderr)
         if not places:

@@ -83,13 +83,17 @@ _FAILURES = {
     "backend cannot partition a program, which pjit needs. Use --devices 1, or record on a TPU.",
     r"UNIMPLEMENTED|Unimplemented": "The old CPU backend cannot do this. Record on the accelerator "
     "that the program was written for.",
-    r"requires \d+ logical devices|cannot reshape array of size 1 ": "It may need more devices, "
-    "which --devices gives it.",
-    r"No module named '(?!jax)": "A package is missing. The old side gets those that "
-    "the program imports and this Python has too; --with adds another.",
-    r"module 'jax[\w.]*' has no attribute|from 'jax|No module named 'jax": "This release of JAX "
-    "lacks a name that is used. Choose another with --as.",
-    r"SyntaxError": "That release has an old Python. Bring another with --old-python.",
+    r"requires \d+ logical devices|cannot reshape array of size 1 ": (
+        "The program may need more devices. Set their number with --devices."
+    ),
+    r"No module named '(?!jax)": (
+        "A package is missing. The old environment contains the packages that the program "
+        "imports and that are also installed here. Add another with --with."
+    ),
+    r"module 'jax[\w.]*' has no attribute|from 'jax|No module named 'jax": (
+        "This release of JAX lacks a name that the program uses. Choose another release with --as."
+    ),
+    r"SyntaxError": "That JAX release runs on an old Python. Give a newer one with --old-python.",
 }
 
 
@@ -120,8 +124,9 @@ def _gradients(uses: tuple[Use, ...]) -> Iterator[Cause]:
     for use in uses:
         if use.gradient and use.name in ("xmap", "soft_pmap"):
             text = (
-                f"this gradient is taken outside the {use.name} called at {use.site}. The old one "
-                "was often too large by the size of the axis, and ours is the true one"
+                f"this gradient is taken outside the {use.name} called at {use.site}. The old "
+                "gradient was often too large by the size of the axis, and jax-compat gives the "
+                "true one"
             )
             yield Cause("Gradients taken outside a map", _MIGRATION, text, use.gradient)
 
@@ -139,7 +144,7 @@ def _changed(uses: tuple[Use, ...], real: Version, imitated: Version) -> Iterato
     for change in _changes_between(real, imitated):
         text = f"before JAX {change.changed}, {change.old}; now {change.new}"
         if change.is_restored:
-            text += f". JAX {real} and --as {imitated} lie on different sides of that"
+            text += f". JAX {real} and --as {imitated} are on different sides of that change"
         sites = (use.site for use in uses if use.name in change.functions)
         yield from (Cause(change.name, _CHANGED, text, site, change.is_restored) for site in sites)
 

@@ -56,11 +56,14 @@ def _old_side(
     try:
         from .._environments import old_jax, old_libraries, reading
     except ModuleNotFoundError as error:
-        message = f"making the old side needs {error.name}: {how_to_add('verify')}"
+        message = f"building the old JAX's environment needs {error.name}: {how_to_add('verify')}"
         raise VerifyError(message) from None
     release = old_jax.nearest_release(version)
     if release != version:
-        notes.append(f"JAX {release} stands in for {version}, as the nearest that can be built.")
+        notes.append(
+            f"JAX {release} is used instead of {version}, because it is the nearest release that "
+            "can be built."
+        )
         say(notes[-1])
     libraries = old_libraries.libraries_of(
         program.command,
@@ -69,5 +72,5 @@ def _old_side(
         only_installed=not arguments.record,
     )
     built = old_libraries.old_python(release, libraries, say)
-    say(f"running it on JAX {release}")
+    say(f"running the program on JAX {release}")
     return record_old(program, built, output, arguments.calls)

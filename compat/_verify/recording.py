@@ -109,7 +109,7 @@ def _check_header(file: Path, line: bytes) -> None:
     except (ValueError, LookupError, TypeError):
         version = None
     if version is None:
-        raise VerifyError(f"{file} is not a recording of jax-compat's")
+        raise VerifyError(f"{file} is not a jax-compat recording")
     if version != VERSION:
         raise VerifyError(
             f"{file} is a recording of version {version}, and this jax-compat reads version "

@@ -101,7 +101,10 @@ def _notes(outcome: Outcome) -> Iterator[str]:
     if count := comparison.values_left_out:
         yield f"Left out are {_many(count, 'input')} that only one run passed."
     if count := comparison.values_tiny:
-        yield f"Of {_many(count, 'value')} we know only that they are below --atol in both runs."
+        yield (
+            f"For {_many(count, 'value')}, the comparison shows only that both runs are below "
+            "--atol."
+        )
 
 
 def as_text(outcome: Outcome) -> str:
@@ -148,7 +151,7 @@ def _findings(outcome: Outcome) -> Iterator[list[str]]:
         return
     if drift := comparison.drift:
         yield [
-            f"The error passes the tolerance in {_place(drift.new, drift.old.number)}.",
+            f"The error exceeds the tolerance in {_place(drift.new, drift.old.number)}.",
             f"It is {_size(drift)}, in {drift.path}.",
             "That is in a few weights only, as when an optimizer like Adam magnifies rounding."
             if is_magnified(drift)
@@ -203,7 +206,9 @@ def _causes(causes: list[Cause]) -> Iterator[list[str]]:
             heading = f"The cause may be {cause.row!r} in {cause.page}, at {cause.site}:"
             yield [heading, f"  {cause.text}."]
     if others := [cause for cause in causes if not (is_few or cause.is_likely)]:
-        heading = f"The functions of these rows of {others[0].page} ran there:"
+        heading = (
+            f"The program used functions there whose behaviour has changed. See {others[0].page}:"
+        )
         yield [heading, *(f"  {cause.row}, at {cause.site}" for cause in others)]
 
 

@@ -27,7 +27,7 @@ def verify(
         new = Recording(end="stopped", error="")
         return Outcome(old, new, version, compare(old, new, tolerances))
     versions = Version(old.jax), Version(version)
-    say(f"running it under the runner, as {version}")
+    say(f"running the program under the runner, as {version}")
     noted = functions_to_note(*versions)
     new = record_new(program, version, scratch / "new", _limit(old), noted, old.maps)
     outcome = Outcome(old, new, version, compare(old, new, tolerances))
@@ -37,7 +37,7 @@ def verify(
             "them. Record again to compare those too."
         )
     if may_repeat and outcome.verdict in (Verdict.DIFFERENT, Verdict.OTHER_CALLS):
-        say("they differ; running it once more, to see whether it agrees with itself")
+        say("the runs differ; running the program once more, to see whether it is repeatable")
         count = _calls_until_difference(outcome.comparison) or len(new.calls) + 1
         again = record_new(program, version, scratch / "again", count, [], old.maps)
         with_itself = compare(new, again, tolerances)

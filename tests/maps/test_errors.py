@@ -30,7 +30,7 @@ AT_CONSTRUCTION = [
     (ValueError, "count from 0", lambda: xmap(same, I, {-1: "i"})),
     (ValueError, r"cannot be \(\)", lambda: xmap(same, I, ())),
     (ValueError, "only once", lambda: xmap(same, I, I, axis_resources={"i": ("x", "x")})),
-    (ValueError, "out_axes uses the name 'j'", lambda: xmap(same, I, J)),
+    (ValueError, "out_axes uses the axis name 'j'", lambda: xmap(same, I, J)),
     (ValueError, "chunk_size", lambda: xmap(same, I, I, chunk_size=0)),
     (ValueError, "at least 1", lambda: SerialLoop(0)),
     (ValueError, "already in scope", lambda: serial_loop("x", 2).__enter__()),
@@ -38,7 +38,7 @@ AT_CONSTRUCTION = [
     (ValueError, "'x' twice", lambda: pjit(same, P("x", ("y", "x")), None)),
     (ValueError, "UNCONSTRAINED", lambda: pjit(same, None, P(P.UNCONSTRAINED))),
     (ValueError, "twice", lambda: pjit(same, None, in_axis_resources=None)),
-    (ValueError, "no parameter", lambda: pjit(same, static_argnames="y")),
+    (ValueError, "not a parameter", lambda: pjit(same, static_argnames="y")),
     (ValueError, "static and donated", lambda: pjit(same, None, None, 0, 0)),
 ]
 
@@ -65,8 +65,8 @@ AT_THE_CALL = [
     (JAXTypeError, "out_axes", xmap(same, I, ["i", "j"], SHARED, axis_sizes={"j": 2}), rand(4)),
     (JAXTypeError, "'x'", xmap(xmap(same, J, J, SHARED), I, I, SHARED), rand(4, 4)),
     (JAXTypeError, "defined already", xmap(xmap(same, I, I), I, I), rand(4, 4)),
-    (RuntimeError, "another mesh", xmap(under_another_mesh(xmap(same, J, J)), I, I), rand(4, 4)),
-    (RuntimeError, "another mesh", pjit(under_another_mesh(pjit(same, None)), None), rand(4)),
+    (RuntimeError, "different mesh", xmap(under_another_mesh(xmap(same, J, J)), I, I), rand(4, 4)),
+    (RuntimeError, "different mesh", pjit(under_another_mesh(pjit(same, None)), None), rand(4)),
     (
         RuntimeError,
         "`psum`.*'i'.*serial loop",

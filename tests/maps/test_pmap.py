@@ -164,12 +164,12 @@ def test_keys():
     [
         (lambda: pmap(abs)(np.ones(9)), ValueError, "requires 9 logical devices.*soft_pmap"),
         (lambda: pmap(pmap(abs))(np.ones((3, 3))), ValueError, "requires 9 logical devices"),
-        (lambda: pmap(abs)(np.ones(0)), ValueError, "no rows"),
+        (lambda: pmap(abs)(np.ones(0)), ValueError, "an empty axis"),
         (lambda: pmap(abs)(1.0), ValueError, r"dimension 0 of args\[0\]"),
-        (lambda: pmap(abs, axis_size=3)(np.ones(2)), ValueError, "axis_size=3.* 2 rows"),
+        (lambda: pmap(abs, axis_size=3)(np.ones(2)), ValueError, "axis_size=3.* size 2"),
         (lambda: pmap(abs, out_axes=1)(np.ones(2)), ValueError, "out_axes is 1"),
         (lambda: pmap(abs, devices=[])(np.ones(2)), ValueError, "devices is empty"),
-        (lambda: pmap(abs, in_axes="i"), TypeError, "number of a dimension"),
+        (lambda: pmap(abs, in_axes="i"), TypeError, "an integer axis"),
         (lambda: pmap(abs, "i", 0, None, None, None, 1), TypeError, "at most 6"),
         (lambda: pmap(abs, "i", 0, donate_argnums=0), ValueError, "both static and donated"),
         (

@@ -26,7 +26,7 @@ def test_scan_text(cli):
         "old.py:2:1: JC102 jax.soft_pmap was removed in JAX 0.3.18; use compat.soft_pmap [fix]",
         "",
         "1 finding in 1 of 1 file: 1 for `jax-compat fix`.",
-        "Source does not show everything: `jax-compat run --report` lists what a run relies on.",
+        "The source does not show everything: `jax-compat run --report` lists the patches in use.",
         "The code fits JAX up to 0.3.17. Try: jax-compat run --as 0.3.17 SCRIPT",
     ]
     assert Path("old.py").read_text() == OLD

@@ -62,7 +62,7 @@ def test_each_place_gets_one_checked_function(port):
     assert re.search(
         r"old.py:10: xmap\(centre\)\n  write: ported.centre_xmap\(centre, mesh\)", printed
     )
-    assert len(re.findall(r"the same results, in .* ms against the shim's", printed)) == 4
+    assert len(re.findall(r"the same results, in .* ms against jax-compat's", printed)) == 4
     assert "checked within jit(" in printed
     subprocess.run([sys.executable, "-c", WITHOUT_COMPAT], check=True)
 
@@ -78,7 +78,7 @@ def test_what_differs_or_has_no_form_is_reported_and_not_written(port):
     assert (code, written()) == (1, ["centre_xmap"])
     assert "its port differs: result [" in printed
     assert re.search(r"old.py:10 has a `pdot`", printed)
-    assert "only under a trace" in printed
+    assert "only with abstract values" in printed
 
 
 def test_a_failing_program_keeps_what_came_before_and_an_edited_file_stays(port, capsys):

@@ -142,10 +142,10 @@ def test_a_recording_from_elsewhere_and_a_changed_behaviour(verify, script):
         (["absent.py"], "cannot open 'absent.py'"),
         (["--old-python=absent", "program.py"], "absent is not a program"),
         (["--against=absent", "program.py"], "cannot read absent"),
-        (["--against=program.py", "program.py"], "is not a recording"),
+        (["--against=program.py", "program.py"], "is not a jax-compat recording"),
         (["--record=version-1.jsonl", "program.py"], "exists already"),
         (["--record=absent/run", "program.py"], "absent/run: No such file"),
-        (["--rtol=-1", "program.py"], "is not a number from 0 up"),
+        (["--rtol=-1", "program.py"], "is not a non-negative number"),
         (["--calls=0", "program.py"], "is not a positive whole number"),
     ],
 )

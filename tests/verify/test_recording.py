@@ -46,8 +46,8 @@ def test_a_file_that_breaks_off_keeps_its_calls(tmp_path):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (b"", "is not a recording"),
-        (b"\x80\x04pickle", "is not a recording"),
+        (b"", "is not a jax-compat recording"),
+        (b"\x80\x04pickle", "is not a jax-compat recording"),
         (BYTES.replace(b'"version": 1', b'"version": 2'), "version 2.* Upgrade"),
         (BYTES.replace(b'"base64": "', b'"base64": "!', 1), "line 2 of .* is damaged"),
         (BYTES.replace(b'"type": "<', b'"type": "O', 1), "line 2 of .* is damaged"),

@@ -97,7 +97,7 @@ class Declarations:
         if not is_url and re.match(r"[./]|[\w.-]+/", text):
             return self._add_project(text, file, role)
         if re.match(r"python(_version|_requires)?\s*[<>=~]", text):
-            return self.note(file, f"passed over `{text}`, which is no package")
+            return self.note(file, f"skipped `{text}`, which is not a package")
         try:
             requirement = Requirement(_mend_specifier(text))
         except InvalidRequirement:

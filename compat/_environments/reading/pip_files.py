@@ -32,7 +32,7 @@ def read_lines(lines: Iterable[str], file: Path, role: Role, found: Declarations
         elif option in ("-e", "--editable"):
             found.add(value if re.search(r"[/.]", value) else f"./{value}", file, role)
         elif option in _INDEX_OPTIONS and role is Role.REQUIRED:
-            found.note(file, f"passed over `{line}`; packages come from the index that uv uses")
+            found.note(file, f"skipped `{line}`; packages come from the index that uv uses")
 
 
 def read_script(file: Path, found: Declarations) -> None:

@@ -35,7 +35,7 @@ def read_setup_cfg(file: Path, role: Role, found: Declarations) -> None:
 
 def read_setup_py(file: Path, role: Role, found: Declarations) -> None:
     if not (tree := parse(file)):
-        return found.note(file, "passed over, as it is not Python 3")
+        return found.note(file, "skipped, because it is not Python 3")
     values = _Literals(tree)
     arguments = values.arguments_of_setup()
     if isinstance(name := values.of(arguments.get("name")), str):

@@ -80,5 +80,7 @@ def _parse(spec: Any, where: str) -> AxisSpec:
     if named and named[0][0] < 0:
         raise ValueError(f"xmap's {where} is {spec!r}, but positions count from 0 upward.")
     if len({name for _, name in named}) < len(named):
-        raise ValueError(f"xmap's {where} is {spec!r}, but a name can stand only once in a spec.")
+        raise ValueError(
+            f"xmap's {where} is {spec!r}, but an axis name can appear only once in a spec."
+        )
     return AxisSpec(tuple(named), rank, repr(spec).replace("Ellipsis", "..."))

@@ -44,8 +44,8 @@ class Analysis:
         if clash := self.plan.clash(names):
             first, second, resource = clash
             raise JAXTypeError(
-                f"The names {first!r} and {second!r} meet in {where}, but both are assigned to "
-                f"the resource {resource!r}, which can split only one axis of a value. Give "
+                f"The named axes {first!r} and {second!r} meet in {where}, but both are assigned "
+                f"to the resource {resource!r}, which can split only one axis of a value. Give "
                 "them different axis_resources, or leave one without any."
             )
         self._compatible.add(names)

@@ -94,7 +94,11 @@ def unbound_axis(name: Hashable, scopes: Sequence[Scope]) -> UnboundAxisError:
     """The error for a collective over a name that nothing binds."""
     bound = [name for scope in scopes for name, _ in scope.sizes if not isinstance(name, MeshAxis)]
     meshes = [scope.mesh for scope in scopes if scope.mesh]
-    message = f"unbound axis name: {name}. The names that the maps bind here are: {listed(bound)}."
+    message = (
+        f"unbound axis name: {name}. The axis names that the maps bind here are: {listed(bound)}."
+    )
     if any(str(name) == str(axis) for mesh in meshes for axis in mesh.axis_names):
-        message += " That is a mesh axis; use a name that xmap's axis_resources puts on it."
+        message += (
+            " That is a mesh axis; use an axis name that xmap's axis_resources assigns to it."
+        )
     return UnboundAxisError(message)

@@ -19,8 +19,8 @@ def unlisted(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
     for name in _names_used(op, analysis.plan.layouts):
         raise UnsupportedPrimitiveError(
             f"{op.where} uses the axis name {name!r}, but jax-compat has no rule for that "
-            "primitive, and so cannot spread it over devices. Do the collective outside it with "
-            "jax.lax's own, or upgrade jax-compat."
+            "primitive, and so cannot spread it over devices. Do the collective outside that "
+            "primitive with a function of jax.lax, or upgrade jax-compat."
         )
     return out_names
 
@@ -32,8 +32,8 @@ def linearised_custom_vjp(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
     for layout in analysis.plan.logical:
         if layout.size > 1 and any(layout.name not in names for names in op.in_names):
             raise UnsupportedPrimitiveError(
-                f"{op.where} is a custom_vjp inside a custom_jvp rule, on a value that the rows "
-                f"of {layout.name!r} share. Apply that function outside the map."
+                f"{op.where} is a custom_vjp inside a custom_jvp rule, on a value that is not "
+                f"mapped over {layout.name!r}. Apply that function outside the map."
             )
     return out_names
 

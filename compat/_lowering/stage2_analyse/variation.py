@@ -102,8 +102,8 @@ def _require_free(analysis: Analysis, operand: Names, claimed: Names) -> None:
             assert isinstance(axis.name, MeshAxis)
             raise JAXTypeError(
                 f"A PartitionSpec inside xmap uses the mesh axis {axis.name.name!r}, but the "
-                f"value carries the name {clash[0]!r}, which axis_resources has put on that "
-                "axis. Remove the axis from the spec."
+                f"value has the named axis {clash[0]!r}, which axis_resources assigns to that "
+                "mesh axis. Remove the mesh axis from the spec."
             )
 
 

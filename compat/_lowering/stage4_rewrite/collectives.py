@@ -50,7 +50,8 @@ def _require_runnable(context: LoweringContext, op: AnnotatedEqn) -> None:
     if context.diverged and op.traits & Trait.COMMUNICATES:
         raise UnsupportedPrimitiveError(
             f"{op.where} appears only in a high derivative of a custom rule, inside a branch or "
-            "loop that rows take differently. Move the function out of that branch or loop."
+            "loop whose predicate varies over a mapped axis. Move the function out of that "
+            "branch or loop."
         )
 
 

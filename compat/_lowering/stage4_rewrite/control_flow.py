@@ -191,7 +191,8 @@ def sealed(context: LoweringContext, op: AnnotatedEqn, operands: Sequence[Any]) 
     if op.traits & Trait.SIDE_EFFECT and context.live is not True:
         raise UnsupportedPrimitiveError(
             f"{op.where} has a side effect inside a branch or loop that has a collective, so it "
-            "would also happen for the rows that are not there. Move one of the two out."
+            "would also happen for indices of the mapped axis that do not take that branch or "
+            "iteration. Move one of the two out."
         )
     bodies = dict(zip(map(id, inner_jaxprs(op.eqn)), op.inner))
     inside = replace(context, offsets={}, coordinates={}, live=True, frozen_padding=None)

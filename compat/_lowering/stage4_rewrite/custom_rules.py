@@ -96,8 +96,8 @@ def _total(context: LoweringContext, op: AnnotatedEqn, cotangent: Any, varies: N
     # The plan for derivatives rules both out, as far as it could see.
     if not varies.issuperset(context.offsets) or (axes and context.is_nested):
         raise UnsupportedPrimitiveError(
-            f"The rule of {op.where} needs the whole gradient of a value that rows share, but "
-            "those rows run in a serial loop, or on the mesh axes of a nested map. Apply the "
+            f"The rule of {op.where} needs the whole gradient of an unmapped value, but the "
+            "mapped axis runs in a serial loop, or on the mesh axes of a nested map. Apply the "
             "function outside the map."
         )
     return lax.psum(cotangent, axes) if axes else cotangent

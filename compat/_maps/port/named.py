@@ -172,7 +172,7 @@ class NamedWriter:
             devices = f"np.reshape({devices}, {literal((-1, *sizes[1:]))})"
         statements = [
             f"devices = mesh.devices if mesh else {meshes.device_grid(self._mesh)}",
-            "# Its axes are called after the body's names, so that no collective needs editing.",
+            "# The mesh uses the body's axis names, so that no collective needs editing.",
             f"mesh = Mesh({devices}, {literal(tuple(self.mesh_names))})",
         ]
         for layout in self.spread:
@@ -220,7 +220,7 @@ class NamedWriter:
                 statements.append(f"first = lambda x, varies: {first} if varies else x")
                 statements.append(f"results = {call('over', 'first', varies, 'results')}")
         if statements:
-            why = "# These vary over a name that out_axes omits, so they are those of index 0."
+            why = "# These results vary over an axis that out_axes omits, so take index 0."
             body.define("at_index_0", ["results = fun(*args)", why, *statements, "return results"])
 
     def _vectorise(self, body: Body, layout: Layout, axes: Sequence[str]) -> None:

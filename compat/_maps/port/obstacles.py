@@ -26,9 +26,9 @@ _NOT_THE_USERS = (
 #: The steps of our own that a body can hold. Those of maps within it have ports of their own.
 _OURS = {
     Transfer.SUM: (
-        "a `pdot` or an einsum over a name",
-        "Write `lax.psum(lax.dot_general(...), name)`. If the body differentiates it, divide that "
-        "gradient by `lax.psum(1, name)`, since psum's is a sum again",
+        "a `pdot` or an einsum over a named axis",
+        "Write `lax.psum(lax.dot_general(...), name)`. If the body differentiates it, divide "
+        "that gradient by `lax.psum(1, name)`, since the transpose of psum is another psum",
     ),
     Transfer.REDUCE_TO: (
         "a gradient with `reduce_axes`",
@@ -45,7 +45,7 @@ _OURS = {
 
 class NoPlainForm(NotImplementedError):
     def __init__(self, plan: CallPlan, obstacle: str, advice: str) -> None:
-        super().__init__(f"{plan.title} has no plain form: {obstacle}. {advice}.")
+        super().__init__(f"{plan.title} cannot be written in plain JAX: {obstacle}. {advice}.")
 
 
 def require_plain_call(call: Call, plan: CallPlan) -> None:
@@ -91,11 +91,13 @@ def require_fit_for_shard_map(
             and op.axes[1:]
             and [n for n in mesh_names if n in op.axes] != [*op.axes]
         ):
-            obstacle = f"{_line(op)} permutes over several names, and not in the mesh's order"
-            raise NoPlainForm(plan, obstacle, "Permute over one name at a time")
+            obstacle = f"{_line(op)} permutes over several axes, and not in the mesh's order"
+            raise NoPlainForm(plan, obstacle, "Permute over one axis at a time")
         if op.name == "io_callback" and has_copies:
             obstacle = f"the `io_callback` at {_line(op)} would run on each copy of a row"
-            raise NoPlainForm(plan, obstacle, "Use a mesh whose axes all have a name on them")
+            raise NoPlainForm(
+                plan, obstacle, "Use a mesh whose axes are all used in axis_resources"
+            )
 
 
 def from_failure(plan: CallPlan, named_map: NamedMap, error: Exception) -> NoPlainForm:
@@ -105,8 +107,8 @@ def from_failure(plan: CallPlan, named_map: NamedMap, error: Exception) -> NoPla
         return NoPlainForm(
             plan,
             f"{_line(op)} has a `{op.name}` of a kind that `vmap` lacks ({said})",
-            "Give the name one row on each device, or take the rows that you need from "
-            "`lax.all_gather(x, name)`",
+            "Make the axis as large as its number of devices, or take the elements that you need "
+            "from `lax.all_gather(x, name)`",
         )
     where = f"JAX refuses {_users_line(error.__traceback__) or plan.made_at} ({said})"
     return NoPlainForm(plan, where, "Rewrite that so that it works under `jax.vmap`")

@@ -154,7 +154,7 @@ def _of_named_map(
     if form.is_manual:
         obstacles.require_fit_for_shard_map(plan, named_map, writer.mesh_names)
     if call.host_local and not writer.has_box_for_each_process:
-        obstacle = "the devices of a process do not lie together along a name's mesh axes"
+        obstacle = "the devices of a process are not contiguous along the mesh axes of a named axis"
         raise NoPlainForm(plan, obstacle, "Put the axis that spans processes first")
 
     is_wrapped = trees is flat or call.arguments.slots is not None

@@ -38,7 +38,7 @@ def check(context: Context) -> list[Finding]:
             reasons.update(dict.fromkeys([use.transform, *inner], "it can no longer be nested"))
     for use in _uses(context.names, "jax.jit"):
         if len(inner := source.pmaps_in(use.body)) > 1:
-            reason = "those in one jit must now have the same number of rows"
+            reason = "the pmaps in one jit must now have the same axis size"
             reasons = dict.fromkeys(inner, reason) | reasons
     for transform, reason in reasons.items():
         _mend(context, transform, reason)

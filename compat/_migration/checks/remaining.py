@@ -18,7 +18,9 @@ def check(context: Context) -> None:
         path = min((each for each in paths if each.partition(".")[0] == "compat"), default=None)
         if path and context.wants(Rule.REMAINING, node):
             is_map = path.rpartition(".")[2] in _MAPS
-            advice = "`jax-compat port` writes it" if is_map else "MIGRATION.md has the usual ones"
+            advice = (
+                "`jax-compat port` writes it" if is_map else "see the replacements in MIGRATION.md"
+            )
             message = f"{path} needs jax-compat; for plain JAX, {advice}"
             finding = Finding(Rule.REMAINING, context.locate(node), message, Mend.PERSON, path)
             context.findings.append(finding)
