@@ -83,7 +83,7 @@ def shardings_in_this_mesh(params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_varying_axes(aval: Any, axes: Collection[Hashable]) -> Any:
-    if not (axes and isinstance(aval, ShapedArray)):
+    if not isinstance(aval, ShapedArray):
         return aval
     if aval.sharding.mesh != abstract_mesh():  # as for a constant, or a closed-over array
         aval = aval.update(sharding=jax.sharding.NamedSharding(abstract_mesh(), PartitionSpec()))

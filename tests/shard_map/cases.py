@@ -73,19 +73,16 @@ def gradient_by_a_closed_over_weight(old):
 def gradient_by_closed_over_weights_on_the_mesh(old):
     def step(w, table, x):
         def body(x):
-            inner = lambda w: lax.scan(lambda c, r: (c + loss(w, x) * r.sum(), None), 0.0, table)[0]
-            return lax.pmean(jax.grad(loss)(w, x) + jax.grad(inner)(w) + table[0], "d")
+            add = lambda w: lambda total, row: (total + jnp.tanh(x * w) * row, None)
+            looped = lambda w: lax.scan(add(w), x, table)[0].sum()
+            return lax.pmean(jax.grad(lambda w: (x @ w).sum() + looped(w))(w) + table[0], "d")
 
         return old.shard_map(body, LINE, P("d"), P())(x)
 
     w = jax.device_put(W, NamedSharding(LINE, P()))
     table = jax.device_put(X, NamedSharding(LINE, P("d")))
-    outside = jax.grad(lambda *args: jnp.sin(step(*args)).sum(), (0, 1))
-    return (
-        jax.jit(step)(w, table, X),
-        jax.jit(partial(step, w, table))(X),
-        jax.jit(outside)(w, table, X),
-    )
+    outside = jax.jit(jax.grad(lambda *args: jnp.sin(step(*args)).sum(), (0, 1)))
+    return jax.jit(step)(w, table, X), jax.jit(partial(step, w, table))(X), outside(w, table, X)
 
 
 @case

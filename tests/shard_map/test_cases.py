@@ -17,6 +17,7 @@ OURS = SimpleNamespace(
 )
 #: Before 0.4.16, these took the gradient from outside as with check_rep=False.
 CHANGED_IN_0_4_16 = ["clipped_gradient_of_a_weight", "rule_after_all_gather"]
+REFUSED = ("false_claim", "primitive_without", "branch_in_python_on_a_shard")
 
 
 def assert_same(got, wanted):
@@ -32,6 +33,7 @@ def test_a_program_does_what_the_last_release_to_run_it_did(name):
         leaves = cases.jax.tree.leaves(cases.CASES[name](OURS))
         assert_same([np.ravel(leaf) for leaf in leaves], values[-1])
     else:
+        assert name.startswith(REFUSED), "no release ran it, so it shows nothing"
         with pytest.raises(Exception) as raised:
             cases.CASES[name](OURS)
         assert outcomes[-1] in [kind.__name__ for kind in raised.type.__mro__]

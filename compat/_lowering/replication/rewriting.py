@@ -84,6 +84,12 @@ def arithmetic(replay: Replay, op: AnnotatedEqn, operands: list[Any]) -> list[An
     return _seam.bind(op.eqn, operands, **changes)
 
 
+def reshard(replay: Replay, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
+    """JAX gives the gradient by a closed-over array that array's mesh, in which nothing varies."""
+    leaves_our_mesh = op.eqn.params["dst_sharding"].mesh != _seam.abstract_mesh()
+    return operands if replay.is_typed and leaves_our_mesh else as_it_is(replay, op, operands)
+
+
 def collective(replay: Replay, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
     return _seam.bind(op.eqn, _as_varying(replay, op, operands))
 

@@ -139,6 +139,7 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(["debug_callback", "io_callback", "pure_callback"], _FROM_THE_HOST),
     **dict.fromkeys(["device_put", "optimization_barrier"], _PASSES_THROUGH),
     **dict.fromkeys(["id_tap", "compat_retype"], _PASSES_THROUGH),
+    "reshard": Rule(variation.like_each_operand, rewriting.reshard),
     "new_ref": Rule(_over_every_axis, rewriting.as_it_is, traits=Trait.HIDDEN_RULES),
 }
 # fmt: on
