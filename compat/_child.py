@@ -39,7 +39,7 @@ class _Decider:
         if self._is_patched:
             uninstall()
         else:
-            runner.revive_child(self._version)
+            runner.prepare_child(self._version)
             sys.meta_path.remove(self)
             sys.meta_path.insert(0, self)
         self._is_patched = not self._is_patched

@@ -17,6 +17,7 @@ from ._settings import settings
 REMOTE_TPU_OPTIONS = ("jax_xla_backend", "jax_platforms", "jax_platform_name")
 #: Today's JAX takes it for the address of a proxy server, and waits for that.
 _TPU_ADDRESS = "jax_backend_target"
+_REMOTE_TPU_PATCH = "remote-tpu"
 
 
 @dataclass
@@ -73,7 +74,8 @@ class _Flags:
     """`config.FLAGS`: the options as attributes that can be assigned."""
 
     def __getattr__(self, name: str) -> Any:
-        if name in REMOVED_OPTIONS:
+        if name in REMOVED_OPTIONS and name not in settings.without:
+            _usage.record(name)
             return REMOVED_OPTIONS[name].value
         if name not in jax.config.values:
             raise AttributeError(f"Unrecognized config option: {name}")
@@ -101,7 +103,9 @@ class Config:
     enable_omnistaging = staticmethod(enable_omnistaging)
 
     def update(self, name: str, val: Any) -> None:
-        if name in REMOVED_OPTIONS:
+        if name in settings.without:
+            update_option(name, val)
+        elif name in REMOVED_OPTIONS:
             _usage.record(name)
             REMOVED_OPTIONS[name].value = val
         elif name in _LOST:
@@ -124,12 +128,14 @@ _told_of_remote_tpu = False
 
 
 def names_remote_tpu(option: str, value: object) -> bool:
-    return option in REMOTE_TPU_OPTIONS and "tpu_driver" in str(value)
+    is_named = option in REMOTE_TPU_OPTIONS and "tpu_driver" in str(value)
+    return is_named and _REMOTE_TPU_PATCH not in settings.without
 
 
 def setup_tpu(tpu_driver_version: str | None = None) -> None:
     """Say, once, that the remote TPU driver is gone and that the local devices are used."""
     global _told_of_remote_tpu
+    _usage.record(_REMOTE_TPU_PATCH)
     update_option(_TPU_ADDRESS, "")
     if not _told_of_remote_tpu:
         _told_of_remote_tpu = True

@@ -1,6 +1,7 @@
 """The process-wide choices that `install` and the old config flags make. Imports no JAX."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -18,14 +19,22 @@ NEW_RANDOM_STREAM_FROM = Version("0.5.0")
 SHARD_MAP_FROM = Version("0.4.3")
 SHARD_MAP_REWRITE_FROM = Version("0.4.16")
 SHARD_MAP_TYPES_FROM = Version("0.6.0")
-#: Being a variable, it reaches the program's children too.
+#: Being variables, these reach the program's children too. jax_compat.pth acts on the first.
+VERSION_VARIABLE, WITHOUT_VARIABLE = "JAX_COMPAT_AS", "JAX_COMPAT_WITHOUT"
 CHUNK_SIZE_VARIABLE = "JAX_COMPAT_CHUNK_SIZE"
+
+
+def with_runner_variables(given: Mapping[str, str]) -> dict[str, str]:
+    names = os.environ.keys() & {VERSION_VARIABLE, WITHOUT_VARIABLE}
+    return {**{name: os.environ[name] for name in names}, **given}
 
 
 @dataclass
 class Settings:
     #: The release being imitated; None while nothing is installed.
     old_version: Version | None = None
+    #: The ids of the patches that are turned off.
+    without: frozenset[str] = frozenset()
     #: The old `jax_parallel_functions_output_gda` flag.
     output_gda: bool = False
     #: The old `jax_array` flag; None follows `old_version`.

@@ -35,11 +35,9 @@ def _port(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int
     if not os.access(output.parent, os.W_OK):
         parser.error(f"{output.parent} is not a folder that can be written to")
     runner = run.private_module("_revival.runner")
-    runner.revive(version, program.devices)
+    runner.prepare(version, program.devices)
     session = run.private_module("_port.session")
-    start = functools.partial(
-        runner.run, list(program.command), is_module=program.is_module, report=False
-    )
+    start = functools.partial(runner.run, list(program.command), is_module=program.is_module)
     try:
         return session.Session(output, arguments.calls).run(start)
     except runner.ProgramNotFoundError as error:

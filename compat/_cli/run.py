@@ -1,6 +1,7 @@
 """The arguments of `jax-compat run`."""
 
 import argparse
+import contextlib
 import functools
 import importlib
 import os
@@ -8,10 +9,10 @@ from types import ModuleType
 from typing import Any
 
 from .._environments.record import recorded_version
-from .._revival import children
-from .._revival.installation import parse_version
+from .._revival.installation import parse_version, selection_for
 from .._revival.program import Program
-from .._settings import CHUNK_SIZE_VARIABLE, DEFAULT_VERSION
+from .._revival.report import listing
+from .._settings import CHUNK_SIZE_VARIABLE, DEFAULT_VERSION, VERSION_VARIABLE, WITHOUT_VARIABLE
 
 
 def add_parser(subparsers: Any) -> None:
@@ -19,12 +20,26 @@ def add_parser(subparsers: Any) -> None:
         "run",
         help="run a program with the removed names back in place",
         description="Run a program as `python` would, with JAX's removed names back in place.",
-        usage="%(prog)s [--as VERSION] [--devices N] [--report] [--chunk-size measure] "
-        "(SCRIPT | -m MODULE) [ARG ...]",
+        usage="%(prog)s [OPTION ...] (SCRIPT | -m MODULE) [ARG ...]\n"
+        "       %(prog)s [OPTION ...] --list-patches",
     )
     add_program_arguments(parser)
-    parser.add_argument(
-        "--report", action="store_true", help="list at exit the old names used, and by whom"
+    add = parser.add_argument
+    add("--list-patches", action="store_true", help="list the patches that would be applied")
+    add(
+        "--without-patch",
+        metavar="ID",
+        action="append",
+        default=[],
+        help="do not apply this patch, here or in child processes; may be repeated",
+    )
+    add("--report", action="store_true", help="at exit, list the patches that had an effect")
+    add("--report-file", metavar="FILE", help="write that report to FILE instead of stderr")
+    add(
+        "--output-format",
+        choices=("text", "json"),
+        default="text",
+        help="the format of the list and of the report",
     )
     parser.add_argument(
         "--chunk-size",
@@ -74,8 +89,8 @@ def program_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
 
 def version_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> str:
     try:
-        version = arguments.version or os.environ.get(children.VARIABLE) or recorded_version()
-        return str(parse_version(version or DEFAULT_VERSION))
+        version = arguments.version or os.environ.get(VERSION_VARIABLE) or recorded_version()
+        return str(selection_for(version or DEFAULT_VERSION).version)
     except ValueError as error:
         parser.error(str(error))
 
@@ -86,13 +101,30 @@ def private_module(name: str) -> ModuleType:
 
 
 def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
-    program, version = program_of(parser, arguments), version_of(parser, arguments)
+    if "" in arguments.without_patch:
+        parser.error("--without-patch needs the id of a patch")
+    if arguments.without_patch:
+        inherited = os.environ.get(WITHOUT_VARIABLE, "")
+        os.environ[WITHOUT_VARIABLE] = ",".join([inherited, *arguments.without_patch]).lstrip(",")
+    version, as_json = version_of(parser, arguments), arguments.output_format == "json"
+    if arguments.list_patches:
+        with contextlib.suppress(BrokenPipeError):  # as after `| head`
+            text = listing(selection_for(version, arguments.devices), as_json)
+            print(text, flush=True)
+        return 0
+    program = program_of(parser, arguments)
+    file = arguments.report_file and os.path.abspath(arguments.report_file)
+    if file and (os.path.isdir(file) or not os.access(os.path.dirname(file), os.W_OK)):
+        parser.error(f"--report-file: {arguments.report_file} cannot be written")
     if arguments.chunk_size:
         os.environ[CHUNK_SIZE_VARIABLE] = arguments.chunk_size
     runner = private_module("_revival.runner")
-    runner.revive(version, program.devices)
+    runner.prepare(version, program.devices)
+    cancel_report = (arguments.report or file) and runner.report_at_exit(file, as_json)
     try:
-        runner.run(list(program.command), is_module=program.is_module, report=arguments.report)
+        runner.run(list(program.command), is_module=program.is_module)
     except runner.ProgramNotFoundError as error:
+        if cancel_report:
+            cancel_report()
         parser.error(str(error))
     return 0

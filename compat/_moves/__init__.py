@@ -1,6 +1,6 @@
 """The table of moves: every removed name and changed behaviour. Imports no JAX."""
 
-from .change import Change, Sign
+from .change import Callers, Change, Sign
 from .move import Form, Kind, Move
 from .table import CHANGE_TOPICS, CHANGES, MOVES, TOPICS, moves_of
 
@@ -9,6 +9,7 @@ __all__ = [
     "CHANGE_TOPICS",
     "MOVES",
     "TOPICS",
+    "Callers",
     "Change",
     "Form",
     "Kind",

@@ -31,17 +31,19 @@ ROWS = [
     *form_rows("jax.tree_util", "tree_map", Form.NONE_AGAINST_LEAF,
                removed="0.4.34", stand_in="compat.legacy.tree_map"),
 
-    *keyword_rows("jax", "jit", "fun", removed="0.6.0", stand_in="compat.legacy.jit"),
+    *keyword_rows("jax", "jit", "fun", removed="0.6.0", accepted_until="0.7.0",
+                  stand_in="compat.legacy.jit"),
     *form_rows("jax", "jit", Form.OPTIONS_BY_POSITION,
-               removed="0.6.0", stand_in="compat.legacy.jit", replaces=True),
+               removed="0.6.0", accepted_until="0.7.0",
+               stand_in="compat.legacy.jit", replaces=True),
     *keyword_rows("jax", "pmap", "global_arg_shapes",
                   added="0.2.7", removed="0.10.0", deletable=True, advice="delete it"),
-    *keyword_rows("jax", "checkpoint remat", "concrete", removed="0.3.17",
+    *keyword_rows("jax", "checkpoint remat", "concrete", removed="0.3.17", accepted_until="0.11.0",
                   stand_in="compat.legacy.checkpoint",
                   advice="delete it, and name what must be concrete in static_argnums"),
     *form_rows("jax", "checkpoint remat", Form.OPTIONS_BY_POSITION, removed="0.3.16",
                stand_in="compat.legacy.checkpoint", advice="use keywords"),
-    *keyword_rows("jax", "pure_callback", "vectorized",
+    *keyword_rows("jax", "pure_callback", "vectorized", accepted_until="0.10.0",
                   added="0.3.17", removed="0.6.0", stand_in="compat.legacy.pure_callback"),
     *form_rows("jax", "pure_callback", Form.NO_VMAP_METHOD,
                added="0.3.17", removed="0.6.0", stand_in="compat.legacy.pure_callback"),
@@ -72,7 +74,6 @@ ROWS = [
     *(
         row
         for function, removed, positional, keyword_only in [
-            ("numpy.array", "0.11.0", ("object", "dtype"), ("copy", "order", "ndmin")),
             ("lax.dot", "0.9.0", ("lhs", "rhs"), ("precision", "preferred_element_type")),
             ("lax.linalg.cholesky", "0.4.27", ("x",), ("symmetrize_input",)),
             ("lax.linalg.eigh", "0.4.27", ("x",), ("lower", "symmetrize_input")),
@@ -84,6 +85,10 @@ ROWS = [
         for row in form_rows("jax", function, Form.BY_POSITION,
                              removed=removed, positional=positional, keyword_only=keyword_only)
     ),
+    *form_rows("jax.numpy", "array", Form.BY_POSITION, removed="0.11.0", accepted_until="0.12.0",
+               positional=("object", "dtype"), keyword_only=("copy", "order", "ndmin")),
+    *form_rows("jax.numpy", "argwhere", Form.LISTS, removed="0.3.17", accepted_until="0.6.0",
+               array_count=1, advice="pass arrays"),
     *form_rows("jax.numpy", "sum prod mean var std max min all any nansum nanmean",
                Form.NUMERIC_MASK, removed="0.8.0", advice="make `where` boolean"),
     *form_rows("jax.numpy", "hstack vstack column_stack", Form.NESTED_LISTS,  # or a generator
@@ -95,7 +100,7 @@ ROWS = [
             ("atleast_1d atleast_2d atleast_3d", "0.10.0", None),
             ("linalg.norm", "0.4.30", 1),
             ("meshgrid broadcast_arrays", "0.3.17", None),
-            ("broadcast_to roll unique average nonzero argwhere", "0.3.17", 1),
+            ("broadcast_to roll unique average nonzero", "0.3.17", 1),
             ("take allclose isclose searchsorted digitize percentile", "0.3.17", 2),
             ("linalg.cholesky linalg.det linalg.eigh linalg.eigvalsh linalg.matrix_rank linalg.qr "
              "linalg.slogdet linalg.svd fft.fftshift fft.ifftshift", "0.3.24", 1),

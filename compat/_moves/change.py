@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Literal
 
 from packaging.version import Version
+
+#: Whose calls a patch changes. "outside JAX" is the program and all libraries but JAX and NumPy.
+#: "program" leaves out Flax, Haiku, Optax and the like too, as their present releases would trip.
+Callers = Literal["everyone", "outside JAX", "program", "Flax"]
 
 
 class Sign(Enum):
@@ -56,7 +61,7 @@ class Change:
     new: str
     #: What a person should write to need no runner.
     advice: str
-    #: The function that brings it back, as `module:name` under `_revival.behaviours`.
+    #: The function that brings it back, as `module:name` under `_revival/patches`.
     restorer: str | None = None
     #: Whether the part of the package that it concerns follows `--as` by itself, with no restorer.
     built_in: bool = False
@@ -69,9 +74,10 @@ class Change:
     functions: tuple[str, ...] = ()
     #: The module whose import starts the restorer, for functions that `import jax` does not load.
     module: str = "jax"
-    #: Whether Flax, Haiku, Optax and the like get the old behaviour too. Their present releases
-    #: would trip over some.
-    for_libraries: bool = True
+    #: What the patch alters, separated by spaces, if that is not these functions.
+    targets: str = ""
+    #: Who gets the old behaviour.
+    callers: Callers = "outside JAX"
 
     sign: Sign = Sign.NONE
     #: Separated by spaces.

@@ -44,7 +44,8 @@ ROWS = [
     *keyword_rows("chex",
                   "assert_trees_all_close assert_trees_all_equal "
                   "assert_trees_all_equal_shapes assert_trees_all_equal_dtypes",
-                  "ignore_nones", removed="0.1.90", deletable=True, advice="delete it"),
+                  "ignore_nones", removed="0.1.90", accepted_until="0.9.0",
+                  deletable=True, advice="delete it"),
     Move("flax.optim", "module", removed="0.6.0", revived=False,
          advice="use optax, or install the old Flax, as `jax-compat setup` does"),
     Move("flax.nn", "module", removed="0.4.0", revived=False,

@@ -19,8 +19,8 @@ _TITLES = {
 class Form(Enum):
     """A form of argument that a living function no longer takes. The value is only a label.
 
-    `_revival/forms.py` adapts each in a running call, and `_migration/checks/argument_forms.py`
-    recognises those that show in source.
+    `_revival/patches/old_calls.py` adapts each in a running call, and
+    `_migration/checks/argument_forms.py` recognises those that show in source.
     """
 
     BRACES = "braces"
@@ -67,6 +67,9 @@ class Move:
     #: For a behaviour that newer code would trip over: `install` restores it only for versions of
     #: JAX below this one.
     restored_below: str | None = None
+    #: For an old call that JAX took for longer than `removed` says, with a warning or with a value
+    #: that means nothing, and for one of another library: the first `--as` that needs no patch.
+    accepted_until: str | None = None
 
     #: For the kind "keyword": which one, and whether `fix` may delete it and do nothing more.
     keyword: str = ""

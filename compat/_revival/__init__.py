@@ -1,4 +1,8 @@
-"""`install` and the runner: removed names back at their old paths. Imports no JAX by itself."""
+"""`install`, the runner, and the patches that they apply. Imports no JAX by itself.
+
+`patch.py` is the record, `registry.py` gathers and selects the records, `installation.py` applies
+them through `patcher.py`, and `report.py` prints them. docs/patches.md says how to add one.
+"""
 
 from .installation import install, load_ipython_extension, uninstall, unload_ipython_extension
 

@@ -1,13 +1,31 @@
-"""Virtual CPU devices for `--devices`."""
+"""Virtual CPU devices for `--devices`, and the reading of `XLA_FLAGS`."""
 
 import os
+import re
 import sys
 from importlib.abc import MetaPathFinder
+from pathlib import Path
 
-from .xla_flags import flags_in_force, name_of
-
+#: As XLA reads it: a value may be quoted, and the first word that is no flag ends the list.
+_ONE_FLAG = re.compile(r"""\s*(-[^\s=]*(?:=(?:'[^']*'|"(?:\\.|[^"\\])*"|\S*))?)""")
 _FLAG = "xla_force_host_platform_device_count"
 _requested: int | None = None
+
+
+def flags_in_force() -> list[str]:
+    """The flags that XLA would read from the variable, or from the file that it names."""
+    text = os.environ.get("XLA_FLAGS", "")
+    if os.path.isfile(text):
+        text = Path(text).read_text()
+    flags, position = [], 0
+    while flag := _ONE_FLAG.match(text, position):
+        flags.append(flag[1])
+        position = flag.end()
+    return flags
+
+
+def name_of(flag: str) -> str:
+    return flag.partition("=")[0].lstrip("-")
 
 
 def request_cpu_devices(count: int) -> None:

@@ -1,18 +1,12 @@
-"""The import hooks: one announces modules once they have loaded, one supplies removed modules."""
+"""The import hook that announces modules once they have loaded."""
 
-import functools
-import importlib.util
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from .. import _usage
-from .._moves import Move
-from .names import MODULES
-from .patches import Patches
-from .refusal import refuse
 
 Path = Sequence[str] | None
 
@@ -24,17 +18,17 @@ def find_after(finder: MetaPathFinder, name: str, path: Path) -> ModuleSpec | No
 
 
 class Watcher(MetaPathFinder):
-    """Calls back with each wanted module, as soon as it is safe to patch."""
+    """Calls back with the wanted modules, by their names, as soon as they are safe to patch."""
 
-    def __init__(self, wanted: Iterable[str], on_load: Callable[[ModuleType], None]) -> None:
-        self._waiting = set(wanted)
-        self._on_load = on_load
+    def __init__(self, wanted: set[str], on_load: Callable[[dict[str, ModuleType]], None]) -> None:
+        self._wanted, self._on_load = wanted, on_load
+        self.announced: dict[str, ModuleType] = {}
         self.loading: list[str] = []
 
     def find_spec(self, name: str, path: Path, target: object = None) -> ModuleSpec | None:
         # Our own modules are followed too: one that is importing JAX is only half defined, and
         # patching may need it.
-        if not self._waiting or not (name in self._waiting or _is_ours(name)):
+        if not (name in self._wanted or _is_ours(name)):
             return None
         spec = find_after(self, name, path)
         if spec and spec.loader:
@@ -44,11 +38,14 @@ class Watcher(MetaPathFinder):
     def announce_loaded(self) -> None:
         if any(map(_is_ours, self.loading)):
             return
-        for name in sorted(self._waiting):
-            busy = name in self.loading or name.partition(".")[0] in self.loading
-            if name in self._waiting and sys.modules.get(name) is not None and not busy:
-                self._waiting.discard(name)
-                self._on_load(sys.modules[name])
+        while news := {name: sys.modules[name] for name in self._wanted if self._is_new(name)}:
+            self.announced.update(news)
+            self._on_load(news)
+
+    def _is_new(self, name: str) -> bool:
+        module = sys.modules.get(name)
+        is_busy = name in self.loading or name.partition(".")[0] in self.loading
+        return module is not None and module is not self.announced.get(name) and not is_busy
 
 
 def _is_ours(name: str) -> bool:
@@ -75,42 +72,3 @@ class _WatchedLoader(Loader):
         finally:
             self._watcher.loading.remove(name)
         self._watcher.announce_loaded()
-
-
-class RemovedModules(MetaPathFinder, Loader):
-    """Supplies an empty module for each removed one; `names` then serves what was in it."""
-
-    def __init__(self, patches: Patches) -> None:
-        self._patches = patches
-
-    def find_spec(self, name: str, path: Path, target: object = None) -> ModuleSpec | None:
-        if name not in MODULES or _usage.is_modern(_usage.caller()) or find_after(self, name, path):
-            return None
-        return ModuleSpec(name, self, is_package=True)
-
-    def exec_module(self, module: ModuleType) -> None:
-        move = MODULES[module.__name__]
-        if move.revived:
-            _usage.record(move.old)
-        else:
-            refuse(move, _usage.caller(), importing=True)
-            vars(module)["__getattr__"] = functools.partial(_refuse_member, move)
-        self._patches.callback(_forget, module)
-
-    def add_behind_attribute(self, name: str) -> None:
-        """Make a module importable without the import replacing its parent's attribute."""
-        sys.modules[name] = importlib.util.module_from_spec(ModuleSpec(name, self))
-        self._patches.callback(_forget, sys.modules[name])
-
-
-def _refuse_member(move: Move, name: str) -> object:
-    if name.startswith("__"):
-        raise AttributeError(move.refusal)
-    return refuse(move, _usage.caller())
-
-
-def _forget(module: ModuleType) -> None:
-    sys.modules.pop(module.__name__, None)
-    parent, _, name = module.__name__.rpartition(".")
-    if parent in sys.modules and vars(sys.modules[parent]).get(name) is module:
-        delattr(sys.modules[parent], name)

@@ -1,17 +1,23 @@
-"""`install` and `uninstall`."""
+"""`install` and `uninstall`, and the installer that applies every patch."""
 
+import contextlib
 import os
+import pkgutil
 import sys
-import warnings
+from collections.abc import Iterable
+from dataclasses import replace
 from types import ModuleType
 
 from packaging.version import InvalidVersion, Version
 
-from .._settings import DEFAULT_VERSION, NEW_RANDOM_STREAM_FROM, RANDOM_STREAM_OPTION, settings
-from . import behaviours, calls, mends, names
-from .importer import RemovedModules, Watcher
-from .patches import Patches
-from .pickles import Pickles
+from .._settings import DEFAULT_VERSION, WITHOUT_VARIABLE, settings
+from . import lookup, patches
+from .importer import Watcher
+from .patch import Patch
+from .patcher import Patcher, SharedEdits
+from .registry import BEHAVIOURS, PATCHES, PatchSelection, turned_off_by
+
+_TRIGGERS = [(name, patch) for patch in PATCHES.values() for name in patch.modules.split()]
 
 
 def parse_version(text: str) -> Version:
@@ -24,114 +30,125 @@ def parse_version(text: str) -> Version:
     raise ValueError(f"{text!r} is not a JAX release; give one such as {DEFAULT_VERSION}")
 
 
-class _Revival:
-    """Everything that is patched. Each library is patched when it is imported, if it ever is."""
+def selection_for(version: str, devices: int | None = None) -> PatchSelection:
+    """The runner's patches. An unknown release or id raises ValueError."""
+    without = turned_off_by(filter(None, os.environ.get(WITHOUT_VARIABLE, "").split(",")))
+    launched_with = ("run", "--devices") if devices else ("run",)
+    return PatchSelection(parse_version(version), without, launched_with)
+
+
+class _Installer:
+    """Applies the selected patches of each module when that is imported, if it ever is."""
 
     def __init__(self) -> None:
-        self.patches = Patches()
-        self._jax: ModuleType | None = None
-        self._removed_modules = RemovedModules(self.patches)
-        self._pickles = Pickles(self.patches)
-        self.behaviours = behaviours.Behaviours()
-        owners = names.OWNERS | calls.OWNERS | behaviours.OWNERS | mends.MENDS.keys()
-        self._watcher = Watcher(owners, self._patch)
+        self.selection: PatchSelection | None = None
+        #: By their effect and module, in the order in which they were applied.
+        self.applied: dict[tuple, Patcher] = {}
+        self._shared = SharedEdits()
+        self._watcher = Watcher({name for name, _ in _TRIGGERS}, self._apply_to)
 
-    def start(self) -> None:
-        self._pickles.watch_loading()
-        for finder in (self._removed_modules, self._watcher):
-            sys.meta_path.insert(0, finder)
-            self.patches.callback(sys.meta_path.remove, finder)
-        self._watcher.announce_loaded()
-
-    def choose_random_stream(self) -> None:
-        if self._jax is None or RANDOM_STREAM_OPTION.upper() in os.environ:
+    def select(self, selection: PatchSelection | None) -> None:
+        """Go from the present selection to this one. None undoes everything."""
+        if selection == self.selection:
             return
-        wants_old_stream = settings.is_before(NEW_RANDOM_STREAM_FROM)
-        if RANDOM_STREAM_OPTION in self._jax.config.values:
-            self._jax.config.update(RANDOM_STREAM_OPTION, not wants_old_stream)
-        elif wants_old_stream:
-            warnings.warn(
-                f"JAX {self._jax.__version__} has no option {RANDOM_STREAM_OPTION}, so seeds give "
-                f"other numbers than under JAX {settings.old_version}. For those, install an "
-                "older JAX.",
-                stacklevel=1,
-            )
+        if self.selection is None:
+            sys.meta_path.insert(0, self._watcher)
+            self._shared.on_undo(sys.meta_path.remove, self._watcher)
+        # Patches that alter an object may lie on top of each other, so all of those are undone.
+        # The others stay if they can, since the program may hold a module that one has made.
+        for key, patcher in reversed([*self.applied.items()]):
+            if patcher.patch.alters or not (selection and selection.includes(patcher.patch)):
+                self.applied.pop(key).close()
+        self.selection = selection
+        settings.old_version = selection and selection.version
+        settings.without = selection.without if selection else frozenset()
+        self._watcher.announced.clear()
+        if selection:
+            self._watcher.announce_loaded()
+        else:
+            self._shared.close()
+            self._shared.once.cache_clear()
 
-    def _patch(self, module: ModuleType) -> None:
-        if module.__name__ == "jax":
-            self._patch_jax(module)
-        mends.mend(module, self.patches)
-        calls.revive_calls(module, self.patches)
-        names.revive_names(module, self.patches)
-        self.behaviours.restore_in(module.__name__)
+    def _apply_to(self, modules: dict[str, ModuleType]) -> None:
+        assert self.selection
+        if "jax" in modules:
+            from .._seam.source_lines import never_blame
 
-    def _patch_jax(self, jax: ModuleType) -> None:
-        from .attributes import revive_attributes
-        from .launch import revive_launch_settings
-        from .options import revive_options
+            with _guard("jax"):
+                never_blame(os.path.dirname(__file__))
+        latest_behaviour = None
+        for name, patch in _TRIGGERS:
+            is_new = name in modules and (patch.effect, modules[name]) not in self.applied
+            if is_new and self.selection.includes(patch):
+                patcher = self._apply(patch, modules[name])
+                latest_behaviour = patcher if patch.id in BEHAVIOURS else latest_behaviour
+        if latest_behaviour:
+            _forget_what_was_cached()
+            latest_behaviour.on_undo(_forget_what_was_cached)
 
-        self._jax = jax
-        if (stream := jax.config.values.get(RANDOM_STREAM_OPTION)) is not None:
-            self.patches.callback(jax.config.update, RANDOM_STREAM_OPTION, stream)
-        self.choose_random_stream()
-        revive_attributes(self.patches)
-        revive_options(self.patches)
-        revive_launch_settings(self.patches)
-        self._pickles.patch_jax()
-        self._removed_modules.add_behind_attribute("jax.config")
-        self._watcher.announce_loaded()
+    def _apply(self, patch: Patch, module: ModuleType) -> Patcher:
+        patcher = self.applied[patch.effect, module] = Patcher(patch, module, self._shared)
+        with _guard(module.__name__):
+            pkgutil.resolve_name(f"{patches.__name__}.{patch.replacement}")(patcher)
+        return patcher
 
 
-_revival: _Revival | None = None
+def _guard(module: str) -> contextlib.AbstractContextManager:
+    """A patch of JAX that lacks one of JAX's private names is left out, with a warning."""
+    if module.partition(".")[0] != "jax":
+        return contextlib.nullcontext()
+    from .._seam import skipped_if_missing
+
+    return skipped_if_missing()
+
+
+def _forget_what_was_cached() -> None:
+    """A function that was traced with one behaviour would otherwise keep it."""
+    lookup.replacement.cache_clear()
+    sys.modules["jax"].clear_caches()
+
+
+installer = _Installer()
 
 
 class Installation:
     """What `install` returns. Leaving it as a `with` block goes back to the state before."""
 
-    def __init__(self, previous_version: Version | None) -> None:
-        self._previous_version = previous_version
+    def __init__(self, previous: PatchSelection | None) -> None:
+        self._previous = previous
 
     def __enter__(self) -> "Installation":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._previous_version is None:
-            uninstall()
-        else:
-            install(str(self._previous_version))
+        installer.select(self._previous)
 
     def __repr__(self) -> str:
         return f"<jax-compat, as JAX {settings.old_version}>"
 
 
-def install(version: str | None = None) -> Installation:
+def install(version: str | None = None, *, without: Iterable[str] | None = None) -> Installation:
     """Put the removed names back at their old paths, before or after `import jax`.
 
     `version` is the release that the code was written for. Behaviours that changed after it are
-    restored, such as the random stream. The default is the version that is installed already, or
-    else that of `jax-compat run`. The result works as a `with` block.
+    restored, such as the random stream. `without` holds the ids of patches to leave out, as
+    `jax-compat run --list-patches` prints them. The default of each is what is installed already,
+    or else that of `jax-compat run`. The result works as a `with` block.
     """
-    global _revival
-    previous = settings.old_version
-    if version is None:
-        version = str(previous or DEFAULT_VERSION)
-    settings.old_version = parse_version(version)
-    if _revival is None:
-        _revival = _Revival()
-        _revival.start()
-    elif settings.old_version != previous:
-        _revival.choose_random_stream()
-        _revival.behaviours.choose_again()
+    previous = installer.selection
+    selection = previous or PatchSelection(Version(DEFAULT_VERSION))
+    if version is not None:
+        selection = replace(selection, version=parse_version(version))
+    if without is not None:
+        ids = [without] if isinstance(without, str) else without
+        selection = replace(selection, without=turned_off_by(ids))
+    installer.select(selection)
     return Installation(previous)
 
 
 def uninstall() -> None:
     """Undo `install`. Functions and classes that were imported meanwhile keep working."""
-    global _revival
-    if _revival is not None:
-        _revival.behaviours.undo()  # first, as they lie on top of the other patches
-        _revival.patches.close()
-    _revival = settings.old_version = None
+    installer.select(None)
 
 
 def load_ipython_extension(ipython: object) -> None:

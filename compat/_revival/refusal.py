@@ -12,7 +12,7 @@ from .._moves import Move
 _IMPORT_OPCODES = {dis.opmap["IMPORT_NAME"], dis.opmap["IMPORT_FROM"]}
 
 
-def refuse(move: Move, frame: FrameType, *, importing: bool = False) -> "Unusable":
+def refuse(entry: Move, frame: FrameType, *, importing: bool = False) -> "Unusable":
     """Raise the error that the asking statement expects, or put it off until the name is used.
 
     Old files import and alias much that they never use, so those statements only warn. Inside
@@ -21,17 +21,17 @@ def refuse(move: Move, frame: FrameType, *, importing: bool = False) -> "Unusabl
     if not _only_binds_a_name(frame):
         in_import_statement = frame.f_code.co_code[frame.f_lasti] in _IMPORT_OPCODES
         if importing or in_import_statement:
-            error = ModuleNotFoundError if move.kind == "module" else ImportError
-            raise error(move.refusal)
-        raise AttributeError(move.refusal)
+            error = ModuleNotFoundError if entry.kind == "module" else ImportError
+            raise error(entry.refusal)
+        raise AttributeError(entry.refusal)
     warnings.warn_explicit(
-        f"{move.refusal} Any use of it will fail.",
+        f"{entry.refusal} Any use of it will fail.",
         UserWarning,
         frame.f_code.co_filename,
         frame.f_lineno,
         registry=frame.f_globals.setdefault("__warningregistry__", {}),
     )
-    return Unusable(move.refusal)
+    return Unusable(entry.refusal)
 
 
 def _only_binds_a_name(frame: FrameType) -> bool:

@@ -1,4 +1,4 @@
-"""Runs a script or a module as `python` does, in a revived process."""
+"""Runs a script or a module as `python` does, in a patched process."""
 
 import atexit
 import builtins
@@ -8,16 +8,20 @@ import pkgutil
 import runpy
 import signal
 import sys
+from collections.abc import Callable
+from contextlib import nullcontext
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 from typing import Any
 
 from .. import _usage
 from .._interruption import announce
-from . import children, signals
+from .._settings import VERSION_VARIABLE
+from . import signals
 from .devices import request_cpu_devices
-from .installation import install
+from .installation import installer, selection_for
 from .public_name import release_public_names
+from .report import report
 from .unknown_names import explain_uncaught
 
 
@@ -25,36 +29,47 @@ class ProgramNotFoundError(Exception):
     """There is no such script or module to run."""
 
 
-def revive(version: str, devices: int | None = None) -> None:
-    """Prepare this process, and the children that it will start. Imports no JAX."""
+def prepare(version: str, devices: int | None = None) -> None:
+    """Patch this process, and the children that it will start. Imports no JAX."""
     release_public_names()
-    install(version)
+    installer.select(selection_for(version, devices))
     if devices:
         request_cpu_devices(devices)
-    children.pass_on(version)
-    signals.silence_interrupted_children()
+    os.environ[VERSION_VARIABLE] = version
 
 
-def revive_child(version: str) -> None:
-    revive(version)
+def prepare_child(version: str) -> None:
+    prepare(version)
     signals.silence_own_interruption()
 
 
-def run(command: list[str], *, is_module: bool, report: bool) -> None:
+def report_at_exit(file: str | None, as_json: bool) -> Callable[[], None]:
+    """Have the report written to this file, or else to stderr. The result calls that off."""
+    _usage.start_recording()
+    selection, process = installer.selection, os.getpid()
+
+    @atexit.register
+    def write() -> None:
+        if selection and os.getpid() == process:  # a fork's report would replace ours
+            applied = [patcher.patch for patcher in installer.applied.values()]
+            with open(file, "w", encoding="utf-8") if file else nullcontext(sys.stderr) as stream:
+                print(report(installer.selection or selection, applied, as_json), file=stream)
+
+    return lambda: atexit.unregister(write)
+
+
+def run(command: list[str], *, is_module: bool) -> None:
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
     sys.argv = ["-m", *command[1:]] if is_module else list(command)
     signals.leave_to_program()
     hook_before = sys.excepthook
-    if report:
-        atexit.register(_print_report)
     try:
         if is_module:
             _run_module(command[0])
         else:
             _run_path(command[0], main)
     except ProgramNotFoundError:
-        atexit.unregister(_print_report)
         raise
     except BaseException as error:
         # The interpreter reports it and picks the exit status, which is a signal for Ctrl-C.
@@ -62,10 +77,6 @@ def run(command: list[str], *, is_module: bool, report: bool) -> None:
         if isinstance(error, KeyboardInterrupt):
             signals.on_uncaught_interrupt()
         raise
-
-
-def _print_report() -> None:
-    print(_usage.report(), file=sys.stderr)
 
 
 def _put_first_on_path(folder: str) -> None:

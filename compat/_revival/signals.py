@@ -2,7 +2,6 @@
 
 import _thread
 import atexit
-import functools
 import importlib
 import multiprocessing
 import os
@@ -23,7 +22,8 @@ from .._interruption import (
 
 #: The seconds after which the main thread is taken to be stuck in native code.
 _PATIENCE = 1
-_get_handler = signal.getsignal
+#: As they are before the patch that hides our handler.
+_get_handler, _set_handler = signal.getsignal, signal.signal
 _ending = _thread.allocate_lock()
 _was_interrupted = False
 
@@ -32,10 +32,7 @@ def leave_to_program() -> None:
     restore_default_handlers()
     atexit.register(_end_processes_if_interrupted)  # the first, so it runs after the program's
     if _get_handler(signal.SIGTERM) == signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, _on_sigterm)
-        # Some programs set their handler only if there is none, and some call the previous one.
-        for name in ("signal", "getsignal"):
-            setattr(signal, name, _hiding_our_handler(getattr(signal, name)))
+        _set_handler(signal.SIGTERM, on_sigterm)
         _watch_from_thread()
 
 
@@ -54,16 +51,7 @@ def _end_processes_if_interrupted() -> None:
         end_descendants()
 
 
-def _hiding_our_handler(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def hiding(*args: Any, **kwargs: Any) -> Any:
-        handler = function(*args, **kwargs)
-        return signal.SIG_DFL if handler is _on_sigterm else handler
-
-    return hiding
-
-
-def _on_sigterm(number: int, frame: FrameType | None) -> None:
+def on_sigterm(number: int, frame: FrameType | None) -> None:
     """It raises nothing, since under `python` no code of the program's would run any more."""
     _terminate(lambda: die_of(number))
 
@@ -85,7 +73,7 @@ def _watch_from_thread() -> None:
 
     def watch() -> None:
         while numbers := reader.recv(64):
-            if signal.SIGTERM in numbers and _get_handler(signal.SIGTERM) is _on_sigterm:
+            if signal.SIGTERM in numbers and _get_handler(signal.SIGTERM) is on_sigterm:
                 time.sleep(_PATIENCE)
                 _terminate(lambda: os._exit(128 + signal.SIGTERM))
 
@@ -106,32 +94,11 @@ def _keep_from_forks() -> None:
 
     def release_in_fork() -> None:
         signal.set_wakeup_fd(-1)
-        if _get_handler(signal.SIGTERM) is _on_sigterm:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if _get_handler(signal.SIGTERM) is on_sigterm:
+            _set_handler(signal.SIGTERM, signal.SIG_DFL)
         release()
 
     os.register_at_fork(before=hold, after_in_parent=release, after_in_child=release_in_fork)
-
-
-@functools.cache
-def silence_interrupted_children() -> None:
-    """A terminal sends Ctrl-C to every worker too, and each would print a traceback."""
-    base: Any = multiprocessing.process.BaseProcess
-    bootstrap = base._bootstrap
-
-    def quiet_bootstrap(self: Any, *args: Any, **kwargs: Any) -> Any:
-        run = self.run
-
-        def quiet_run() -> None:
-            try:
-                run()
-            except KeyboardInterrupt:
-                sys.exit(1)  # the exit code that it would have had
-
-        self.run = quiet_run
-        return bootstrap(self, *args, **kwargs)
-
-    base._bootstrap = quiet_bootstrap
 
 
 def silence_own_interruption() -> None:

@@ -1,4 +1,4 @@
-"""Says who wanted a name of JAX that neither today's JAX nor the table has."""
+"""Says who wanted a name of JAX that neither today's JAX nor the catalog has."""
 
 import re
 import sys
@@ -25,7 +25,7 @@ def explanation(frame: FrameType) -> str:
 
 
 def explain_uncaught(error: BaseException) -> None:
-    """For the errors that no hook of ours saw: those of modules that have no row at all."""
+    """For the errors that no hook of ours saw: those of modules that the catalog lacks."""
     while error.__cause__:  # some packages wrap whatever goes wrong in a lazy import
         error = error.__cause__
     if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
@@ -33,7 +33,7 @@ def explain_uncaught(error: BaseException) -> None:
     else:
         module = (error.name or "") if isinstance(error, ImportError) else ""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    askers = [one for one in frames if not (_usage.is_modern(one) or _usage.is_plumbing(one))]
+    askers = [one for one in frames if _usage.is_outside_jax(one)]
     is_missing = re.match("No module|cannot import name|module .* has no attribute", str(error))
     if is_of_jax(module) and is_missing and askers and _MARK not in str(error):
         print(explanation(askers[-1]), file=sys.stderr)

@@ -79,7 +79,6 @@ from .release import (
     LAPACK_BATCHES_CAN_DEADLOCK,
     LEAK_CHECKER_CAN_HANG,
     SHORT_SUMS_ARE_SLOW_IN_BULK,
-    SPECS_CANNOT_SEARCH_FOR_NONE,
 )
 from .shard_maps import (
     TYPES_SAY_WHAT_VARIES,

@@ -1,28 +1,19 @@
 """The start of JAX's backends, and the XLA computations that they take."""
 
-from collections.abc import Callable
 from typing import Any
 
 from jaxlib import version
 
-from .private import find, lookup
+from .private import find, lookup, require
 
 JAXLIB_VERSION = version.__version__
 _FEATURE = "old launch settings"
 
 
-def around_backend_start(prepare: Callable[[str], None]) -> tuple[Any, str, Callable]:
-    """The owner, name and value to set so that `prepare(platform)` runs before each one starts.
-
-    XLA reads its flags only then. If `prepare` raises, JAX goes on without an optional backend.
-    """
-    start = lookup("xla_bridge:_init_backend", _FEATURE)
-
-    def prepared_start(platform: str) -> Any:
-        prepare(platform)
-        return start(platform)
-
-    return find("xla_bridge"), "_init_backend", prepared_start
+def backend_start() -> tuple[Any, str]:
+    """The owner and name of the function that starts a backend, given its platform."""
+    require(lookup("xla_bridge:_init_backend", _FEATURE))
+    return find("xla_bridge"), "_init_backend"
 
 
 def with_tuple_of_arguments(lowered: Any) -> Any:

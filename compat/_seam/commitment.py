@@ -16,7 +16,7 @@ _Mismatch = find("interpreters.pxla:DeviceAssignmentMismatchError") or lookup(
 )
 
 #: From a call's arguments, their declared shardings and its jaxpr, to others to try, or None.
-Mend = Callable[[Sequence[Any], Sequence[Any], Any], Sequence[Any] | None]
+Retry = Callable[[Sequence[Any], Sequence[Any], Any], Sequence[Any] | None]
 
 
 def buffers_of(array: Any) -> Sequence[Any]:
@@ -41,22 +41,22 @@ def _type_and_place(shape: Any, dtype: Any, weak_type: bool, device: Any) -> tup
     return ShapedArray(shape, dtype, weak_type=weak_type), on_device(device)
 
 
-def retrying_jit(mend: Mend) -> tuple[Any, str, Callable[..., Any]]:
-    """The module, name and function to patch, so that `mend` sees each call with mixed devices.
+def retrying_jit(retry: Retry) -> tuple[Callable[..., Any], tuple[Any, str]]:
+    """A replacement, and the owner and name of the function that it is for, so that `retry` sees
+    each call with mixed devices.
 
     Eager operations are jitted too. A call that JAX has compiled before never comes this way.
     """
     require(_jit_call, _Mismatch)
 
-    @functools.wraps(_jit_call)
-    def call(*args: Any, **params: Any) -> Any:
+    def call(today: Callable, /, *args: Any, **params: Any) -> Any:
         try:
-            return _jit_call(*args, **params)
+            return today(*args, **params)
         except _Mismatch:
-            mended = mend(args, params["in_shardings"], params["jaxpr"])
-            if mended is None:
+            others = retry(args, params["in_shardings"], params["jaxpr"])
+            if others is None:
                 raise
-        results, _, *rest = _jit_call(*mended, **params)
+        results, _, *rest = today(*others, **params)
         return results, None, *rest  # with no executable, it is not cached for those arguments
 
-    return sys.modules[_jit_call.__module__], _jit_call.__name__, call
+    return call, (sys.modules[_jit_call.__module__], _jit_call.__name__)

@@ -4,6 +4,7 @@ Our maps replace it as they rewrite a body. What is lowered here stood in JAX's 
 no map at all.
 """
 
+import inspect
 import sys
 from collections.abc import Sequence
 from traceback import walk_stack
@@ -16,6 +17,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import mlir
 from jaxlib.mlir.dialects import stablehlo
 
+from .private import lookup, require
 from .tracing import ShapedArray
 
 _device_id_p = Primitive("compat_device_id")
@@ -45,8 +47,10 @@ def _lower(context: Any, *, outside_maps: int, axes: tuple) -> Any:
 
 def _devices_of_native_pmap() -> Sequence[Any]:
     """A lowering rule is not told them, so ask the function that is lowering the pmap."""
+    lower = lookup("interpreters.pxla:lower_parallel_callable", "a callback's device in jax.pmap")
+    require(lower)
     for frame, _ in walk_stack(sys._getframe()):
-        if frame.f_code.co_name == "lower_parallel_callable":
+        if frame.f_code is inspect.unwrap(lower).__code__:
             if (given := frame.f_locals["devices"]) is not None:
                 return given
             break

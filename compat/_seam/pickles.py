@@ -1,7 +1,5 @@
 """The private names in pickles of JAX's objects, which differ from one release to the next."""
 
-import builtins
-import functools
 import importlib.util
 import sys
 from collections.abc import Callable, Iterator
@@ -14,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from .array_classes import set_in_shape_struct
-from .private import find, lookup
+from .private import find, lookup, require
 
 _FEATURE = "old pickles"
 #: Where one release or another has kept keys and their algorithms.
@@ -38,31 +36,26 @@ _EXTENSION_DTYPES = [
 ]
 
 
-def repair_dtypes() -> None:
+def repair_dtypes() -> bool:
     """Unpickling bfloat16 or its like writes the file's flags into the one object that there is.
 
     Those of ml_dtypes 0.2 differ from today's. That changes the hash, and JAX's tables lose it.
+    The result says whether any had to be repaired.
     """
-    for dtype, flags, state in _EXTENSION_DTYPES:
-        if dtype.flags != flags:
-            dtype.__setstate__(state)  # type: ignore[attr-defined]
+    damaged = [(dtype, state) for dtype, flags, state in _EXTENSION_DTYPES if dtype.flags != flags]
+    for dtype, state in damaged:
+        dtype.__setstate__(state)  # type: ignore[attr-defined]
+    return bool(damaged)
 
 
-@functools.wraps(_reconstruct, updated=())
-def reconstruct_array(make: Callable, arguments: tuple, state: tuple, aval: dict) -> jax.Array:
+def _reconstruct_array(today: Callable, make: Any, args: tuple, state: tuple, aval: dict) -> Any:
     """What a pickle calls to make an array. Its `aval` once had a `named_shape` too."""
     repair_dtypes()
-    return _reconstruct(make, arguments, state, {"weak_type": aval["weak_type"]})
+    return today(make, args, state, {"weak_type": aval["weak_type"]})
 
 
-_make_scalar = np.float32().__reduce__()[0]
-
-
-@functools.wraps(_make_scalar)  # type: ignore[arg-type]
-def _scalar(*arguments: Any) -> Any:
-    """What a pickle calls to make a NumPy scalar. With 0.2.12's flags, it makes a Python float."""
-    repair_dtypes()
-    return _make_scalar(*arguments)  # type: ignore[operator]
+def reconstruct_array(make: Callable, arguments: tuple, state: tuple, aval: dict) -> jax.Array:
+    return _reconstruct_array(_reconstruct, make, arguments, state, aval)
 
 
 def _set_key_state(key: Any, state: dict) -> None:
@@ -72,11 +65,6 @@ def _set_key_state(key: Any, state: dict) -> None:
     known = (algorithm for algorithm in _algorithms.values() if algorithm.tag in tags)
     key.__init__(next(known, state["impl"]), state.get("base_array", state.get("keys")))
     key._consumed = state.get("consumed", False)
-
-
-def _ignoring_later_fields(record: Any) -> Any:
-    new, count = record.__new__, len(record._fields)
-    return staticmethod(lambda cls, *fields, **named: new(cls, *fields[:count], **named))
 
 
 def _set_shape_state(shape: jax.ShapeDtypeStruct, state: tuple) -> None:
@@ -92,15 +80,17 @@ def _partition_spec(partitions: tuple, unreduced: Any, reduced: Any) -> Any:
     return jax.sharding.PartitionSpec(*partitions, **options)
 
 
+def functions_to_replace() -> Iterator[tuple[tuple[Any, str], Callable]]:
+    """Each owner and name, and its replacement, which gets today's function and the arguments."""
+    require(_reconstruct, _Algorithm, _KeyArray)
+    count = len(_Algorithm._fields)  # a later release has more
+    yield (find("array"), "_reconstruct_array"), _reconstruct_array
+    yield (_Algorithm, "__new__"), lambda new, cls, *all, **named: new(cls, *all[:count], **named)
+
+
 def attributes_to_set() -> Iterator[tuple[Any, str, Any]]:
     """Each owner, name and value that has to be set before a pickle of any release can load."""
-    yield find("array"), "_reconstruct_array", reconstruct_array
-    yield builtins, "bfloat16", np.dtype(jnp.bfloat16).type  # its address until JAX 0.4.7
-    # NumPy 1 writes the function of the second module under the name of the first.
-    for name in ("multiarray", "_multiarray_umath"):
-        yield importlib.import_module(f"numpy.core.{name}"), "scalar", _scalar
     yield _KeyArray, "__setstate__", _set_key_state
-    yield _Algorithm, "__new__", _ignoring_later_fields(_Algorithm)
     yield jax.ShapeDtypeStruct, "__setstate__", _set_shape_state
     moved: list[tuple[str, dict]] = [
         (_keys, {"PRNGKeyArrayImpl": _KeyArray}),

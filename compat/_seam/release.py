@@ -38,5 +38,3 @@ JIT_REFUSES_CLEANLY = JAX >= (0, 11, 2)
 LEAK_CHECKER_CAN_HANG = JAX >= (0, 7)
 #: Their partitioner refuses an `axis_index` that a loop carries but never mixes with data.
 AXIS_INDEX_CAN_STRAY = JAX < (0, 7)
-#: Their PartitionSpec's `count` and `index` raise on None.
-SPECS_CANNOT_SEARCH_FOR_NONE = (0, 6) <= JAX < (0, 10, 2)

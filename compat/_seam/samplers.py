@@ -1,13 +1,16 @@
 """The inner steps of JAX's samplers, which all samplers and initializers go through."""
 
 import contextlib
+import functools
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
-from .private import Missing, find, lookup
+from .private import Missing, find, lookup, require
 
 _MODULE = "random.core" if find("random.core:uniform") else "random"
 _FEATURE = "the old random numbers"
@@ -16,24 +19,35 @@ _FEATURE = "the old random numbers"
 #: its arguments was another before JAX 0.6.
 randint_in_own_width = lookup(f"{_MODULE}:_randint", _FEATURE)
 #: `(key, bit_width, shape)`.
-RANDOM_BITS = "_random_bits"
+RANDOM_BITS = f"{_MODULE}:_random_bits"
+#: Jitted, with a parameter `dtype`. It makes floats of random bits, the highest bits first.
+UNIFORM = f"{_MODULE}:_uniform"
 #: `(key, alpha, log_space)`: one gamma variate. It keeps the second half of `split(key)` for
 #: alpha below 1, and uses only the first otherwise.
-ONE_GAMMA = "_gamma_one"
-#: `(key, shape, dtype, scale)`, in `initializers`, where that folds the scale into its constants.
-SCALED_NORMAL = "_scaled_normal"
-initializers = find("nn.initializers")
+ONE_GAMMA = f"{_MODULE}:_gamma_one"
+#: `(key, shape, dtype, scale)`, which folds the scale into its constants.
+SCALED_NORMAL = "nn.initializers:_scaled_normal"
 
 
-def owner_of(step: str) -> Any:
-    """The module in which to replace a step. The samplers look it up there when they are traced."""
-    found = lookup(f"{_MODULE}:{step}", _FEATURE)
-    return found if isinstance(found, Missing) else find(_MODULE)
+def place_of(step: str) -> tuple[Any, str]:
+    """The module and name under which the samplers look up a step when they are traced."""
+    require(lookup(step, _FEATURE))
+    module, _, name = step.partition(":")
+    return find(module), name
 
 
-def is_uniform_sampler(frame: Any) -> bool:
-    """Whether this is the code that makes floats of bits, taking the highest bits first."""
-    return frame.f_code.co_name == "_uniform"
+def traced_within(context: Callable[[Any], Any], uniform: Any) -> Callable:
+    """The step `UNIFORM`, jitted anew so that it is traced within `context(dtype)`."""
+    body = uniform.__wrapped__
+    signature = inspect.signature(body)
+
+    @functools.wraps(body)
+    def traced(*args: Any, **kwargs: Any) -> Any:
+        with context(signature.bind(*args, **kwargs).arguments["dtype"]):
+            return body(*args, **kwargs)
+
+    static = signature.parameters.keys() & {"shape", "dtype", "out_sharding"}
+    return jax.jit(traced, static_argnames=sorted(static))
 
 
 @contextlib.contextmanager

@@ -13,9 +13,9 @@ if __name__ == "__main__":
     options = json.loads(sys.argv[1])
     runpy.run_path(str(Path(__file__).parents[1] / "_revival/bootstrap.py"))
     runner = importlib.import_module("_jax_compat._revival.runner")
-    runner.revive(options["version"], options["devices"])
+    runner.prepare(options["version"], options["devices"])
     importlib.import_module("_jax_compat._verify.new_side").record(
-        lambda: runner.run(options["command"], is_module=options["is_module"], report=False),
+        lambda: runner.run(options["command"], is_module=options["is_module"]),
         options["output"],
         options["calls"],
         options["noted"],

@@ -1,6 +1,7 @@
 """The rows for changed behaviour, and how the runner restores them."""
 
 import functools
+import json
 import pickle
 
 import jax
@@ -213,12 +214,11 @@ def test_report_lists_only_the_behaviours_that_were_used(run, write):
         jnp.arange(0, [4]), jax.random.uniform(jax.random.PRNGKey(0), (), "bfloat16")
         """,
     )
-    listed = run("--as", OLDEST, "--report", script).stderr.partition("old behaviours")[2]
-    users = dict(line.split() for line in listed.splitlines()[1:])
-    users.pop("random-stream", None)  # which the oldest supported JAX has not changed yet
-    assert users == dict.fromkeys(
-        ["arange-of-sequences", "bfloat16-draws", "take-clips"], "main.py"
-    )
+    report = json.loads(run("--as", OLDEST, "--report", "--output-format=json", script).stderr)
+    lines = {patch["id"]: [use["line"] for use in patch["uses"]] for patch in report["patches"]}
+    lines.pop("random-stream", None)  # which the oldest supported JAX has not changed yet
+    assert lines == {"arange-of-sequences": [4], "bfloat16-draws": [4], "take-clips": [3]}
+    assert {use["file"] for patch in report["patches"] for use in patch["uses"]} == {str(script)}
 
 
 def test_errors_name_the_programs_line_and_not_a_wrapper():

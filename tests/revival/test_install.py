@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import compat
-from compat._revival import calls, names
+from compat._revival.registry import PATCHES
 
 # jax.random.split(jax.random.PRNGKey(0))[0] under 0.2.12, and under 0.5.3.
 OLD_KEY, NEW_KEY = [4146024105, 967050713], [1797259609, 2579123966]
@@ -21,9 +21,8 @@ def first_key():
 
 def state_of_jax():
     array_type = type(jnp.ones(1))  # first, because some releases import modules to make it
-    owners = [
-        sys.modules[name] for name in sorted(names.OWNERS | calls.OWNERS) if name in sys.modules
-    ]
+    modules = {name for patch in PATCHES.values() for name in patch.modules.split()} - {"builtins"}
+    owners = [sys.modules[name] for name in sorted(modules) if name in sys.modules]
     owners += [jax.config, type(jax.config), array_type, jax.Device, jax.ShapeDtypeStruct]
     owners += [jax.sharding.PartitionSpec, jax.core.Tracer, jax.core.ShapedArray]
     return (

@@ -11,7 +11,7 @@ from packaging.version import Version
 
 import compat
 from compat._moves.xla_flags import REMOVED_FLAGS
-from compat._revival.xla_flags import flags_in_force
+from compat._revival.devices import flags_in_force
 
 ONE_THREAD = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
 OLD_GPU_FLAGS = "--xla_gpu_enable_async_collectives=true --xla_gpu_deterministic_reductions"

@@ -67,6 +67,8 @@ def test_source_is_decoded_as_python_does(source, run, tmp_path):
         ([], "script"),
         (["--as", "banana", "script.py"], "banana"),
         (["--as", "3.17", "script.py"], "3.17"),
+        (["--without-patch", "take-clip", "script.py"], "Did you mean 'take-clips'"),
+        (["--report-file", "no/such/folder", "script.py"], "cannot be written"),
         (["--devices", "0", "script.py"], "--devices"),
     ],
 )
@@ -123,10 +125,11 @@ def test_report_traceback_and_devices(run, write):
     assert (result.returncode, result.stdout) == (1, "5 True\n")
     frames = [line for line in result.stderr.splitlines() if line.startswith("  File")]
     assert len(frames) == 1 and "script.py" in frames[0]
-    report = [line.split() for line in result.stderr.partition("by whom\n")[2].splitlines()]
-    assert ["jax.tree_multimap", "dependency", "(package)"] in report
-    assert ["jax.experimental.maps.xmap", "script.py"] in report
-    assert ["jax_array", "script.py"] in report
+    report = [line.split() for line in result.stderr.partition("and where")[2].splitlines()]
+    assert ["jax.tree_multimap", "lib/site-packages/dependency/__init__.py:1"] in report
+    assert ["jax.experimental.maps.xmap", "script.py:10"] in report
+    assert ["jax_array", "script.py:8"] in report
+    assert "other processes" in result.stderr
 
 
 def test_spawned_child_is_revived_beside_the_projects_own_compat(run, write):

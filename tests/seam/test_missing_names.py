@@ -17,7 +17,7 @@ import pytest
 from jax.sharding import PartitionSpec as P
 
 import compat
-from compat._revival import installation
+from compat._revival.patches import random
 from compat._seam.private import LOOKED_UP
 
 COPY = "compat_copy"
@@ -164,8 +164,9 @@ def test_a_missing_name_fails_only_its_features(path):
         assert f".{name} for " in message and f"JAX {jax.__version__} does not have it" in message
 
 
+@pytest.mark.skipif(jax.__version_info__ < (0, 5), reason="its own stream is the old one")
 def test_install_says_when_the_old_random_stream_is_gone(monkeypatch):
-    monkeypatch.setattr(installation, "RANDOM_STREAM_OPTION", "jax_no_such_option")
+    monkeypatch.setattr(random, "RANDOM_STREAM_OPTION", "jax_no_such_option")
     with pytest.warns(UserWarning, match="other numbers than under JAX 0.3.25"):
         install(compat)
     with warnings.catch_warnings():

@@ -23,6 +23,7 @@ ROWS = [
            advice="convert them to `int`", restorer="indexing:booleans_as_indices",
            functions=("jax.numpy.take", "jax.Array.take"), example="jnp.take(x, i > 1)"),
     Change("at-options-by-position", "0.4.14",
+           targets="jax.Array.at",
            old="the methods of `x.at[i]` took `indices_are_sorted` and the rest by position",
            new="they take only keywords", advice="use keywords",
            restorer="indexing:options_by_position", example="x.at[i].add(1.0, False, False)"),

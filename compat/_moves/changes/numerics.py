@@ -132,6 +132,7 @@ ROWS = [
            module="jax.flatten_util",
            example="jax.flatten_util.ravel_pytree([i[:1], x[:1].astype('float16')])[1](x[:2])"),
     Change("power-zero-gradient", "0.3.17",
+           targets="jax.lax.pow_p", callers="everyone",
            old="the gradient of `x ** 0.0` was 0 at `x = 0` too", new="it is NaN there",
            advice="use an integer exponent, or keep `x` from 0",
            restorer="numerics:flat_power_of_zero", example="gradient(lambda x: x**0.0, x)"),

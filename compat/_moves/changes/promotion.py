@@ -30,6 +30,7 @@ ROWS = [
            restorer="integers:none_is_nan", functions=paths("jax.numpy", "array asarray"),
            example="jnp.array([1.0, None])"),
     Change("dtype-of-numpy", "0.7.2",
+           callers="everyone",
            old="`jax.dtypes.dtype` named the 64-bit type of a Python or NumPy value",
            new="it is private, and names the type that JAX would use",
            advice="use `np.result_type`", restorer="integers:dtype_as_given",

@@ -39,6 +39,7 @@ ROWS = [
            example=f"{_MAP}(lambda v: lax.all_gather(v, 'd', tiled=True), {_SPLIT}, {_SHARED})"
                    "(jnp.arange(4.))"),
     Change("call-primitives", "0.9.2",
+           targets="jax.extend.core.primitives.call_p.bind", callers="everyone",
            old="`call_p.bind` took a wrapped function, and then its arguments",
            new="it takes only arrays", advice="call the function",
            restorer="shard_map:call_primitives",

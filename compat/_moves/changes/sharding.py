@@ -13,23 +13,27 @@ _LAYOUT = "it changes where values are, and not what they are"
 # fmt: off
 ROWS = [
     Change("spec-is-a-tuple", "0.6.1",
+           targets="jax.sharding.PartitionSpec json.JSONEncoder.default",
            old="a `PartitionSpec` was a tuple for `isinstance`, `match`, `json`, `*` and `<`, and "
                "`+` gave a plain tuple",
            new="it is not a tuple, and `+` gives a spec", advice="use `tuple(spec)`",
-           restorer="specs:spec_is_a_tuple", for_libraries=False,
+           restorer="specs:spec_is_a_tuple", callers="program",
            functions=_SPEC, sign=Sign.SPEC_AS_TUPLE,
            example="isinstance(P('a'), tuple), P('a') + (None,), P('a') * 2, json.dumps(P('a'))"),
     Change("spec-printing", "0.9.1",
+           targets="jax.sharding.PartitionSpec.__repr__",
            old="a spec printed as `PartitionSpec(...)`", new="it prints as `P(...)`",
            advice="print or store `tuple(spec)`",
            restorer="specs:printed_in_full", example="str(P('a', None))"),
     Change("mesh-shape-is-a-copy", "0.5.1",
+           targets="jax.sharding.Mesh.shape",
            old="`mesh.shape` was a new dict each time",
            new="changing that dict changes the mesh", advice="change `dict(mesh.shape)`",
            restorer="meshes:shape_is_a_copy",
            example="(lambda n: (n.shape.pop('q', 0), len(n.shape)))"
                    "(Mesh(mesh.devices, ('p', 'q')))"),
     Change("mesh-copies-its-devices", "0.11.2",
+           targets="jax.sharding.Mesh.__new__", callers="everyone",
            old="a `Mesh` copied its array of devices", new="it makes that array read-only",
            advice="pass a copy", restorer="meshes:devices_are_copied",
            example="(lambda d: (Mesh(d, ['new']).size, d.flags.writeable))"
@@ -38,7 +42,7 @@ ROWS = [
     Change("abstract-axes-are-auto", "0.11.1", since="0.4.32",
            old="the axes of an `AbstractMesh` left layouts to the compiler",
            new="they are Explicit", advice="pass `axis_types=(AxisType.Auto,) * n`",
-           restorer="meshes:abstract_axes_are_auto", for_libraries=False,
+           restorer="meshes:abstract_axes_are_auto", callers="program",
            functions=_ABSTRACT_MESH, sign=Sign.WITHOUT_WORD, words="axis_types=",
            example="'Explicit' in repr(abstract_mesh('a', 2))"),
     Change("abstract-mesh-from-pairs", "0.5.3",
