@@ -19,8 +19,7 @@ def refuse(entry: Move, frame: FrameType, *, importing: bool = False) -> "Unusab
     `try` or `with` they may be probing for the name, and get their error at once.
     """
     if not _only_binds_a_name(frame):
-        in_import_statement = frame.f_code.co_code[frame.f_lasti] in _IMPORT_OPCODES
-        if importing or in_import_statement:
+        if importing or is_importing(frame):
             error = ModuleNotFoundError if entry.kind == "module" else ImportError
             raise error(entry.refusal)
         raise AttributeError(entry.refusal)
@@ -32,6 +31,10 @@ def refuse(entry: Move, frame: FrameType, *, importing: bool = False) -> "Unusab
         registry=frame.f_globals.setdefault("__warningregistry__", {}),
     )
     return Unusable(entry.refusal)
+
+
+def is_importing(frame: FrameType) -> bool:
+    return frame.f_code.co_code[frame.f_lasti] in _IMPORT_OPCODES
 
 
 def _only_binds_a_name(frame: FrameType) -> bool:

@@ -19,6 +19,7 @@ from .patches import OWN_PATCHES
 #: Old repositories mix releases, and their users seldom know which. So any `--as` before these
 #: gets every old keyword or method, and every old form of argument.
 _ALL_KEYWORDS_BEFORE, _ALL_FORMS_BEFORE = "0.5.0", "0.4.1"
+_NOT_IMPORTED = "old code uses this module without importing it"
 #: The removed attributes for which something that exists has to change.
 _ALTERED_FOR = {
     "jax.Array.__float__": "jax.Array.__float__",
@@ -64,8 +65,10 @@ def _written_for(entry: Move) -> str:
 
 def _reason_for(entry: Move) -> str:
     if not entry.removed:
-        return "old code reached it without an import" if entry.kind == "module" else "it changed"
+        return _NOT_IMPORTED if entry.kind == "module" else "it has another meaning now"
     reason = f"removed in {entry.library_title} {entry.removed}"
+    if entry.replaces:
+        reason += ", and its last releases had another meaning"
     return reason if entry.revived else f"{reason}; using it raises an error that explains"
 
 

@@ -19,7 +19,7 @@ from ..._settings import settings
 from .. import unknown_names
 from ..lookup import replacement
 from ..patcher import Edits, Patcher
-from ..refusal import refuse
+from ..refusal import is_importing, refuse
 
 #: Among a module's patches, the key of the one for that module itself.
 _WHOLE_MODULE = ""
@@ -90,7 +90,9 @@ class _Names:
 
     def _restored(self, patcher: Patcher) -> Any:
         entry = patcher.entry
-        patcher.record()
+        is_living_module = entry.kind == "module" and not entry.removed
+        if not (is_living_module and is_importing(_usage.caller())):  # which needs no patch
+            patcher.record()
         if entry.same_as:  # not from the cache, as `uninstall` empties a restored module
             return importlib.import_module(entry.same_as)
         if entry.library == "jax" and not entry.replaces:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from ... import _usage
 from ..patcher import Patcher, replacing
 from ..signals import on_sigterm
 
@@ -14,7 +15,8 @@ def hide_handler(patcher: Patcher, today: Callable, *args: Any, **kwargs: Any) -
     handler = today(*args, **kwargs)
     if handler is not on_sigterm:
         return handler
-    patcher.record()
+    if _usage.is_among(sys._getframe(), "outside JAX"):  # the runner asks too, as it ends
+        patcher.record()
     return signal.SIG_DFL
 
 
