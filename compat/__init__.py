@@ -7,6 +7,8 @@ script set its environment variables first, and `scan` and `fix` need no JAX at 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import _former_names  # noqa: F401
+
 if TYPE_CHECKING:
     from ._arrays import (
         GlobalDeviceArray,

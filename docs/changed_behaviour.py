@@ -1,4 +1,4 @@
-"""Writes changed-behaviour.md from the table of moves: python docs/changed_behaviour.py"""
+"""Writes changed-behaviour.md from the catalog: python docs/changed_behaviour.py"""
 
 from pathlib import Path
 
@@ -6,19 +6,20 @@ from packaging.version import Version
 
 from compat._moves import CHANGE_TOPICS
 from compat._moves.xla_flags import REMOVED_FLAGS
+from compat._revival.registry import PATCHES
 
 PAGE = Path(__file__).with_name("changed-behaviour.md")
 INTRODUCTION = """\
 # Changed behaviour
 
-Generated from the table of moves in `compat/_moves/` by `python docs/changed_behaviour.py`.
+Generated from the catalog in `compat/_moves/` by `python docs/changed_behaviour.py`.
 
 These are the known cases in which the same code gives another result on today's JAX. *Changed* is
-the first release with the new behaviour. The [runner](runner.md#what---as-decides) restores a row
-only when `--as` is older than that, and never one marked *not restored*. `--report` and
-[`scan`](scan-and-fix.md#changed-behaviour) use the names in the first column.
+the first release with the new behaviour. The [runner](runner.md) restores a behaviour only when
+`--as` is older than that, and never one marked *not restored*. The name in the first column is the
+id of its [patch](patches.md), and [`scan`](scan-and-fix.md#changed-behaviour) uses it too.
 
-- The program and the libraries that it calls get the old behaviour. A few rows are *not for
+- The program and the libraries that it calls get the old behaviour. A few patches are *not for
   libraries*: today's Flax, Haiku, Optax, Chex, Equinox and Orbax would trip over them.
 - A call with an option that the old release lacked, such as `mode='fill'`, keeps today's meaning.
 - JAX's switches for other sampling algorithms stay off, unless their variable is set.
@@ -33,10 +34,11 @@ tests compare the examples with the answers of real releases.
 AROUND = """\
 ## Old checkpoints
 
-A pickle of arrays from any release since 0.2.12 loads under the runner, whatever `--as` says. That
+A pickle of arrays from any release since 0.2.12 loads under the runner. That
 covers sharded arrays, which arrive on one device, keys of both kinds, bfloat16 and weak types. It
 covers Haiku's mappings, Optax's states, shapes and partition specs around them too, unless the file
-is from a later JAX than the installed one. `numpy.load` reads them as well.
+is from a later JAX than the installed one. `numpy.load` reads them as well. The patches for the
+following cases [depend on `--as`](patches.md#all-other-patches), and the default gets them all.
 
 - Before JAX 0.4.7, bfloat16 was pickled as `builtins.bfloat16`, so the runner defines that.
 - An Optax state whose fields have changed, such as `adafactor`'s from 0.0.9, arrives in the form of
@@ -61,7 +63,7 @@ is from a later JAX than the installed one. `numpy.load` reads them as well.
 A restored function has a wrapper, which adds nothing to a call of compiled code.
 `python benchmarks/restoring.py` times 26 eager calls under `--as 0.2.12`, which restores the most.
 On JAX 0.12.2 and a two-core virtual machine, restoring adds under 3 µs to each. Together with the
-wrappers for old keywords, which every `--as` has, `randint` and `linalg.solve` gain up to 4 µs, and
+wrappers for old keywords, `randint` and `linalg.solve` gain up to 4 µs, and
 `softmax` 7 µs of 195.
 """
 
@@ -70,14 +72,16 @@ def sentence(clause):
     return clause[0].upper() + clause[1:] + "."
 
 
-def row(change):
+def line(change):
     what = [sentence(change.old), sentence(f"now {change.new}")]
     if change.since:
         what.append(f"The old way began in {change.since}.")
     if change.example:
         what.append(f"Example: `{change.example}`")
     runner = "restored" if change.is_restored else f"*not restored*: {change.why_not}"
-    if change.restorer and not change.for_libraries:
+    if change.built_in:
+        runner += " by jax-compat's own functions, with no patch"
+    elif change.restorer and PATCHES[change.name].callers == "program":
         runner += ", but not for libraries"
     cells = [change.name, change.changed, " ".join(what), runner, change.advice]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
@@ -87,7 +91,7 @@ def page():
     lines = [INTRODUCTION]
     for topic, changes in CHANGE_TOPICS.items():
         lines += [f"## {topic}\n", "| Name | Changed | What | Runner | Without it |\n|-|-|-|-|-|"]
-        lines += [*map(row, sorted(changes, key=lambda change: Version(change.changed))), ""]
+        lines += [*map(line, sorted(changes, key=lambda change: Version(change.changed))), ""]
     flags = sum(len(names.split()) for names in REMOVED_FLAGS.values())
     return "\n".join([*lines, AROUND.format(flags=flags)])
 

@@ -1,39 +1,45 @@
-"""Writes supported-names.md from the table of moves: python docs/supported_names.py"""
+"""Writes supported-names.md from the catalog: python docs/supported_names.py"""
 
 from pathlib import Path
 
 from compat._moves import TOPICS
+from compat._revival.registry import PATCHES
 
 PAGE = Path(__file__).with_name("supported-names.md")
 INTRODUCTION = """\
 # Supported names
 
-Generated from the table of moves in `compat/_moves/` by `python docs/supported_names.py`.
+Generated from the catalog in `compat/_moves/` by `python docs/supported_names.py`.
 
-The [runner](runner.md) puts each name back, unless the installed release still serves it
-faithfully. A name marked *not revived* raises an error that gives its advice.
-[`fix`](scan-and-fix.md) writes the replacement where there is one. *Removed* counts the releases
-of the name's own library, and is empty for a name that still exists but has changed.
+The [runner](runner.md) restores each name, unless the installed release still serves it
+faithfully. The first column is the id of its [patch](patches.md). A name marked *not restored*
+raises an error that gives its advice. [`fix`](scan-and-fix.md) writes the replacement where there
+is one. *Removed* counts the releases of the name's own library, and is empty for a name that still
+exists but has changed. *`--as`* gives the versions that get the patch, and is empty if all do.
 """
 
 
-def row(move):
-    replacement = move.native or move.stand_in
+def line(entry):
+    replacement, patch = entry.native or entry.stand_in, PATCHES.get(entry.old)
     notes = [
         f"`{replacement}`" if replacement else "",
-        "" if move.revived else "*not revived*",
-        f"revived only with `--as` below {move.restored_below}" if move.restored_below else "",
-        move.advice.replace("|", "\\|"),
+        "" if entry.revived else "*not restored*",
+        entry.advice.replace("|", "\\|"),
     ]
-    kind = f" ({move.kind})" if move.kind in ("module", "option") else ""
-    return f"| `{move.old}`{kind} | {move.removed or ''} | {'; '.join(filter(None, notes))} |"
+    cells = [
+        f"`{entry.old}`" + (f" ({entry.kind})" if entry.kind in ("module", "option") else ""),
+        entry.removed or "",
+        patch.written_for.replace("<", "below ") if patch else "",
+        "; ".join(filter(None, notes)),
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def page():
     lines = [INTRODUCTION]
-    for topic, moves in TOPICS.items():
-        lines += [f"## {topic}\n", "| Old | Removed | Now |\n|-|-|-|"]
-        lines += [*map(row, sorted(moves, key=lambda move: move.old.lower())), ""]
+    for topic, entries in TOPICS.items():
+        lines += [f"## {topic}\n", "| Old | Removed | `--as` | Now |\n|-|-|-|-|"]
+        lines += [*map(line, sorted(entries, key=lambda entry: entry.old.lower())), ""]
     return "\n".join(lines)
 
 

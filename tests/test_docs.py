@@ -37,6 +37,11 @@ def test_the_page_of_changed_behaviour_follows_the_table():
     assert generator["page"]() == PAGES[ROOT / "docs/changed-behaviour.md"]
 
 
+def test_the_table_of_patches_follows_their_records():
+    generator = runpy.run_path(str(ROOT / "docs/patch_table.py"))
+    assert generator["page"]() == PAGES[ROOT / "docs/patches.md"]
+
+
 def test_the_table_of_old_libraries_follows_the_results(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "downstream/libraries")
     generator = runpy.run_path(str(ROOT / "downstream/libraries/table.py"))

@@ -31,7 +31,7 @@ LAYERS = [
     ["_lowering"],
     ["_resources"],
     ["_seam"],
-    ["_errors", "_interruption", "_settings", "stdlib"],
+    ["_errors", "_former_names", "_interruption", "_settings", "stdlib"],
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 WITHOUT_JAX = {

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._environments.record import recorded_version
 from .._revival.installation import parse_version, selection_for
-from .._revival.program import Program
+from .._revival.program import UserProgram
 from .._revival.report import listing
 from .._settings import CHUNK_SIZE_VARIABLE, DEFAULT_VERSION, VERSION_VARIABLE, WITHOUT_VARIABLE
 
@@ -80,11 +80,11 @@ def parse_count(text: str) -> int:
     return int(text)
 
 
-def program_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> Program:
+def program_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> UserProgram:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         parser.error("give a script to run, or -m and a module")
-    return Program(tuple(command), arguments.is_module, arguments.devices)
+    return UserProgram(tuple(command), arguments.is_module, arguments.devices)
 
 
 def version_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> str:

@@ -1,4 +1,4 @@
-"""The table of moves: every removed name and changed behaviour. Imports no JAX."""
+"""The catalog: every removed name and changed behaviour. Imports no JAX."""
 
 from .change import Callers, Change, Sign
 from .move import Form, Kind, Move

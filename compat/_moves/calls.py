@@ -1,6 +1,6 @@
 """Keywords and forms of argument that functions which still exist no longer take.
 
-A keyword with neither a new name nor a stand-in never changed the result, and is dropped.
+A keyword with neither a new name nor a function of ours never changed the result, and is dropped.
 """
 
 from .move import Form, form_rows, keyword_rows

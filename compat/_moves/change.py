@@ -1,4 +1,4 @@
-"""One row of the table for a behaviour that changed: the same code, with another result."""
+"""The catalog's entry for a behaviour that changed: the same code, with another result."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -63,7 +63,7 @@ class Change:
     advice: str
     #: The function that brings it back, as `module:name` under `_revival/patches`.
     restorer: str | None = None
-    #: Whether the part of the package that it concerns follows `--as` by itself, with no restorer.
+    #: Whether the part of the package that it concerns follows `--as` by itself, with no patch.
     built_in: bool = False
     #: Where it is not restored, the reason.
     why_not: str = ""

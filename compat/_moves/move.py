@@ -1,4 +1,4 @@
-"""One row of the table of moves."""
+"""The catalog's entry for a removed name."""
 
 import sys
 from dataclasses import dataclass
@@ -83,6 +83,10 @@ class Move:
     #: For LISTS: how many leading arguments are arrays; None if all are.
     array_count: int | None = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An initializer that release 0.2.0 pickled by value holds an entry of its own."""
+        vars(self).update(state, ours=state.get("ours", state.get("stand_in")))
+
     @property
     def old(self) -> str:
         """The row's name in messages and docs, such as `jax.numpy.clip(a_min=)`."""
@@ -122,7 +126,7 @@ class Move:
 
 
 def rows(path: str, names: str, **fields: Any) -> list[Move]:
-    """One row for each of the space-separated names, which fill `{}` in `path` and the fields."""
+    """One entry for each of the space-separated names, which fill `{}` in `path` and the fields."""
 
     def fill(value: Any, name: str) -> Any:
         return value.replace("{}", name) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""The rows of the table of moves, gathered by topic."""
+"""The entries of the catalog, gathered by topic."""
 
 from . import (
     arrays,

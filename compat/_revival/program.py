@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Program:
+class UserProgram:
     #: The script or module, and its arguments.
     command: tuple[str, ...]
     is_module: bool

@@ -44,7 +44,9 @@ class _Alias(MetaPathFinder, Loader):
             return None
         found = find_after(self, name, path)
         if within:
-            return ModuleSpec(name, self) if _is_this_package(found) else found
+            is_former = not found and f"{PACKAGE}.{within}" in sys.modules  # and has no file
+            is_ours = is_former and sys.modules.get(top) is sys.modules[PACKAGE]
+            return ModuleSpec(name, self) if is_ours or _is_this_package(found) else found
         if found and found.origin and not _is_this_package(found):
             return found
         # Python prefers our package even to a folder without `__init__.py` that comes first.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .._environments.record import how_to_add
-from .._revival.program import Program
+from .._revival.program import UserProgram
 from . import report
 from .closeness import Tolerances
 from .errors import VerifyError
@@ -17,7 +17,7 @@ from .verification import verify
 
 
 def run_both_sides(
-    arguments: argparse.Namespace, program: Program, version: str, scratch: Path
+    arguments: argparse.Namespace, program: UserProgram, version: str, scratch: Path
 ) -> int:
     """The exit code."""
     notes: list[str] = []
@@ -41,7 +41,7 @@ def run_both_sides(
 
 
 def _old_side(
-    arguments: argparse.Namespace, program: Program, version: str, output: Path, notes: list[str]
+    arguments: argparse.Namespace, program: UserProgram, version: str, output: Path, notes: list[str]
 ) -> Recording:
     if arguments.against:
         return read_recording(arguments.against).first(arguments.calls)

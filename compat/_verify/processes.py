@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .._interruption import adopting_orphans
-from .._revival.program import Program
+from .._revival.program import UserProgram
 from .recording import Recording, read_recording
 
 RECORDER = Path(__file__).with_name("recorder.py")
@@ -31,7 +31,7 @@ def count_devices() -> int | None:
     return None if asked.returncode else int(asked.stdout.split()[-1])
 
 
-def record_old(program: Program, python: Path, output: Path, calls: int | None) -> Recording:
+def record_old(program: UserProgram, python: Path, output: Path, calls: int | None) -> Recording:
     options = {"--output": output, "--devices": program.devices, "--calls": calls}
     given = [f"{name}={value}" for name, value in options.items() if value]
     command = [str(python), str(RECORDER), *given, *["-m"] * program.is_module, *program.command]
@@ -39,7 +39,7 @@ def record_old(program: Program, python: Path, output: Path, calls: int | None) 
 
 
 def record_new(
-    program: Program, version: str, output: Path, calls: int, noted: list[str], maps: Sequence[str]
+    program: UserProgram, version: str, output: Path, calls: int, noted: list[str], maps: Sequence[str]
 ) -> Recording:
     options = dict(version=version, output=str(output), calls=calls, noted=noted, maps=maps)
     script = RECORDER.with_name("under_runner.py")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from .._revival.program import Program
+from .._revival.program import UserProgram
 from .._settings import SHARD_MAP_FROM
 from .causes import causes_of, functions_to_note
 from .closeness import Tolerances
@@ -15,7 +15,7 @@ from .verdict import Outcome, Verdict
 
 
 def verify(
-    program: Program,
+    program: UserProgram,
     old: Recording,
     version: str,
     tolerances: Tolerances,

@@ -138,7 +138,7 @@ BUILT_ON = {
     "with_sharding_constraint": {transformed_pjit},
 }
 #: `install` goes on without these, and says so.
-WANTED_BY_INSTALL = {"ArrayImpl", "config._value_holders"}
+WANTED_BY_INSTALL = {"ArrayImpl", "config._value_holders", "xla_client.Client"}
 WANTED_BY_INSTALL |= {"DeviceAssignmentMismatchError", "_pjit_call_impl_python"}
 
 

@@ -1,1 +1,1 @@
-"""The rows for changed behaviour, one module for each topic."""
+"""The entries for changed behaviour, one module for each topic."""

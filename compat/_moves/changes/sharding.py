@@ -38,7 +38,7 @@ ROWS = [
            advice="pass a copy", restorer="meshes:devices_are_copied",
            example="(lambda d: (Mesh(d, ['new']).size, d.flags.writeable))"
                    "(np.array(jax.devices()))"),
-    # The next row's restorer leaves the types to this one's.
+    # The next entry's patch leaves the types to this one's.
     Change("abstract-axes-are-auto", "0.11.1", since="0.4.32",
            old="the axes of an `AbstractMesh` left layouts to the compiler",
            new="they are Explicit", advice="pass `axis_types=(AxisType.Auto,) * n`",

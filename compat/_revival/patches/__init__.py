@@ -45,7 +45,8 @@ OWN_PATCHES = [
           "a later JAX may switch on other sampling algorithms by default",
           "set those options yourself"),
 
-    Patch("old-pickles", "jax._src", "pickles:accept_other_releases",
+    Patch("old-pickles", "jax.Array jax.ShapeDtypeStruct jax.sharding.PartitionSpec",
+          "pickles:accept_other_releases",
           "pickles of arrays, keys and specs name private parts of the JAX that wrote them",
           _SAVE_AGAIN, is_observed=False),
     Patch("pickled-dtypes",

@@ -33,14 +33,15 @@ def admit_tracers(today: Callable) -> Any:
 
 
 def device_assignment(patcher: Patcher) -> None:
-    def get_default_device_assignment(client: Any, replicas: int, partitions: Any = None) -> list:
-        patcher.record()
-        devices, width = client.devices(), partitions or 1
-        if (count := replicas * width) > len(devices):
-            raise ValueError(f"{count} devices were asked for, but there are {len(devices)}")
-        if partitions is None:
-            return devices[:replicas]
-        return [devices[start : start + width] for start in range(0, count, width)]
-
     require(Client)
-    patcher.set(Client, "get_default_device_assignment", get_default_device_assignment)
+    patcher.set(Client, "get_default_device_assignment", patcher.recording(_assignment))
+
+
+def _assignment(client: Any, replicas: int, partitions: int | None = None) -> list:
+    """In the order in which pmap takes the devices."""
+    devices, width = client.devices(), partitions or 1
+    if (count := replicas * width) > len(devices):
+        raise ValueError(f"{count} devices were asked for, but there are {len(devices)}")
+    if partitions is None:
+        return devices[:replicas]
+    return [devices[start : start + width] for start in range(0, count, width)]
