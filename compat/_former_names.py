@@ -8,7 +8,6 @@ from typing import Any
 
 #: For each former module, its names and the `module:name` that each has now.
 _FORMER = {
-    "_moves.move": {"Move": "_moves:Removal", "Form": "_moves:Form"},
     "_revival.behaviours": {},
     "_revival.behaviours.transforms": {"_GivenNumpy": "_revival.patches.transforms:_GivenNumpy"},
     "_revival.forms": {"_has_named_shape": "_revival.patches.old_calls:_has_named_shape"},

@@ -41,7 +41,11 @@ def run_both_sides(
 
 
 def _old_side(
-    arguments: argparse.Namespace, program: UserProgram, version: str, output: Path, notes: list[str]
+    arguments: argparse.Namespace,
+    program: UserProgram,
+    version: str,
+    output: Path,
+    notes: list[str],
 ) -> Recording:
     if arguments.against:
         return read_recording(arguments.against).first(arguments.calls)

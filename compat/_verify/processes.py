@@ -39,7 +39,12 @@ def record_old(program: UserProgram, python: Path, output: Path, calls: int | No
 
 
 def record_new(
-    program: UserProgram, version: str, output: Path, calls: int, noted: list[str], maps: Sequence[str]
+    program: UserProgram,
+    version: str,
+    output: Path,
+    calls: int,
+    noted: list[str],
+    maps: Sequence[str],
 ) -> Recording:
     options = dict(version=version, output=str(output), calls=calls, noted=noted, maps=maps)
     script = RECORDER.with_name("under_runner.py")

@@ -9,15 +9,14 @@ import pkgutil
 import re
 import shutil
 import sys
-import warnings
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 from pathlib import Path
-from types import ModuleType
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from packaging.version import Version
 
 import compat
 from compat._revival import patcher
@@ -48,9 +47,11 @@ def libraries(monkeypatch):
         "transformers": "",
     }
     for name, source in models.items():
-        monkeypatch.setitem(sys.modules, name, ModuleType(name))
+        monkeypatch.setitem(sys.modules, name, module_from_spec(ModuleSpec(name, None)))
         exec(source, vars(sys.modules[name]))
-    for name in {name for patch in PATCHES.values() if patch.alters for name in patch.modules.split()}:
+    for name in {
+        name for patch in PATCHES.values() if patch.alters for name in patch.modules.split()
+    }:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
 
@@ -61,7 +62,8 @@ def attempt(function, *arguments):
 
 
 def binds(function):
-    return type("Holder", (), {"kept": function})().kept is not function
+    holder = type("Holder", (), {"kept": function})()
+    return attempt(getattr, holder, "kept") is not function  # a builtin method refuses the holder
 
 
 def survives_pickling(function):
@@ -69,7 +71,8 @@ def survives_pickling(function):
 
 
 def traits(function):
-    return getattr(function, "__name__", None), attempt(inspect.signature, function), binds(function)
+    name = getattr(function, "__name__", None)
+    return name, attempt(inspect.signature, function), binds(function)
 
 
 @pytest.mark.parametrize("version", ["0.2.12", "0.4.13", "0.4.34"])
@@ -91,8 +94,8 @@ def test_patched_functions_keep_their_traits_and_are_put_back(version, libraries
 
     monkeypatch.setattr(patcher.Edits, "_remember", spy)
     selection = selection_for(version, devices=8)
-    installer.select(selection)
     try:
+        installer.select(selection)
         wanted = {p.effect for p in selection.listed() if p.alters and p.modules in sys.modules}
         assert wanted <= {effect for effect, _ in installer.applied}
         assert len(functions) > 40
@@ -105,7 +108,9 @@ def test_patched_functions_keep_their_traits_and_are_put_back(version, libraries
             assert survives_pickling(now) or not could_be_pickled, (owner, name)
     finally:
         compat.uninstall()
-    changed = [(o, name) for o, name, was in stored.values() if vars(o).get(name, ABSENT) is not was]
+    changed = [
+        (o, name) for o, name, was in stored.values() if vars(o).get(name, ABSENT) is not was
+    ]
     assert changed == [] and not installer.applied
 
 
@@ -192,7 +197,9 @@ def test_the_list_needs_no_script_and_no_jax(python):
     old, new = ids("--as=0.2.12", "--without-patch=t-draws"), ids("--as=0.12.2")
     assert {"take-clips", "jax.soft_pmap"} <= old and not {"t-draws", "device-count"} & old
     assert "jax.soft_pmap" in new and not new & BEHAVIOURS.keys()
-    assert "  take-clips [jax.numpy.take, jax.Array.take]: before JAX 0.3.8" in listed("--as=0.2.12")
+    assert "  take-clips [jax.numpy.take, jax.Array.take]: before JAX 0.3.8" in listed(
+        "--as=0.2.12"
+    )
 
 
 def test_a_patch_is_off_in_children_too(run, write):

@@ -15,7 +15,8 @@ def hide_handler(patcher: Patcher, today: Callable, *args: Any, **kwargs: Any) -
     handler = today(*args, **kwargs)
     if handler is not on_sigterm:
         return handler
-    if _usage.is_among(sys._getframe(), "outside JAX"):  # the runner asks too, as it ends
+    # The command itself asks too, as it ends.
+    if not str(_usage.caller().f_globals.get("__name__")).endswith("._interruption"):
         patcher.record()
     return signal.SIG_DFL
 
