@@ -1,4 +1,4 @@
-"""One row of the table of moves."""
+"""The catalog's entry for a removed name."""
 
 import sys
 from dataclasses import dataclass
@@ -19,8 +19,8 @@ _TITLES = {
 class Form(Enum):
     """A form of argument that a living function no longer takes. The value is only a label.
 
-    `_revival/forms.py` adapts each in a running call, and `_migration/checks/argument_forms.py`
-    recognises those that show in source.
+    `_revival/patches/old_calls.py` adapts each in a running call, and
+    `_migration/checks/argument_forms.py` recognises those that show in source.
     """
 
     BRACES = "braces"
@@ -67,6 +67,9 @@ class Move:
     #: For a behaviour that newer code would trip over: `install` restores it only for versions of
     #: JAX below this one.
     restored_below: str | None = None
+    #: For an old call that JAX took for longer than `removed` says, with a warning or with a value
+    #: that means nothing, and for one of another library: the first `--as` that needs no patch.
+    accepted_until: str | None = None
 
     #: For the kind "keyword": which one, and whether `fix` may delete it and do nothing more.
     keyword: str = ""
@@ -79,6 +82,10 @@ class Move:
     keyword_only: tuple[str, ...] = ()
     #: For LISTS: how many leading arguments are arrays; None if all are.
     array_count: int | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An initializer that release 0.2.0 pickled by value holds an entry of its own."""
+        vars(self).update(state, ours=state.get("ours", state.get("stand_in")))
 
     @property
     def old(self) -> str:
@@ -119,7 +126,7 @@ class Move:
 
 
 def rows(path: str, names: str, **fields: Any) -> list[Move]:
-    """One row for each of the space-separated names, which fill `{}` in `path` and the fields."""
+    """One entry for each of the space-separated names, which fill `{}` in `path` and the fields."""
 
     def fill(value: Any, name: str) -> Any:
         return value.replace("{}", name) if isinstance(value, str) else value
