@@ -8,8 +8,8 @@ from pathlib import Path
 import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
-from compat._environments import old_jax
-from compat._environments.errors import SetupError
+from compat._commands.setup.errors import SetupError
+from compat._commands.verify import old_jax
 
 #: The last release of each JAX series.
 MATRIX = ["0.4.38", "0.5.3", "0.6.2", "0.7.2", "0.8.3", "0.9.2", "0.10.2", "0.11.2", "0.12.2"]
@@ -139,11 +139,11 @@ def record(session):
     """Store anew what the tests' old-style programs give under the real old releases."""
     pythons = [old_python(session, release) for release in OLD]
     session.run(sys.executable, "tests/recorded/record.py", *pythons)
-    Path("tests/revival/old_idioms.json").unlink(missing_ok=True)
+    Path("tests/runtime/old_idioms.json").unlink(missing_ok=True)
     for python in pythons:
-        session.run(python, "tests/revival/old_idioms.py")
-        session.run(python, "tests/revival/old_pickles/write.py")
-    session.run(sys.executable, "tests/revival/old_behaviours.py", *pythons)
+        session.run(python, "tests/runtime/old_idioms.py")
+        session.run(python, "tests/runtime/old_pickles/write.py")
+    session.run(sys.executable, "tests/runtime/old_behaviours.py", *pythons)
 
 
 @nox.session(python=False)
@@ -153,7 +153,7 @@ def record_gptj(session):
         session.error("Give the path of a checkout of mesh-transformer-jax after `--`.")
     python = old_python(session, "0.2.12", suffix="-gptj")
     session.run(python, "-m", "pip", "install", "-q", *GPTJ_ON_0_2_12.split())
-    session.run(python, "downstream/drivers/record_gptj.py", *given_paths(session))
+    session.run(python, "tests/downstream/drivers/record_gptj.py", *given_paths(session))
 
 
 @nox.session(python=python_for(NEWEST))
@@ -168,18 +168,19 @@ def verify(session):
 
 @nox.session(python=python_for(NEWEST))
 def conformance(session):
-    """Run JAX's own old tests. Takes a checkout of JAX at tag jax-v0.3.17."""
+    """Run JAX's own old tests. Takes a checkout at jax-v0.3.17, jax-v0.4.30 or jax-v0.5.3."""
     install(session, "absl-py")
-    session.run("python", "-m", "conformance", *given_paths(session))
+    with session.chdir("tests"):
+        session.run("python", "-m", "conformance", *given_paths(session))
 
 
 @nox.session
 @nox.parametrize("python,jax", [nox.param(python_for(NEWEST), v, id=v) for v in (OLDEST, NEWEST)])
 def libraries(session, jax):
     """Hold old Flax, Haiku, Optax and Chex against recorded losses, and write the support table."""
-    install(session, "-r", "downstream/libraries/requirements.txt", jax=jax)
+    install(session, "-r", "tests/downstream/libraries/requirements.txt", jax=jax)
     folder = session.cache_dir / "libraries"
-    session.run("python", "downstream/libraries/run.py", "check", folder, *session.posargs)
+    session.run("python", "tests/downstream/libraries/run.py", "check", folder, *session.posargs)
 
 
 @nox.session(python=python_for(NEWEST))
@@ -189,24 +190,24 @@ def record_libraries(session):
     holders = {"0.2.12": "0.2.12", "0.3.17": "0.3.17", "3.11": "0.4.30"}  # the last for its Python
     old = [f"--old={name}={old_python(session, release)}" for name, release in holders.items()]
     arguments = ["record", session.cache_dir / "libraries", *session.posargs]
-    session.run("python", "downstream/libraries/run.py", *arguments, *old)
+    session.run("python", "tests/downstream/libraries/run.py", *arguments, *old)
 
 
 @nox.session(python=python_for(NEWEST))
 def ray(session):
     """Test that the workers of a real Ray, on loopback, are revived."""
     install(session, "pytest", "pytest-timeout", "ray==2.31.0")
-    session.run("pytest", "-q", "downstream/test_ray.py", *session.posargs)
+    session.run("pytest", "-q", "tests/downstream/test_ray.py", *session.posargs)
 
 
 @nox.session(python=python_for(NEWEST))
 def downstream(session):
     """Run other people's unedited code. Takes a folder of checkouts."""
-    install(session, "-r", "downstream/requirements.txt", "uv", "pyyaml")
+    install(session, "-r", "tests/downstream/requirements.txt", "uv", "pyyaml")
     names = session.posargs[1:]
     if not names or "mesh-transformer-jax" in names:  # gigabytes, which the others do not need
-        install(session, "-r", "downstream/drivers/gptj/requirements.txt")
-    session.run("python", "downstream/run.py", *given_paths(session))
+        install(session, "-r", "tests/downstream/drivers/gptj/requirements.txt")
+    session.run("python", "tests/downstream/run.py", *given_paths(session))
 
 
 @nox.session(python=python_for(NEWEST))

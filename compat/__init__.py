@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from . import _former_names  # noqa: F401
 
 if TYPE_CHECKING:
-    from ._arrays import (
+    from ._engine.arrays import (
         GlobalDeviceArray,
         MeshPspecSharding,
         PositionalSharding,
@@ -19,17 +19,13 @@ if TYPE_CHECKING:
         device_put_sharded,
         sharded_jit,
     )
-    from ._errors import (
-        JAXTypeError,
-        VaryingResultWarning,
-    )
-    from ._maps import AUTO, FROM_GDA, with_sharding_constraint
-    from ._maps.pjit import pjit
-    from ._maps.pmap import pmap
-    from ._maps.shard_map import shard_map
-    from ._maps.soft_pmap import soft_pmap
-    from ._maps.xmap import xmap
-    from ._named import (
+    from ._engine.maps import AUTO, FROM_GDA, with_sharding_constraint
+    from ._engine.maps.pjit import pjit
+    from ._engine.maps.pmap import pmap
+    from ._engine.maps.shard_map import shard_map
+    from ._engine.maps.soft_pmap import soft_pmap
+    from ._engine.maps.xmap import xmap
+    from ._engine.named import (
         NamedShape,
         as_named_shape,
         grad,
@@ -40,9 +36,9 @@ if TYPE_CHECKING:
         vjp,
         xeinsum,
     )
-    from ._named.einsum import einsum
-    from ._named.pdot import pdot
-    from ._resources import (
+    from ._engine.named.einsum import einsum
+    from ._engine.named.pdot import pdot
+    from ._engine.resources import (
         EMPTY_ENV,
         Mesh,
         PartitionSpec,
@@ -52,25 +48,29 @@ if TYPE_CHECKING:
         serial_loop,
         thread_resources,
     )
-    from ._revival import (
+    from ._errors import (
+        JAXTypeError,
+        VaryingResultWarning,
+    )
+    from ._runtime.installation import (
         install,
         load_ipython_extension,
         uninstall,
         unload_ipython_extension,
     )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
-    "._arrays": "GlobalDeviceArray MeshPspecSharding PositionalSharding ShardedDeviceArray "
+    "._engine.arrays": "GlobalDeviceArray MeshPspecSharding PositionalSharding ShardedDeviceArray "
     "device_put_replicated device_put_sharded sharded_jit",
-    "._errors": "JAXTypeError VaryingResultWarning",
-    "._maps": "AUTO FROM_GDA pjit pmap shard_map soft_pmap with_sharding_constraint xmap",
-    "._named": "NamedShape as_named_shape einsum grad pargmax pargmin pdot pgather "
+    "._engine.maps": "AUTO FROM_GDA pjit pmap shard_map soft_pmap with_sharding_constraint xmap",
+    "._engine.named": "NamedShape as_named_shape einsum grad pargmax pargmin pdot pgather "
     "value_and_grad vjp xeinsum",
-    "._resources": "EMPTY_ENV Mesh PartitionSpec ResourceEnv SerialLoop mesh serial_loop "
+    "._engine.resources": "EMPTY_ENV Mesh PartitionSpec ResourceEnv SerialLoop mesh serial_loop "
     "thread_resources",
-    "._revival": "install load_ipython_extension uninstall unload_ipython_extension",
+    "._errors": "JAXTypeError VaryingResultWarning",
+    "._runtime.installation": "install load_ipython_extension uninstall unload_ipython_extension",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 _SUBMODULES = ("global_device_array", "legacy", "maps", "nn", "random", "stdlib")

@@ -34,10 +34,10 @@ class _Decider:
     def _decide(self) -> None:
         if _finds_todays_jax() == self._is_patched:
             return
-        from ._revival import runner, uninstall
+        from ._runtime import installation, runner
 
         if self._is_patched:
-            uninstall()
+            installation.uninstall()
         else:
             runner.prepare_child(self._version)
             sys.meta_path.remove(self)

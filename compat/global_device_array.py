@@ -1,7 +1,7 @@
 """The names of the old `jax.experimental.global_device_array` module."""
 
-from ._arrays.global_device_array import GlobalDeviceArray
-from ._arrays.shards import (
+from ._engine.arrays.global_device_array import GlobalDeviceArray
+from ._engine.arrays.shards import (
     Device,
     Index,
     MeshAxes,

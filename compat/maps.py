@@ -3,9 +3,8 @@
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
-from ._errors import JAXTypeError
-from ._maps import soft_pmap, xmap
-from ._resources import (
+from ._engine.maps import soft_pmap, xmap
+from ._engine.resources import (
     EMPTY_ENV,
     Mesh,
     ResourceEnv,
@@ -14,6 +13,7 @@ from ._resources import (
     serial_loop,
     thread_resources,
 )
+from ._errors import JAXTypeError
 
 __all__ = [
     "EMPTY_ENV",

@@ -15,8 +15,8 @@ from jax.random import randint as _randint
 from jax.random import truncated_normal as _truncated_normal
 from jax.random import uniform as _uniform
 
-from ._named.forwarding import forward_to
-from ._named.shape import NamedShape
+from ._engine.named.forwarding import forward_to
+from ._engine.named.shape import NamedShape
 
 __all__ = ["bernoulli", "normal", "randint", "truncated_normal", "uniform"]
 __getattr__ = forward_to(jax.random)

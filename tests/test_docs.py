@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import compat
-from compat._cli import main
+from compat._commands import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -28,28 +28,28 @@ def test_examples_run_and_their_assertions_hold(page):
 
 
 def test_the_page_of_supported_names_follows_the_table():
-    generator = runpy.run_path(str(ROOT / "docs/supported_names.py"))
+    generator = runpy.run_path(str(ROOT / "tools/supported_names.py"))
     assert generator["page"]() == PAGES[ROOT / "docs/supported-names.md"]
 
 
 def test_the_page_of_changed_behaviour_follows_the_table():
-    generator = runpy.run_path(str(ROOT / "docs/changed_behaviour.py"))
+    generator = runpy.run_path(str(ROOT / "tools/changed_behaviour.py"))
     assert generator["page"]() == PAGES[ROOT / "docs/changed-behaviour.md"]
 
 
 def test_the_table_of_patches_follows_their_records():
-    generator = runpy.run_path(str(ROOT / "docs/patch_table.py"))
+    generator = runpy.run_path(str(ROOT / "tools/patch_table.py"))
     assert generator["page"]() == PAGES[ROOT / "docs/patches.md"]
 
 
 def test_the_table_of_old_libraries_follows_the_results(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "downstream/libraries")
-    generator = runpy.run_path(str(ROOT / "downstream/libraries/table.py"))
+    monkeypatch.syspath_prepend(ROOT / "tests/downstream/libraries")
+    generator = runpy.run_path(str(ROOT / "tests/downstream/libraries/table.py"))
     assert generator["page"]() == PAGES[ROOT / "docs/libraries.md"]
 
 
 def test_the_api_reference_follows_the_docstrings():
-    generator = runpy.run_path(str(ROOT / "docs/api_reference.py"))
+    generator = runpy.run_path(str(ROOT / "tools/api_reference.py"))
     assert [head for _, head, text in generator["entries"]() if not text] == []
     assert generator["page"]() == PAGES[ROOT / "docs/api.md"]
 

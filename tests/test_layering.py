@@ -13,40 +13,47 @@ import compat
 
 PACKAGE = Path(compat.__file__).parent
 
-#: A part may import only from the lines below its own.
+#: A part may import only from the lines below its own. A module is in the longest part that fits.
 LAYERS = [
     ["__main__"],
-    ["_cli"],
-    ["_port"],
-    ["_verify"],
-    ["__init__", "_child"],
-    ["_environments", "_migration", "_revival"],
+    ["_commands"],
+    ["_commands.port"],
+    ["_commands.verify"],
+    ["_commands.setup", "_commands.scan_and_fix"],
+    ["_commands.run"],
+    ["_commands.environment_record"],
+    ["", "_child"],
+    ["_runtime"],
     ["legacy"],
-    ["_config"],
-    ["_moves", "_usage"],
+    ["_runtime.config"],
+    ["_catalog", "_runtime.usage"],
     ["nn"],
     ["global_device_array", "maps", "random"],
-    ["_maps"],
-    ["_arrays", "_named"],
-    ["_lowering"],
-    ["_resources"],
-    ["_seam"],
+    ["_engine", "_engine.maps"],
+    ["_engine.arrays", "_engine.named"],
+    ["_engine.lowering"],
+    ["_engine.resources"],
+    ["_jax"],
     ["_errors", "_former_names", "_interruption", "_settings", "stdlib"],
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
-WITHOUT_JAX = {
-    "_environments",
+WITHOUT_JAX = {"_catalog", "_commands.scan_and_fix", "_commands.setup", "_runtime.usage"}
+WITHOUT_JAX |= {
+    "_commands.environment_record",
+    "_commands.run",
     "_interruption",
-    "_migration",
-    "_moves",
     "_settings",
-    "_usage",
     "stdlib",
 }
+NEEDING_JAX = ("_engine", "_jax", "_runtime.config", "legacy", "nn", "maps", "random", "global_")
+
+
+def part_holding(path):
+    return max((part for part in DEPTH if f"{path}.".startswith(f"{part}.")), key=len, default="")
 
 
 def part_of(file):
-    return file.relative_to(PACKAGE).parts[0].removesuffix(".py")
+    return part_holding(".".join(file.relative_to(PACKAGE).with_suffix("").parts))
 
 
 def nodes_in(part):
@@ -73,12 +80,13 @@ def imports_of(part):
 def parts_imported_by(part):
     for where, path in imports_of(part):
         if path.startswith("compat."):
-            name = path.split(".")[1]
-            yield where, name if name in DEPTH else "__init__"
+            yield where, part_holding(path.removeprefix("compat."))
 
 
 def test_every_part_has_a_layer():
-    assert set(map(part_of, PACKAGE.rglob("*.py"))) == set(DEPTH)
+    files = [*PACKAGE.rglob("*.py")]
+    assert set(map(part_of, files)) == set(DEPTH)
+    assert [file for file in files if not part_of(file)] == [PACKAGE / "__init__.py"]
 
 
 @pytest.mark.parametrize("part", DEPTH)
@@ -87,15 +95,15 @@ def test_imports_point_down(part):
     assert [(where, other) for where, other in others if DEPTH[other] <= DEPTH[part]] == []
 
 
-@pytest.mark.parametrize("part", [part for part in DEPTH if part != "_seam"])
-def test_only_the_seam_touches_private_jax(part):
+@pytest.mark.parametrize("part", [part for part in DEPTH if part != "_jax"])
+def test_only_the_jax_layer_touches_private_jax(part):
     touches = [where for where, path in imports_of(part) if re.match(r"jax\.(.*\.)?_|jaxlib", path)]
     for file, node in nodes_in(part):
         match node:
             case ast.Attribute(attr="_src"):
                 touches.append(place(file, node))
-            # The table names the private paths of old releases.
-            case ast.Constant(value=str(text)) if "jax._src" in text and part != "_moves":
+            # The catalog names the private paths of old releases.
+            case ast.Constant(value=str(text)) if "jax._src" in text and part != "_catalog":
                 touches.append(place(file, node))
     assert touches == []
 
@@ -103,13 +111,13 @@ def test_only_the_seam_touches_private_jax(part):
 @pytest.mark.parametrize("part", sorted(WITHOUT_JAX))
 def test_part_imports_no_jax(part):
     assert not {path.partition(".")[0] for _, path in imports_of(part)} & {"jax", "jaxlib", "numpy"}
-    assert {other for _, other in parts_imported_by(part)} <= WITHOUT_JAX
+    assert not [other for _, other in parts_imported_by(part) if other.startswith(NEEDING_JAX)]
 
 
 def test_fix_runs_where_jax_cannot_be_imported():
     program = (
         "import sys; sys.modules['jax'] = sys.modules['numpy'] = None;"
-        "from compat._cli import main; sys.exit(main(['fix', '-']))"
+        "from compat._commands import main; sys.exit(main(['fix', '-']))"
     )
     fixed = subprocess.check_output(
         [sys.executable, "-c", program],

@@ -14,8 +14,8 @@ import warnings
 from pathlib import Path
 from types import ModuleType
 
-from compat._moves import moves_of
-from compat._seam import deprecated_names
+from compat._catalog import removals_of
+from compat._jax import deprecated_names
 
 #: Compilers for accelerators and bridges to other frameworks, which jax-compat does not revive.
 OUT_OF_SCOPE = {"jax2tf", "mosaic", "pallas", "tools"}
@@ -54,7 +54,11 @@ def record(package="jax"):
 
 def vanished(recorded):
     """The paths that are gone and have no row. A module that is gone stands for its names."""
-    rows = {move.path for move in moves_of("module", "name") if move.removed or move.replaces}
+    rows = {
+        removal.path
+        for removal in removals_of("module", "name")
+        if removal.removed or removal.replaces
+    }
     gone = []
     for module_name, names in recorded.items():
         if module := load(module_name):

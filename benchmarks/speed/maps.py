@@ -16,7 +16,7 @@ else:
 
     from compat import mesh as enter_mesh
     from compat import xmap
-    from compat._seam import shard_map
+    from compat._jax import shard_map
 
 __all__ = ["IS_OLD", "enter_mesh", "grid", "hand_port", "place", "xmap"]
 

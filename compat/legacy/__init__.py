@@ -3,10 +3,10 @@
 They work without `install`. `jax-compat fix` rewrites old names to these.
 """
 
-from .._config import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
-from .._named import as_named_shape
-from .._seam import ArrayImpl as DeviceArray
-from .._seam.pickles import reconstruct_array
+from .._engine.named import as_named_shape
+from .._jax import ArrayImpl as DeviceArray
+from .._jax.pickles import reconstruct_array
+from .._runtime.config import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
 from . import (
     explicit_sharding,
     hijax,

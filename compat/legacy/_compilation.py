@@ -11,10 +11,10 @@ import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 from jax.sharding import PartitionSpec
 
-from .._maps.shard_map import shard_map as old_shard_map
-from .._seam import shard_map as todays_shard_map
-from .._seam import x64_context
-from .._seam.backends import with_tuple_of_arguments
+from .._engine.maps.shard_map import shard_map as old_shard_map
+from .._jax import shard_map as todays_shard_map
+from .._jax import x64_context
+from .._jax.backends import with_tuple_of_arguments
 from .._settings import SHARD_MAP_TYPES_FROM, settings
 
 _NEEDS_A_VALUE = (

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from packaging.version import Version
 
-from .._seam import abstractify
+from .._jax import abstractify
 from .._settings import settings
 
 #: The batch dimension of a value that has none.

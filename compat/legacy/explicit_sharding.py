@@ -6,7 +6,7 @@ from typing import Any
 
 from jax.sharding import Mesh
 
-from .._seam.explicit_axes import explicit_sharding_function, in_todays_spelling, mesh_context
+from .._jax.explicit_axes import explicit_sharding_function, in_todays_spelling, mesh_context
 
 __all__ = ["auto_axes", "explicit_axes", "reshard", "use_mesh"]
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax.experimental import io_callback
 
-from .._seam import running_device_id
+from .._jax import running_device_id
 from ._tap import device_with_id, tap
 
 __all__ = [

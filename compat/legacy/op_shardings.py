@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._seam.op_shardings import as_hlo_sharding
+from .._jax.op_shardings import as_hlo_sharding
 
 __all__ = ["are_op_shardings_equal", "is_op_sharding_replicated"]
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from .._moves.libraries import CHAINED_OPTIMIZERS
+from .._catalog.libraries import CHAINED_OPTIMIZERS
 from ._optax import with_list_state
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.sharding import NamedSharding
 
-from .._arrays.results import is_on_pmap_mesh, row_per_device
-from .._maps.pmap import pmapped
-from .._seam import is_pmap_sharding
+from .._engine.arrays.results import is_on_pmap_mesh, row_per_device
+from .._engine.maps.pmap import pmapped
+from .._jax import is_pmap_sharding
 
 __all__ = ["PmapFunction", "PmapSharding", "xla_pmap_p"]
 

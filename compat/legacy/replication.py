@@ -6,8 +6,8 @@ from typing import Any
 import jax
 from jax.extend.core import Primitive
 
-from .._lowering.replication.rules import REGISTERED
-from .._lowering.transfer import Transfer, transfer
+from .._engine.lowering.replication.rules import REGISTERED
+from .._engine.lowering.transfer import Transfer, transfer
 
 __all__ = ["pbroadcast", "register_check", "register_standard_check", "register_standard_rewrite"]
 

@@ -15,10 +15,10 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from .._arrays import device_put_sharded
-from .._arrays.results import unstacked_dimension
-from .._arrays.shards import axes_in
-from .._seam import is_pmap_sharding
+from .._engine.arrays import device_put_sharded
+from .._engine.arrays.results import unstacked_dimension
+from .._engine.arrays.shards import axes_in
+from .._jax import is_pmap_sharding
 
 __all__ = [
     "Chunked",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from jax.interpreters import partial_eval
 
-from .._seam import (
+from .._jax import (
     STAGING,
     axis_names_in_scope,
     enclosing_traces,

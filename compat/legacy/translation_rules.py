@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from jax.interpreters import mlir
 
-from .._seam import has_lowering, is_built_in
+from .._jax import has_lowering, is_built_in
 
 __all__ = [
     "XlaBuilder",

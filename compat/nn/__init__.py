@@ -15,8 +15,8 @@ from jax.nn import standardize
 from jax.scipy.special import logsumexp as _logsumexp
 from jax.typing import ArrayLike
 
-from .._named.axes import as_axes, has_name, is_name
-from .._named.forwarding import forward_to
+from .._engine.named.axes import as_axes, has_name, is_name
+from .._engine.named.forwarding import forward_to
 from . import initializers
 
 __all__ = [

@@ -17,9 +17,9 @@ from jax.nn.initializers import uniform as _uniform
 from jax.nn.initializers import variance_scaling as _variance_scaling
 
 from .. import random
-from .._named.axes import as_axes
-from .._named.forwarding import forward_to
-from .._named.shape import NamedShape
+from .._engine.named.axes import as_axes
+from .._engine.named.forwarding import forward_to
+from .._engine.named.shape import NamedShape
 
 __all__ = [
     "glorot_normal",

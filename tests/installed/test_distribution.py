@@ -11,9 +11,9 @@ import pytest
 from packaging.requirements import Requirement
 
 import compat
-from compat._environments.exceptions import TAKEN_FOR_GRANTED
-from compat._environments.own_copy import pack_wheel
-from compat._environments.plan import OUR_NEEDS
+from compat._commands.setup.exceptions import TAKEN_FOR_GRANTED
+from compat._commands.setup.own_copy import pack_wheel
+from compat._commands.setup.plan import OUR_NEEDS
 
 CHECKOUT = Path(__file__).parents[2]
 INSTALLED = importlib.metadata.distribution("jax-compat")

@@ -115,7 +115,7 @@ def test_scan_and_fix(command, number, send, interrupt):
     """The signal comes as the command writes a file, or else as it waits for its input."""
     program = f"""
         import os, sys, time
-        from compat._cli import main
+        from compat._commands import main
         def wait(*_):
             open("ready", "w").close()
             time.sleep(100)

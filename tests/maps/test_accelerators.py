@@ -9,9 +9,9 @@ import jax.export
 import pytest
 
 import compat
-from compat._maps import named_program
-from compat._maps.dispatch import _Dispatcher
-from compat._seam import at_top_level
+from compat._engine.maps import named_program
+from compat._engine.maps.dispatch import _Dispatcher
+from compat._jax import at_top_level
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "legacy_examples").glob("*.py"))
 

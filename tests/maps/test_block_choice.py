@@ -12,7 +12,7 @@ from jax import lax
 from maps.support import I, assert_close, make_mesh, over, rand
 
 from compat import pdot, soft_pmap, xmap
-from compat._maps import named_program
+from compat._engine.maps import named_program
 
 
 def shaped(*shape, dtype=np.float32):

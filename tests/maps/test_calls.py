@@ -12,7 +12,7 @@ from maps.support import I, assert_close, buffers, make_mesh, no_compilation, ra
 
 from compat import PartitionSpec as P
 from compat import pjit, soft_pmap, xmap
-from compat._seam import x64_context
+from compat._jax import x64_context
 
 MAPS = {
     "xmap": partial(xmap, in_axes=I, out_axes=I, axis_resources={"i": "x"}),

@@ -11,7 +11,7 @@ from jax.interpreters import batching, mlir
 from maps.support import I, assert_close, make_mesh, option, over, rand
 
 from compat import soft_pmap, xmap
-from compat._lowering.primitives import RULES
+from compat._engine.lowering.primitives import RULES
 
 D = ["d", ...]
 

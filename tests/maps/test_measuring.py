@@ -11,8 +11,8 @@ from maps.support import I, assert_close, buffers, make_mesh, no_compilation, ra
 
 import compat
 from compat import soft_pmap, xmap
-from compat._maps import measuring
-from compat._maps.executable import Executable
+from compat._engine.maps import measuring
+from compat._engine.maps.executable import Executable
 
 X = rand(512, 3)
 
@@ -86,7 +86,9 @@ def test_under_a_trace_or_with_a_collective_nothing_is_timed(tried):
 
 
 def test_no_candidate_passes_the_memory_cap(tried, monkeypatch):
-    monkeypatch.setattr("compat._lowering.stage3_choose_blocks.choice._MEMORY_BYTES", 8 << 14)
+    monkeypatch.setattr(
+        "compat._engine.lowering.stage3_choose_blocks.choice._MEMORY_BYTES", 8 << 14
+    )
     measured(lambda x: jnp.outer(x, x) @ x)(rand(512, 64))  # 16 KB a row
     assert max(tried) == [8]
 

@@ -20,8 +20,8 @@ from maps import model
 from maps.support import assert_close, make_mesh, rand
 
 from compat import SerialLoop, VaryingResultWarning, soft_pmap, xmap
-from compat._maps.dispatch import dispatcher_of
-from compat._maps.port import running_ports
+from compat._engine.maps.codegen import running_ports
+from compat._engine.maps.dispatch import dispatcher_of
 
 EXAMPLES = int(os.environ.get("COMPAT_EXAMPLES", 50))
 pytestmark = pytest.mark.timeout(180 + 3 * EXAMPLES)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from compat._cli import main
+from compat._commands import main
 
 PREAMBLE = """
 import jax, jax.numpy as jnp, numpy as np

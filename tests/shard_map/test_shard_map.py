@@ -14,7 +14,7 @@ from packaging.version import Version
 from shard_map.cases import GRID, LINE, W, X, loss, with_vjp
 
 import compat
-from compat import _seam, shard_map
+from compat import _jax, shard_map
 
 PER_DEVICE = np.stack([jax.grad(loss)(W, x) for x in X.reshape(4, 2, 2)])
 
@@ -92,7 +92,7 @@ def collectives(function, *args):
     return sorted(re.findall(r"stablehlo\.(all_\w+|reduce_scatter|collective_\w+)", text))
 
 
-@pytest.mark.skipif(not _seam.check_follows(lax.add_p), reason="this JAX's check is not used")
+@pytest.mark.skipif(not _jax.check_follows(lax.add_p), reason="this JAX's check is not used")
 def test_a_gradient_from_outside_has_the_collectives_of_a_hand_port():
     def layers(x, up, down, bias):
         for _ in range(2):
@@ -101,7 +101,7 @@ def test_a_gradient_from_outside_has_the_collectives_of_a_hand_port():
 
     specs, args = ((P("d"), P(None, "m"), P("m"), P()), P()), (X, X.T, X, W)
     step = lambda mapped: collectives(jax.value_and_grad(mapped, (1, 2, 3)), *args)
-    by_hand = step(_seam.shard_map(layers, GRID, *specs, check=True))
+    by_hand = step(_jax.shard_map(layers, GRID, *specs, check=True))
     assert step(shard_map(layers, GRID, *specs)) == by_hand != []
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import jax
 import pytest
 
-from compat._cli import main
+from compat._commands import main
 
 STORED = Path(__file__).parent / "stored"
 AGAINST = "--against", "version-1.jsonl"

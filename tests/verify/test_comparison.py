@@ -12,11 +12,11 @@ import pytest
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from compat._verify import recorder, report
-from compat._verify.closeness import Tolerances
-from compat._verify.comparison import compare
-from compat._verify.recording import read_recording
-from compat._verify.verdict import Outcome, Verdict
+from compat._commands.verify import recorder, report
+from compat._commands.verify.closeness import Tolerances
+from compat._commands.verify.comparison import compare
+from compat._commands.verify.recording import read_recording
+from compat._commands.verify.verdict import Outcome, Verdict
 
 RANDOM = np.random.RandomState(0)
 X = RANDOM.randn(6).astype("float32")

@@ -4,10 +4,10 @@ import textwrap
 
 import pytest
 
-from compat._environments import old_jax
-from compat._environments.errors import SetupError
-from compat._environments.old_libraries import libraries_of
-from compat._environments.reading import read_arguments
+from compat._commands.setup.errors import SetupError
+from compat._commands.setup.reading import read_arguments
+from compat._commands.verify import old_jax
+from compat._commands.verify.old_libraries import libraries_of
 
 FILES = {
     "repo/requirements.txt": "jax~=0.2.12\ndm-haiku==0.0.5\nchex==0.0.8\nray==1.4.1\nnumpy==1.19\n",

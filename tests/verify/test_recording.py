@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from compat._verify import recorder
-from compat._verify.errors import VerifyError
-from compat._verify.recording import read_recording
+from compat._commands.verify import recorder
+from compat._commands.verify.errors import VerifyError
+from compat._commands.verify.recording import read_recording
 
 STORED = Path(__file__).parent / "stored/version-1.jsonl"
 BYTES = STORED.read_bytes()

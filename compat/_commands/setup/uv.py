@@ -1,0 +1,179 @@
+"""The commands of `uv`, which does all resolving, building and installing."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import unquote
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from ..environment_record import how_to_add
+from .errors import SetupError
+from .toml import tomllib
+
+#: Old source distributions are built with the tools of this day. Those of their own day do not
+#: run on today's Python, and today's have dropped much that an old setup.py uses.
+_BUILD_TOOLS_DAY = "2024-07-01"
+_BUILD_TOOLS = ("setuptools", "wheel")
+
+
+class UvError(SetupError):
+    """uv has failed. The message is its own."""
+
+    @property
+    def unbuildable(self) -> str | None:
+        """The package whose source could not be built, if that was the cause."""
+        match = re.search(r"Failed to (?:download and )?build `([\w.-]+)==", str(self))
+        return canonicalize_name(match[1]) if match else None
+
+
+@dataclass(frozen=True)
+class Release:
+    """One package of a resolution. It has either a version or a URL."""
+
+    name: str
+    version: str = ""
+    url: str | None = None
+    extras: frozenset[str] = frozenset()
+    #: The packages of the same resolution that need it.
+    needed_by: frozenset[str] = frozenset()
+
+    def __str__(self) -> str:
+        return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
+
+
+@dataclass(frozen=True)
+class Files:
+    """What the index holds of one release, for one Python and platform."""
+
+    version: str
+    wheels: tuple[str, ...]
+    uploaded: datetime | None
+
+    @property
+    def is_pure(self) -> bool:
+        return bool(self.wheels) and all(name.endswith("-none-any.whl") for name in self.wheels)
+
+
+class Uv:
+    """Runs in an empty folder, so that it reads the user's settings and not the repository's."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+        self._program = _find_program()
+        #: The interpreter that it resolves for, and builds with.
+        self.python: str | None = None
+
+    def run(self, *arguments: str | Path, given: str = "") -> str:
+        python = ["--python", self.python] if self.python and arguments[0] == "pip" else []
+        result = subprocess.run(
+            [self._program, *map(str, arguments), *python, "--color=never", "--no-progress"],
+            cwd=self.scratch,
+            env={**os.environ, "TMPDIR": str(self.scratch)},  # a killed build leaves files there
+            input=given,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        if result.returncode:
+            raise UvError(result.stderr.strip())
+        return result.stdout
+
+    def resolve(
+        self,
+        requirements: Iterable[object],
+        options: Sequence[str] = (),
+        *,
+        leaves: Iterable[str] = (),
+        **lists: Iterable[object],
+    ) -> dict[str, Release]:
+        """`leaves` count as needing nothing. `lists` are uv's constraints, overrides, excludes."""
+        settings = "".join(f'[[dependency-metadata]]\nname = "{name}"\n' for name in leaves)
+        (self.scratch / "uv.toml").write_text(settings, encoding="utf-8")
+        options = [*options, "--no-header", "--no-strip-extras", "--annotation-style=line"]
+        for kind, entries in lists.items():
+            if text := _lines(entries):
+                (self.scratch / f"{kind}.txt").write_text(text, encoding="utf-8")
+                options.append(f"--{kind}={kind}.txt")
+        try:
+            output = self.run("pip", "compile", "-", *options, given=_lines(requirements))
+        finally:
+            (self.scratch / "uv.toml").unlink()
+        lines = (line for line in output.splitlines() if line[:1].isalnum())
+        return {release.name: release for release in map(_release, lines)}
+
+    def files(
+        self, requirements: Iterable[object], options: Sequence[str] = ()
+    ) -> dict[str, Files]:
+        """The release that each requirement picks by itself. It builds nothing."""
+        if not (given := _lines(requirements)):
+            return {}
+        options = [*options, "--no-deps", "--format=pylock.toml"]
+        lock = tomllib.loads(self.run("pip", "compile", "-", *options, given=given))
+        found = {}
+        for package in lock.get("packages", []):
+            wheels = package.get("wheels", [])
+            names = (unquote(wheel.get("url") or wheel["path"]) for wheel in wheels)
+            times = (file.get("upload-time") for file in [*wheels, package.get("sdist", {})])
+            found[package["name"]] = Files(
+                package["version"],
+                tuple(name.rpartition("/")[2] for name in names),
+                min(filter(None, times), default=None),
+            )
+        return found
+
+    def can_build(self, requirement: object) -> bool:
+        """uv keeps the wheel that it builds, and `install` finds it."""
+        for tools in (build_tools(), []):
+            with contextlib.suppress(UvError), TemporaryDirectory(dir=self.scratch) as target:
+                self.install([requirement], "--target", target, *tools)
+                return True
+        return False
+
+    def install(self, requirements: Iterable[object], *options: str | Path) -> None:
+        """Exactly these, and not what they ask for."""
+        arguments = ["pip", "install", "--no-deps", "--requirements=-", *options]
+        self.run(*arguments, given=_lines(requirements))
+
+
+def build_tools() -> list[str]:
+    return [f"--exclude-newer-package={name}={_BUILD_TOOLS_DAY}" for name in _BUILD_TOOLS]
+
+
+def until(date: datetime) -> list[str]:
+    """The options that hide what was published later."""
+    return [f"--exclude-newer={date.isoformat()}"]
+
+
+def _find_program() -> str:
+    try:
+        from uv import find_uv_bin
+    except ImportError:
+        if program := shutil.which("uv"):
+            return program
+        raise SetupError(f"it needs uv: {how_to_add('setup')}") from None
+    return os.fsdecode(find_uv_bin())
+
+
+def _lines(entries: Iterable[object]) -> str:
+    return "".join(f"{entry}\n" for entry in entries)
+
+
+def _release(line: str) -> Release:
+    text, *via = re.split(r"\s+# via ", line)
+    requirement = Requirement(text)
+    return Release(
+        canonicalize_name(requirement.name),
+        "".join(specifier.version for specifier in requirement.specifier),
+        requirement.url,
+        frozenset(requirement.extras),
+        frozenset(name for name in "".join(via).strip().split(", ") if name[:1].isalnum()),
+    )
