@@ -100,7 +100,7 @@ def tests(session, jax):
 
 @nox.session(python=python_for(NEWEST))
 def latest(session):
-    """Run the tests on the latest JAX, and list the names that it has lost and the table lacks."""
+    """Run the tests on the latest JAX, and list the names that it lost and the catalog lacks."""
     tool, names = "tools/vanished_names.py", Path(session.create_tmp(), "names.json")
     install(session)
     session.run("python", tool, "record", names)
@@ -195,7 +195,7 @@ def record_libraries(session):
 
 @nox.session(python=python_for(NEWEST))
 def ray(session):
-    """Test that the workers of a real Ray, on loopback, are revived."""
+    """Test that the workers of a real Ray, on loopback, are patched."""
     install(session, "pytest", "pytest-timeout", "ray==2.31.0")
     session.run("pytest", "-q", "tests/downstream/test_ray.py", *session.posargs)
 

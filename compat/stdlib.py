@@ -1,4 +1,4 @@
-"""Stand-ins for what Python's standard library has dropped.
+"""Replacements for names that Python's standard library has removed.
 
 They are not in `compat.legacy`, which imports JAX: a package may ask for one while JAX is loading.
 """

@@ -1,4 +1,4 @@
-"""Finds the public names of one JAX that another has lost, and that the table of moves lacks.
+"""Finds the public names of one JAX that another has lost, and that the catalog lacks.
 
     python tools/vanished_names.py record names.json    under the older JAX
     python tools/vanished_names.py compare names.json   under the newer one
@@ -17,7 +17,7 @@ from types import ModuleType
 from compat._catalog import removals_of
 from compat._jax import deprecated_names
 
-#: Compilers for accelerators and bridges to other frameworks, which jax-compat does not revive.
+#: Compilers for accelerators and bridges to other frameworks, which jax-compat does not restore.
 OUT_OF_SCOPE = {"jax2tf", "mosaic", "pallas", "tools"}
 
 
@@ -53,8 +53,8 @@ def record(package="jax"):
 
 
 def vanished(recorded):
-    """The paths that are gone and have no row. A module that is gone stands for its names."""
-    rows = {
+    """The paths that are gone and not in the catalog. A lost module is listed without its names."""
+    known = {
         removal.path
         for removal in removals_of("module", "name")
         if removal.removed or removal.replaces
@@ -65,7 +65,7 @@ def vanished(recorded):
             gone += [f"{module_name}.{name}" for name in names if not hasattr(module, name)]
         else:
             gone.append(module_name)
-    return [path for path in gone if path not in rows]
+    return [path for path in gone if path not in known]
 
 
 def main():
@@ -80,7 +80,7 @@ def main():
         arguments.file.write_text(json.dumps(record()))
         return 0
     paths = vanished(json.loads(arguments.file.read_text()))
-    print(f"Public names that have vanished and have no row: {len(paths)}", *paths, sep="\n  ")
+    print(f"Public names that are gone and not in the catalog: {len(paths)}", *paths, sep="\n  ")
     return 1 if paths else 0
 
 

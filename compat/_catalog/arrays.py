@@ -3,7 +3,7 @@
 from .removal import Removal, each
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Removal("jax.numpy.DeviceArray", removed="0.4.14", stand_in="compat.legacy.DeviceArray"),
     *each("jax.interpreters.xla.{}", "DeviceArray _DeviceArray Buffer",
         removed="0.4.11", stand_in="compat.legacy.DeviceArray"),

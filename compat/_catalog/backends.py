@@ -5,16 +5,16 @@ from .removal import Removal, each
 _REMOVED = {"jaxlib.xla_extension": "0.6.1", "jax.lib.xla_extension": "0.8.0"}
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Removal("jaxlib.xla_extension", "module", removed="0.6.1", internal=True),
     Removal("jaxlib.xla_extension.XlaRuntimeError", removed="0.6.1",
         native="jax.errors.JaxRuntimeError"),
     Removal("jaxlib.xla_extension.DeviceArray", removed="0.4.14",
         stand_in="compat.legacy.DeviceArray"),
     *(
-        row
+        entry
         for module, removed in _REMOVED.items()
-        for row in [
+        for entry in [
             Removal(f"{module}.Device", removed=removed, native="jax.Device"),
             Removal(f"{module}.ArrayImpl", added="0.4.7", removed=removed,
                  stand_in="compat.legacy.DeviceArray"),

@@ -13,7 +13,7 @@ _INITIALIZERS = "uniform normal variance_scaling " + " ".join(
 )
 _NAMED_AXES = {"added": "0.2.10", "removed": "0.4.31"}
 
-ROWS = [
+ENTRIES = [
     *keywords("jax", "grad value_and_grad vjp", "reduce_axes",
         added="0.2.17", removed="0.4.26", stand_in="compat.{}"),
     *forms("jax.numpy", "einsum", Form.BRACES,
@@ -72,7 +72,7 @@ ROWS = [
     *forms("jax.numpy", "where", Form.BY_KEYWORD,
         removed="0.4.27", positional=("condition", "x", "y")),
     *(
-        row
+        entry
         for function, removed, positional, keyword_only in [
             ("lax.dot", "0.9.0", ("lhs", "rhs"), ("precision", "preferred_element_type")),
             ("lax.linalg.cholesky", "0.4.27", ("x",), ("symmetrize_input",)),
@@ -82,7 +82,7 @@ ROWS = [
             ("lax.linalg.triangular_solve", "0.4.27", ("a", "b"),
              ("left_side", "lower", "transpose_a", "conjugate_a", "unit_diagonal")),
         ]
-        for row in forms("jax", function, Form.BY_POSITION,
+        for entry in forms("jax", function, Form.BY_POSITION,
                              removed=removed, positional=positional, keyword_only=keyword_only)
     ),
     *forms("jax.numpy", "array", Form.BY_POSITION, removed="0.11.0", accepted_until="0.12.0",
@@ -95,7 +95,7 @@ ROWS = [
         removed="0.10.0", replaces=True, advice="pass a list of arrays"),
     *forms("jax.numpy", "dstack", Form.NESTED_LISTS, removed="0.6.0", advice="pass arrays"),
     *(
-        row
+        entry
         for functions, removed, array_count in [
             ("atleast_1d atleast_2d atleast_3d", "0.10.0", None),
             ("linalg.norm", "0.4.30", 1),
@@ -111,7 +111,7 @@ ROWS = [
             ("polyder polyint polyval", "0.2.20", 1),
             ("polyadd polysub", "0.2.20", 2),
         ]
-        for row in forms("jax.numpy", functions, Form.LISTS,
+        for entry in forms("jax.numpy", functions, Form.LISTS,
                              removed=removed, array_count=array_count, advice="pass arrays")
     ),
 ]

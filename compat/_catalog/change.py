@@ -19,9 +19,9 @@ class Sign(Enum):
 
     #: Nothing does.
     NONE = auto()
-    #: Any call of one of the row's functions.
+    #: Any call of one of the entry's functions.
     CALL = auto()
-    #: Such a call with one of the row's words as a name, a string or a `keyword=`, or with none.
+    #: Such a call with one of the entry's words as a name, a string or a `keyword=`, or with none.
     WITH_WORD = auto()
     WITHOUT_WORD = auto()
     #: Such a call with a literal integer as its first argument.
@@ -33,13 +33,13 @@ class Sign(Enum):
     WITH_NONE = auto()
     #: Such a call as an operand of arithmetic.
     OPERAND = auto()
-    #: One of the row's classes in `isinstance`.
+    #: One of the entry's classes in `isinstance`.
     INSTANCE_TEST = auto()
-    #: One of the row's classes as a base class.
+    #: One of the entry's classes as a base class.
     SUBCLASS = auto()
-    #: One of the row's words as an attribute, in a file that calls one of its functions.
+    #: One of the entry's words as an attribute, in a file that calls one of its functions.
     ATTRIBUTE = auto()
-    #: A call of a method of any object, which is named by one of the row's words.
+    #: A call of a method of any object, which is named by one of the entry's words.
     METHOD = auto()
     #: What looks like a PartitionSpec: in an operation of tuples, or as a key.
     SPEC_AS_TUPLE = auto()
@@ -72,7 +72,7 @@ class Change:
 
     #: The dotted paths of the functions concerned; `jax.Array.take` for a method.
     functions: tuple[str, ...] = ()
-    #: The module whose import starts the restorer, for functions that `import jax` does not load.
+    #: The module whose import applies the patch, for functions that `import jax` does not load.
     module: str = "jax"
     #: What the patch alters, separated by spaces, if that is not these functions.
     targets: str = ""

@@ -5,7 +5,7 @@ from .removal import Removal, each
 # fmt: off
 _CONFIG = "compat.legacy.config"
 
-ROWS = [
+ENTRIES = [
     Removal("jax.config", "module", removed="0.4.25", advice="write `from jax import config`"),
     Removal("jax.config.config", removed="0.4.25", native="jax.config"),
     *each("{}.FLAGS", "jax.config jax.config.config", removed="0.4.16",

@@ -11,14 +11,14 @@ _SHARD = "jax.experimental.shard"
 _ALIKE = "jax.experimental.shard_alike"
 _LOWERING = "use jax.interpreters.mlir.register_lowering"
 
-ROWS = [
+ENTRIES = [
     *(
-        row
+        entry
         for removed, names in [
             ("0.10.0", "TraceTag set_current_trace take_current_trace"),
             ("0.11.0", "find_top_trace get_opaque_trace_state"),
         ]
-        for row in each("jax.core.{}", names, removed=removed, internal=True,
+        for entry in each("jax.core.{}", names, removed=removed, internal=True,
                         advice="use jax.extend.core.{}")
     ),
     *each("jax.core.{}", "MainTrace cur_sublevel thread_local_state",
@@ -76,13 +76,13 @@ ROWS = [
         stand_in="compat.legacy.sharding_specs.array_mapping_to_axis_resources"),
 
     *(
-        row
+        entry
         for removed, names in [
             ("0.2.24", "translations_with_avals initial_style_translations parallel_translations"),
             ("0.4.4", "lower_fun"),
             ("0.4.29", "translations backend_specific_translations register_translation"),
         ]
-        for row in each(_XLA + ".{}", names, removed=removed, advice=_LOWERING,
+        for entry in each(_XLA + ".{}", names, removed=removed, advice=_LOWERING,
                         stand_in="compat.legacy.translation_rules.{}")
     ),
     *each(_CLIENT + ".{}", "ops XlaBuilder XlaOp", removed="0.6.0", advice=_LOWERING,

@@ -1,4 +1,4 @@
-"""Living modules that old code reaches without importing them, because its libraries did.
+"""Modules that old code used without importing them, because its libraries imported them.
 
 JAX, Optax, Haiku, Ray, smart_open or TensorFlow of 2021 loaded each, and today's JAX does not.
 """
@@ -18,4 +18,4 @@ _MODULES = """
     xml.dom xml.dom.minidom xml.etree xml.etree.ElementTree xml.sax xml.sax.saxutils
 """
 
-ROWS = each("{}", _MODULES, kind="module", advice="import it")
+ENTRIES = each("{}", _MODULES, kind="module", advice="import it")

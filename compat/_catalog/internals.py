@@ -11,13 +11,13 @@ _XLA = "jax.interpreters.xla"
 
 def _private(module: str, names_by_removal: dict[str, str]) -> list[Removal]:
     return [
-        row
+        entry
         for removed, names in names_by_removal.items()
-        for row in each(module + ".{}", names, removed=removed, internal=True, advice=_PRIVATE)
+        for entry in each(module + ".{}", names, removed=removed, internal=True, advice=_PRIVATE)
     ]
 
 
-ROWS = [
+ENTRIES = [
     *each("jax.{}", "pxla xla", removed="0.4.14", native="jax.interpreters.{}"),
     *each("jax.core.{}", "ClosedJaxpr Jaxpr JaxprEqn Literal Primitive Token Var jaxpr_as_fun",
         removed="0.6.0", native="jax.extend.core.{}"),

@@ -5,9 +5,9 @@ from .removal import Form, Removal, each, forms, keywords
 
 def _renamed(library: str, removed: str, new_names: dict[str, str]) -> list[Removal]:
     return [
-        row
+        entry
         for names, new_name in new_names.items()
-        for row in each(library + ".{}", names, removed=removed, native=f"{library}.{new_name}")
+        for entry in each(library + ".{}", names, removed=removed, native=f"{library}.{new_name}")
     ]
 
 
@@ -18,7 +18,7 @@ CHAINED_OPTIMIZERS = [
     "lars", "noisy_sgd", "radam", "rmsprop", "sgd", "sm3", "yogi",
 ]
 
-ROWS = [
+ENTRIES = [
     # JAX 0.2.26 is the first release that is younger than Optax 0.0.91.
     *forms("optax", " ".join(CHAINED_OPTIMIZERS), Form.LIST_STATE,
         removed="0.0.91", restored_below="0.2.26", stand_in="compat.legacy.optax.{}",

@@ -5,7 +5,7 @@ from .removal import Removal, each
 # fmt: off
 _DATA = "tensorflow.python.data"
 
-ROWS = [
+ENTRIES = [
     *each(_DATA + ".experimental.ops.{}_options", "distribute optimization threading",
         kind="module", removed="2.7", native=f"{_DATA}.ops.options"),
     Removal("Bio.Data.SCOPData", "module", removed="1.82", revived=False,

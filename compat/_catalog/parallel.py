@@ -14,7 +14,7 @@ _SHARD_MAP = "jax.experimental.shard_map"
 _REPLICATION = "compat.legacy.replication"
 _PMAP_TYPES = "compat.legacy.pmap_types"
 
-ROWS = [
+ENTRIES = [
     Removal("jax.soft_pmap", removed="0.3.18", stand_in="compat.soft_pmap"),
     Removal(_MAPS, "module", "0.2.7", "0.4.31", stand_in="compat.maps"),
     Removal("jax._src.maps", "module", "0.4.4", "0.4.31", stand_in="compat.maps"),
@@ -131,23 +131,23 @@ ROWS = [
     Removal(f"{_PXLA}.ShardedDeviceArrayBase", added="0.2.19", removed="0.4.7",
         stand_in="compat.ShardedDeviceArray"),
     *(
-        row
+        entry
         for names, added, removed in [
             ("make_sharded_device_array", "0.2.19", "0.4.14"),
             ("_shard_arg", "0.2.20", "0.4.3"),
             ("mesh_sharding_specs", "0.2.7", "0.4.24"),
         ]
-        for row in each(_PXLA + ".{}", names, added=added, removed=removed,
+        for entry in each(_PXLA + ".{}", names, added=added, removed=removed,
                         stand_in=_SPECS + ".{}", advice="use jax.sharding.NamedSharding")
     ),
     # While JAX has its own, they would never equal the parts of an array's `sharding_spec`.
     *(
-        row
+        entry
         for names, added in [
             ("ShardingSpec spec_to_indices", None),
             ("Chunked Unstacked NoSharding ShardedAxis Replicated", "0.2.6"),
         ]
-        for row in each(_PXLA + ".{}", names, added=added, removed="0.10.0", replaces=True,
+        for entry in each(_PXLA + ".{}", names, added=added, removed="0.10.0", replaces=True,
                         stand_in=_SPECS + ".{}", advice="use jax.sharding.NamedSharding")
     ),
     *each("jax.{}", "device_put_sharded device_put_replicated",

@@ -1,9 +1,9 @@
-"""The private names that old pickles hold. `_jax/pickles.py` has those of JAX's living modules."""
+"""The private names that old pickles hold. `_jax/pickles.py` has those in modules that exist."""
 
 from .removal import Removal, each
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Removal("jax._src.device_array.reconstruct_device_array", added="0.3.14", removed="0.4.9",
         stand_in="compat.legacy.reconstruct_array"),
     Removal("jax.experimental.array._reconstruct_array", added="0.3.17", removed="0.3.19",

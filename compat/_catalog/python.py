@@ -9,7 +9,7 @@ _ABSTRACT_CLASSES = """
     MutableSequence MutableSet Reversible Sequence Set Sized ValuesView
 """
 
-ROWS = [
+ENTRIES = [
     *each("collections.{}", _ABSTRACT_CLASSES, removed="3.10", native="collections.abc.{}"),
     *each("inspect.{}", "ArgSpec getargspec", removed="3.11", stand_in="compat.stdlib.{}"),
     *each("base64.{}string", "encode decode", removed="3.9", native="base64.{}bytes"),

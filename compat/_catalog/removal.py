@@ -17,7 +17,7 @@ _TITLES = {
 
 
 class Form(Enum):
-    """A form of argument that a living function no longer takes. The value is only a label.
+    """A form of argument that a function no longer takes. The value is only a label.
 
     `_runtime/patches/old_calls.py` adapts each in a running call, and
     `scan_and_fix/checks/argument_forms.py` recognises those that show in source.

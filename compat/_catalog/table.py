@@ -34,40 +34,40 @@ from .changes import (
 from .removal import Kind, Removal
 
 TOPICS: dict[str, list[Removal]] = {
-    "Maps, meshes and shardings": parallel.ROWS,
-    "Arrays and numerics": arrays.ROWS,
-    "Trees, callbacks and other utilities": utilities.ROWS,
-    "Old ways to call living functions": calls.ROWS,
-    "Configuration": configuration.ROWS,
-    "jaxlib's extension module": backends.ROWS,
-    "Private names in old pickles": pickled.ROWS,
-    "JAX's core and interpreters": internals.ROWS,
-    "Optax, Chex and NumPy": libraries.ROWS,
-    "What libraries and custom primitives were built on": extensions.ROWS,
-    "TensorFlow and Biopython": neighbours.ROWS,
-    "Python's standard library": python.ROWS,
-    "Modules that other imports used to load": implied.ROWS,
+    "Maps, meshes and shardings": parallel.ENTRIES,
+    "Arrays and numerics": arrays.ENTRIES,
+    "Trees, callbacks and other utilities": utilities.ENTRIES,
+    "Old ways to call functions that still exist": calls.ENTRIES,
+    "Configuration": configuration.ENTRIES,
+    "jaxlib's extension module": backends.ENTRIES,
+    "Private names in old pickles": pickled.ENTRIES,
+    "JAX's core and interpreters": internals.ENTRIES,
+    "Optax, Chex and NumPy": libraries.ENTRIES,
+    "Extension APIs that libraries and custom primitives used": extensions.ENTRIES,
+    "TensorFlow and Biopython": neighbours.ENTRIES,
+    "Python's standard library": python.ENTRIES,
+    "Modules that other imports used to load": implied.ENTRIES,
 }
 
 REMOVALS: tuple[Removal, ...] = tuple(removal for topic in TOPICS.values() for removal in topic)
 
 CHANGE_TOPICS: dict[str, list[Change]] = {
-    "Random numbers": random.ROWS,
-    "pmap, and the results of the maps": pmap.ROWS,
-    "shard_map": shard_map.ROWS,
-    "Collectives": collectives.ROWS,
-    "Partition specs, meshes and shardings": sharding.ROWS,
-    "custom_partitioning": partitioning.ROWS,
-    "multihost_utils": hosts.ROWS,
-    "Indexing": indexing.ROWS,
-    "Neural-network functions": nn.ROWS,
-    "Numerical functions": numerics.ROWS,
-    "Types and promotion": promotion.ROWS,
-    "Arrays as Python objects": objects.ROWS,
-    "Transforms, meshes and callbacks": transforms.ROWS,
+    "Random numbers": random.ENTRIES,
+    "pmap, and the results of the maps": pmap.ENTRIES,
+    "shard_map": shard_map.ENTRIES,
+    "Collectives": collectives.ENTRIES,
+    "Partition specs, meshes and shardings": sharding.ENTRIES,
+    "custom_partitioning": partitioning.ENTRIES,
+    "multihost_utils": hosts.ENTRIES,
+    "Indexing": indexing.ENTRIES,
+    "Neural-network functions": nn.ENTRIES,
+    "Numerical functions": numerics.ENTRIES,
+    "Types and promotion": promotion.ENTRIES,
+    "Arrays as Python objects": objects.ENTRIES,
+    "Transforms, meshes and callbacks": transforms.ENTRIES,
 }
 
-CHANGES: tuple[Change, ...] = tuple(row for topic in CHANGE_TOPICS.values() for row in topic)
+CHANGES: tuple[Change, ...] = tuple(entry for topic in CHANGE_TOPICS.values() for entry in topic)
 
 
 def removals_of(*kinds: Kind) -> list[Removal]:

@@ -6,7 +6,7 @@ from .removal import Removal, each
 _CALLBACK = "jax.experimental.host_callback"
 _CACHE = "jax.experimental.compilation_cache.compilation_cache"
 
-ROWS = [
+ENTRIES = [
     Removal("jax.tree_map", removed="0.6.0", stand_in="compat.legacy.tree_map", replaces=True,
         advice="use jax.tree.map, which refuses a value where the first tree has None"),
     *each("{}.tree_multimap", "jax jax.tree_util",
@@ -61,13 +61,13 @@ ROWS = [
     Removal("jax.lib.xla_bridge.get_backend", removed="0.8.0",
         native="jax.extend.backend.get_backend"),
     *(
-        row
+        entry
         for names, removed in [
             ("devices local_devices host_id host_count", "0.2.21"),
             ("device_count local_device_count process_index", "0.4.3"),
             ("default_backend", "0.4.38"),
         ]
-        for row in each("jax.lib.xla_bridge.{}", names, removed=removed,
+        for entry in each("jax.lib.xla_bridge.{}", names, removed=removed,
                         stand_in="compat.legacy.xla_bridge.{}")
     ),
     Removal("jax.lib.xla_client", "module", removed="0.8.0", internal=True),

@@ -1,4 +1,4 @@
-"""Stand-ins for the removed names that have no exact equal in today's JAX.
+"""Replacements for the removed names that have no exact equivalent in today's JAX.
 
 They work without `install`. `jax-compat fix` rewrites old names to these.
 """

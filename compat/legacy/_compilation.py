@@ -143,7 +143,7 @@ def shard_map(
     check_rep: bool = True,
     auto: frozenset = frozenset(),
 ) -> Callable:
-    """`compat.shard_map`, or `shard_map_with_auto` if the imitated release is 0.6.0 or later."""
+    """`compat.shard_map`, or `shard_map_with_auto` if `--as` is 0.6.0 or later."""
     is_old = settings.old_version is None or settings.is_before(SHARD_MAP_TYPES_FROM)
     make = old_shard_map if is_old else shard_map_with_auto
     return make(f, mesh, in_specs, out_specs, check_rep, auto)

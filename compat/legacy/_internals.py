@@ -20,7 +20,7 @@ class _AxisFrame(NamedTuple):
 
 
 def axis_frame(axis_name: Hashable) -> Any:
-    """The name and size of a bound axis; only the size if the imitated release is 0.4.36 or later.
+    """The name and size of a bound axis; only the size if `--as` is 0.4.36 or later.
 
     Raises NameError if the axis is not bound.
     """

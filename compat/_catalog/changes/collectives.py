@@ -3,7 +3,7 @@
 from ..change import Change, Sign, paths
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("gather-over-a-list", "0.4.36",
            old="`all_gather` and `psum_scatter` took a list of axis names",
            new="they raise an error", advice="pass a tuple",

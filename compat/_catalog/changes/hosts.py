@@ -8,7 +8,7 @@ _BROADCAST = (f"{_MODULE}.broadcast_one_to_all",)
 _TO_GLOBAL = (f"{_MODULE}.host_local_array_to_global_array",)
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("allgather-untiled", "0.8.0",
            old="`process_allgather` ignored `tiled=False` for an array that spans processes",
            new="it raises an error", advice="pass `tiled=True`",

@@ -5,7 +5,7 @@ from ..change import Change, Sign, paths
 _BUG = "the old gradient was not that of the function"
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("take-clips", "0.3.8",
            old="`take` clamped an index that was out of range",
            new="it gives NaN, or the most extreme integer", advice="pass `mode='clip'`",

@@ -3,7 +3,7 @@
 from ..change import Change, Sign, paths
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("masked-softmax", "0.4.12",
            old="`where` kept elements out of the sum in `softmax` and `log_softmax`, but they "
                "still got a finite result",

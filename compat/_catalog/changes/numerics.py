@@ -7,7 +7,7 @@ _UNDEFINED = "the old value had no meaning"
 _ROUNDING = "it is rounding, which also differs between backends"
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("empty-is-zero", "0.11.0",
            old="`empty` and `empty_like` gave zeros", new="they give whatever the memory held",
            advice="use `zeros`", restorer="numerics:empty_is_zero",

@@ -3,7 +3,7 @@
 from ..change import Change, Sign, paths
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("numpy-is-ndarray", "0.2.21",
            old="a NumPy array counted as a `jnp.ndarray`", new="it does not",
            advice="test for `(np.ndarray, jax.Array)`",

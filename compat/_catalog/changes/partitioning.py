@@ -6,7 +6,7 @@ _MODULE = "jax.experimental.custom_partitioning"
 _CLASS = (f"{_MODULE}.custom_partitioning",)
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("partitioning-callbacks", "0.7.0",
            targets=f"{_CLASS[0]}.__call__", callers="everyone",
            old="`custom_partitioning` learnt its shardings from `infer_sharding_from_operands` and "

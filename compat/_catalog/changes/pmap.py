@@ -23,7 +23,7 @@ ROWS_OF_PMAP = Change(
     restorer="pmap:old_results",
     example="jax.pmap(abs)(jnp.ones(4))[3] + jax.pmap(abs)(jnp.ones(2))[0]")
 
-ROWS = [
+ENTRIES = [
     REBUILT,
     ROWS_OF_PMAP,
     Change("pmap-of-two-sizes", "0.7.0",

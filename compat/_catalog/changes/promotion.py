@@ -10,7 +10,7 @@ _OPERATORS = " ".join(
 )
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("wide-integer-operands", "0.2.19",
            old="an operator converted a Python integer beyond 32 bits to the array's type",
            new="it raises `OverflowError`", advice="write it as a float, or as a `np.uint32`",

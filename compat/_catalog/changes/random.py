@@ -20,7 +20,7 @@ _INITIALIZERS = paths(
 _NO_WAY = "nothing gives the old numbers"
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("random-stream", "0.5.0",
            callers="everyone",
            old="a key gave the bits of the first Threefry scheme",

@@ -29,7 +29,7 @@ OLD_SHARD_MAP = Removal(
 #: Code that uses one of these was written for today's meaning.
 SIGNS_OF_NEW_CODE = frozenset({"jax.lax.pvary", "jax.lax.pcast", "jax.lax.all_gather_invariant"})
 
-ROWS = [
+ENTRIES = [
     GRADIENTS,
     Change("shard-map-check-only", "0.4.16", since="0.4.3",
            old="`check_rep` changed no gradient, and took `all_gather`'s result as replicated",

@@ -11,7 +11,7 @@ _CLEAR = "the error is clear"
 _LAYOUT = "it changes where values are, and not what they are"
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("spec-is-a-tuple", "0.6.1",
            targets="jax.sharding.PartitionSpec json.JSONEncoder.default",
            old="a `PartitionSpec` was a tuple for `isinstance`, `match`, `json`, `*` and `<`, and "

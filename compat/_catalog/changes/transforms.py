@@ -5,7 +5,7 @@ from ..change import Change, Sign, paths
 _CLEAR = "the error is clear"
 
 # fmt: off
-ROWS = [
+ENTRIES = [
     Change("mesh-axes-are-auto", "0.9.0",
            old="the axes of a mesh from `make_mesh` left layouts to the compiler",
            new="they are Explicit, and many operations refuse a sharded array",

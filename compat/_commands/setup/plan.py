@@ -121,7 +121,7 @@ class _Judge:
 def _sort_out(
     past: Past, wanted: Wanted, judge: _Judge
 ) -> tuple[dict[str, Release], dict[str, Mover]]:
-    """What stays as it was, and what moves."""
+    """The packages that keep their old release, and those that are upgraded."""
     kept, movers = {}, {}
     for name, release in past.releases.items():
         if name not in past.replaced:

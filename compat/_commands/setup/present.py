@@ -62,7 +62,7 @@ class PresentResolver:
         return {}
 
     def resolve(self, movers: dict[str, Mover], kept: dict[str, Release]) -> dict[str, Release]:
-        """Adds to `movers` what they need of `kept`, which moves only as far as they demand."""
+        """Adds to `movers` what they need of `kept`, upgraded only as far as they demand."""
         releases = self._resolve(movers, [])
         while self._lift_for_numpy_2(movers, releases):
             releases = self._resolve(movers, [])

@@ -17,9 +17,9 @@ def describe(plan: EnvironmentPlan) -> str:
         f"The environment gets {target.jax} on Python {target.python_version}.",
         "\nChanged:",
     ]
-    rows = [(f"{c.name} {c.before} -> {c.after}", c.reason) for c in plan.changes]
-    width = min(50, max(len(change) for change, _ in rows))
-    lines += [f"  {change:{width}}  {reason}" for change, reason in rows]
+    changes = [(f"{c.name} {c.before} -> {c.after}", c.reason) for c in plan.changes]
+    width = min(50, max(len(change) for change, _ in changes))
+    lines += [f"  {change:{width}}  {reason}" for change, reason in changes]
     if plan.kept:
         kept = "  ".join(str(release).replace(" @ ", "@") for release in plan.kept)
         wrapper = textwrap.TextWrapper(100, "  ", "  ", break_on_hyphens=False)

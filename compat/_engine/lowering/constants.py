@@ -58,7 +58,7 @@ class Constants:
         return any(isinstance(const, _jax.Tracer) for const in self.lifted)
 
     def merge(self, lifted: Sequence[Any]) -> list[Any]:
-        """All the constants, given stand-ins for the lifted ones."""
+        """All the constants, given the values to use for the lifted ones."""
         return [const if index is None else lifted[index] for index, const in self._slots]
 
 
