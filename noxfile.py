@@ -146,6 +146,15 @@ def record(session):
     session.run(sys.executable, "tests/runtime/old_behaviours.py", *pythons)
 
 
+@nox.session(python="3.11")
+@nox.parametrize("jax", ["0.4.13", "0.4.30", "0.4.38", "0.5.3"])
+def record_shard_map(session, jax):
+    """Store anew what the cases in tests/shard_map give on one real release."""
+    bounds = ["numpy<1.26", "scipy<1.12", "ml_dtypes<0.3"] if jax == "0.4.13" else []
+    session.install(f"jax=={jax}", f"jaxlib=={jax}", *bounds)
+    session.run("python", "tests/shard_map/cases.py")
+
+
 @nox.session(python=False)
 def record_gptj(session):
     """Store anew what GPT-J's scripts log under JAX 0.2.12. Takes mesh-transformer-jax."""

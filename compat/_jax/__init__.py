@@ -44,6 +44,7 @@ from .equations import (
 from .errors import (
     INVALID_VALUE_ERRORS,
     REPEATED_AXIS_ERROR,
+    is_mesh_mismatch,
     is_none_against_a_leaf,
     is_placement_error,
     unbound_axis_name,

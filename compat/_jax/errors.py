@@ -23,6 +23,11 @@ def is_placement_error(error: ValueError) -> bool:
     )
 
 
+def is_mesh_mismatch(error: ValueError) -> bool:
+    """Whether JAX refused to make a value whose type has another mesh than the one in scope."""
+    return str(error).startswith("Context mesh")
+
+
 def is_none_against_a_leaf(error: ValueError) -> bool:
     """Whether two pytrees failed to match because one has None where the other has a leaf."""
     return "None" in str(error)

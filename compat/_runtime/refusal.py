@@ -37,16 +37,18 @@ def is_importing(frame: FrameType) -> bool:
     return frame.f_code.co_code[frame.f_lasti] in _IMPORT_OPCODES
 
 
-def _only_binds_a_name(frame: FrameType) -> bool:
+def statements_around(file: str, line: int) -> tuple[ast.Module, list[ast.stmt]]:
+    """A file's syntax tree, and its statements that hold this line, the outermost first."""
     try:
-        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+        tree = ast.parse("".join(linecache.getlines(file)))
     except SyntaxError:  # a notebook cell, or a file edited since it was loaded
-        return False
-    around = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.stmt) and node.lineno <= frame.f_lineno <= (node.end_lineno or 0)
-    ]
+        tree = ast.parse("")
+    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+    return tree, [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
+
+
+def _only_binds_a_name(frame: FrameType) -> bool:
+    tree, around = statements_around(frame.f_code.co_filename, frame.f_lineno)
     if not around or any(isinstance(node, ast.Try | ast.With) for node in around):
         return False
     statement = around[-1]

@@ -8,6 +8,7 @@ FAILURES = (
         methods="*.test_custom_vjp_replication_error_message_hint",
         shows="Exception not raised",
         jax=">=0.6",
+        release="0.4.30",
     ),
     gap(
         text="calls get_replication, which compat refuses: it knows that only after tracing",

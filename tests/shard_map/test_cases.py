@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 from shard_map import cases
 
@@ -17,6 +18,8 @@ OURS = SimpleNamespace(
 )
 #: Before 0.4.16, these took the gradient from outside as with check_rep=False.
 CHANGED_IN_0_4_16 = ["clipped_gradient_of_a_weight", "rule_after_all_gather"]
+#: MIGRATION.md lists this limit.
+CANNOT_MIX_MESHES = SpecifierSet(">=0.5,<0.9.2")
 REFUSED = ("false_claim", "primitive_without", "branch_in_python_on_a_shard")
 
 
@@ -29,7 +32,10 @@ def assert_same(got, wanted):
 @pytest.mark.parametrize("name", cases.CASES)
 def test_a_program_does_what_the_last_release_to_run_it_did(name):
     outcomes = [RECORDED[name][release] for release in sorted(RECORDED[name], key=Version)]
-    if values := [outcome for outcome in outcomes if not isinstance(outcome, str)]:
+    if name.endswith("on_the_mesh") and Version(cases.jax.__version__) in CANNOT_MIX_MESHES:
+        with pytest.raises(ValueError, match=r"[Mm]esh"):
+            cases.CASES[name](OURS)
+    elif values := [outcome for outcome in outcomes if not isinstance(outcome, str)]:
         leaves = cases.jax.tree.leaves(cases.CASES[name](OURS))
         assert_same([np.ravel(leaf) for leaf in leaves], values[-1])
     else:

@@ -1,6 +1,7 @@
 """What no old release can vouch for: its refusals that now work, its collectives, our errors."""
 
 import re
+import runpy
 from functools import partial
 
 import jax
@@ -156,6 +157,33 @@ def test_the_runner_leaves_jax_shard_map_alone():
     with compat.install("0.4.30"):
         got = jax.jit(jax.shard_map(step, mesh=LINE, in_specs=(P(), P("d")), out_specs=P()))(W, X)
     np.testing.assert_allclose(got, PER_DEVICE.sum(0), 1e-5)
+
+
+OLD_IMPORT = "from jax.experimental.shard_map import shard_map"
+CHOICES = {
+    "try": f"try:\n    from jax import shard_map\nexcept ImportError:\n    {OLD_IMPORT}",
+    "try an attribute": f"try:\n    shard_map = jax.shard_map\nexcept Exception:\n    {OLD_IMPORT}",
+    "hasattr": f"{OLD_IMPORT}\nif hasattr(jax, 'shard_map'):\n    shard_map = jax.shard_map",
+    "getattr": f"{OLD_IMPORT}\nshard_map = getattr(jax, 'shard_map', shard_map)",
+    "no fallback: both": f"{OLD_IMPORT}\ntry:\n    from jax import shard_map\nexcept OSError: pass",
+    "no fallback: a guard": "assert hasattr(jax, 'shard_map')\nshard_map = jax.shard_map",
+}
+
+
+@pytest.mark.skipif(not hasattr(jax, "shard_map"), reason="it came with JAX 0.6.1")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("release", ["0.4.38", "0.6.1"])
+@pytest.mark.parametrize("choice", CHOICES)
+def test_code_that_prefers_jax_shard_map_gets_what_its_release_gave_it(choice, release, tmp_path):
+    (file := tmp_path / "choice.py").write_text(f"import jax\n{CHOICES[choice]}\n")
+    today = jax.shard_map
+    with compat.install(release):
+        chosen = runpy.run_path(str(file))["shard_map"]
+        if release == "0.6.1" or choice.startswith("no fallback"):
+            assert chosen is today
+        else:
+            got = jax.jit(chosen(step, mesh=LINE, in_specs=(P(), P("d")), out_specs=P()))(W, X)
+            np.testing.assert_allclose(got, PER_DEVICE.mean(0), 1e-5)
 
 
 def test_what_fix_used_to_write_has_the_old_meaning():

@@ -38,11 +38,4 @@ ENTRIES = [
            restorer="shard_map:old_shard_map", functions=(PATH,), module=_MODULE,
            example=f"{_MAP}(lambda v: lax.all_gather(v, 'd', tiled=True), {_SPLIT}, {_SHARED})"
                    "(jnp.arange(4.))"),
-    Change("call-primitives", "0.9.2",
-           targets="jax.extend.core.primitives.call_p.bind", callers="everyone",
-           old="`call_p.bind` took a wrapped function, and then its arguments",
-           new="it takes only arrays", advice="call the function",
-           restorer="shard_map:call_primitives",
-           example="jax.core.call_p.bind(__import__('jax._src.linear_util', fromlist='_')"
-                   ".wrap_init(lambda v: [2 * v]), x)"),
 ]

@@ -60,4 +60,19 @@ ENTRIES = [
            old="`jax.devices('cpu')` listed this process's CPU devices",
            new="it lists those of all processes", advice="use `jax.local_devices(backend='cpu')`",
            why_not="programs that run on CPUs across processes need the new meaning"),
+    Change("custom-jvp-in-scan", "0.12.0", since="0.3.17",
+           old="inside `scan`, a second derivative ignored the rule of a `custom_jvp` function",
+           new="it uses the rule, as it always did outside `scan`",
+           advice="expect other numbers if the rule is not the true derivative",
+           why_not="it was a bug",
+           example="(lambda f: (f.defjvp(lambda p, t: (f(*p), 2 * f(*p) * t[0])), jax.grad(jax"
+                   ".grad(lambda v: lax.scan(lambda c, _: (f(c), None), v, None, 2)[0]))(0.))[1])"
+                   "(jax.custom_jvp(lambda v: jnp.exp(v)))"),
+    Change("call-primitives", "0.9.2",
+           targets="jax.extend.core.primitives.call_p.bind", callers="everyone",
+           old="`call_p.bind` took a wrapped function, and then its arguments",
+           new="it takes only arrays", advice="call the function",
+           restorer="shard_map:call_primitives",
+           example="jax.core.call_p.bind(__import__('jax._src.linear_util', fromlist='_')"
+                   ".wrap_init(lambda v: [2 * v]), x)"),
 ]

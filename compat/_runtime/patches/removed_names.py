@@ -8,9 +8,10 @@ import functools
 import importlib.machinery
 import importlib.util
 import sys
+from collections.abc import Callable
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from ..._catalog import Removal
@@ -46,6 +47,14 @@ def serve(patcher: Patcher) -> None:
         patcher.set(type(sys.modules["jax"].config), entry.name, member)
 
 
+def withhold(patcher: Patcher, name: str, is_withheld_from: Callable[[FrameType], bool]) -> None:
+    """Let some callers find this name of today's missing, as it was in their day."""
+    names = patcher.shared.once(_Names, patcher.module)
+    patcher.set_item(names.withheld, name, is_withheld_from)
+    patcher.set_item(names.hidden, name, vars(patcher.module)[name])
+    patcher.delete(patcher.module, name)
+
+
 class _Names:
     """The `__getattr__` of one module."""
 
@@ -53,6 +62,7 @@ class _Names:
         self.patchers: dict[str, Patcher] = {}
         #: What the module has today under a name that had another meaning.
         self.hidden: dict[str, Any] = {}
+        self.withheld: dict[str, Callable[[FrameType], bool]] = {}
         self._module, self._previous = module, vars(module).get("__getattr__")
         edits.set(module, "__getattr__", self._get)
 
@@ -61,6 +71,8 @@ class _Names:
             return self._as_installed(name)
         if name and name in self.patchers:
             return self._restored(self.patchers[name])
+        if name in self.withheld and self.withheld[name](usage.caller()):
+            raise AttributeError(f"{self._module.__name__}.{name} is newer than `--as`")
         whole = self.patchers.get(_WHOLE_MODULE)
         has_moved = whole and whole.entry.revived
         try:

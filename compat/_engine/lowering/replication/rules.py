@@ -7,6 +7,7 @@ from jax.extend.core import ClosedJaxpr, Primitive
 
 from .... import _jax
 from ...._errors import UnsupportedPrimitiveError
+from ..jaxprs import struct_of
 from ..stage1_plan.layouts import NO_NAMES, Layout, Names, Plan
 from ..stage2_analyse import variation
 from ..stage2_analyse.analysis import Analysis
@@ -33,7 +34,14 @@ class ShardAnalysis(Analysis):
 
     def trace(self, function: Callable[..., Any], args: Any) -> tuple[ClosedJaxpr, Any]:
         with _jax.untyped():
-            return jaxpr_and_tree(function, args)
+            try:
+                return jaxpr_and_tree(function, args)
+            except ValueError as error:
+                if not _jax.is_mesh_mismatch(error):
+                    raise
+            # A gradient by a closed-over array has that array's mesh, which ours must not contest.
+            with _jax.no_ambient_mesh():
+                return jaxpr_and_tree(function, list(map(struct_of, args)))
 
 
 def require_known(body: AnnotatedJaxpr) -> None:
