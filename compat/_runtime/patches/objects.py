@@ -125,7 +125,10 @@ def isscalar(today: Callable, element: Any) -> Any:
 
 
 def empty_is_false(patcher: Patcher) -> None:
-    patcher.rescue(lambda today, x: bool(x.size) and UNCHANGED, (ArrayImpl, "__bool__"))
+    def truth(today: Callable, x: jax.Array) -> Any:
+        return False if x.size == 0 else UNCHANGED
+
+    patcher.rescue(truth, (ArrayImpl, "__bool__"))
 
 
 def unequal_to_containers(patcher: Patcher) -> None:

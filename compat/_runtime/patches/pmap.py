@@ -102,7 +102,7 @@ def any_iterable_of_pairs(today: Callable, x: Any, axis_name: Any, perm: Any) ->
 
 def old_results(patcher: Patcher) -> None:
     def retry(args: Sequence[Any], declared: Sequence[Any], jaxpr: Any) -> list[Any] | None:
-        if (freed := _free_to_removal(args, declared, jaxpr)) is not None:
+        if (freed := _free_to_move(args, declared, jaxpr)) is not None:
             patcher.record()
         return freed
 
@@ -150,7 +150,7 @@ def _iter(today: Callable, x: Any) -> Iterator[Any]:
     return (results.row(x, index) if index else first for index in range(len(x)))
 
 
-def _free_to_removal(args: Sequence[Any], declared: Sequence[Any], jaxpr: Any) -> list[Any] | None:
+def _free_to_move(args: Sequence[Any], declared: Sequence[Any], jaxpr: Any) -> list[Any] | None:
     """The arguments of a call whose devices clash, with the old freedom; None if none had it.
 
     Results of the maps went to wherever a computation ran, and anything went to a pmap.
@@ -165,7 +165,7 @@ def _free_to_removal(args: Sequence[Any], declared: Sequence[Any], jaxpr: Any) -
     free = list(map(was_free, args, declared))
     if not any(free):
         return None
-    return [results.released(x) if removals else x for x, removals in zip(args, free)]
+    return [results.released(x) if moves else x for x, moves in zip(args, free)]
 
 
 def _holds_pmap(jaxpr: Any) -> bool:
