@@ -76,10 +76,10 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split
 _SUBMODULES = ("global_device_array", "legacy", "maps", "nn", "random", "stdlib")
 
 __all__ = [
-    #: In place of a spec of pjit's: leaves the sharding to the compiler.
+    #: As a spec for `pjit`, this leaves the sharding to the compiler.
     "AUTO",
     "EMPTY_ENV",
-    #: In place of an input spec of pjit's: takes the sharding that the argument has.
+    #: As an input spec for `pjit`, this uses the sharding that the argument already has.
     "FROM_GDA",
     "GlobalDeviceArray",
     "JAXTypeError",

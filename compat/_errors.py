@@ -8,7 +8,7 @@ __all__ = ["JAXTypeError", "VaryingResultWarning"]
 
 
 class VaryingResultWarning(UserWarning, TypeError):
-    """A result varies over a name that its `out_axes` omits, so that of index 0 is returned.
+    """A result varies over an axis that its `out_axes` omits, so index 0's value is returned.
 
     A warnings filter that turns this into an error gives the TypeError of JAX 0.2.13 to 0.4.25.
     """

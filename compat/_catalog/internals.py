@@ -3,7 +3,7 @@
 from .removal import Removal, each
 
 # fmt: off
-_PRIVATE = "it is private now, and has no public equal"
+_PRIVATE = "it is private now, and has no public equivalent"
 _HIJAX = "jax.experimental.hijax"
 _REFERENCES = {"internal": True, "advice": "use jax.new_ref and jax.Ref, from JAX 0.7.2 on"}
 _XLA = "jax.interpreters.xla"

@@ -96,11 +96,11 @@ omnistaging_enabled = True
 
 
 def enable_omnistaging() -> None:
-    """Omnistaging is always on."""
+    """Does nothing, because omnistaging is always on."""
 
 
 class Config:
-    """`jax.config`, with the options and members that it has lost."""
+    """`jax.config`, with the options and attributes that JAX has removed."""
 
     FLAGS = FLAGS
     omnistaging_enabled = omnistaging_enabled
@@ -126,7 +126,7 @@ class Config:
         return REMOVED_OPTIONS[name].value if name in REMOVED_OPTIONS else getattr(jax.config, name)
 
 
-#: `jax.config`, with the options and members that it has lost.
+#: `jax.config`, with the options and attributes that JAX has removed.
 config = Config()
 _told_of_remote_tpu = False
 

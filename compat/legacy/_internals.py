@@ -35,7 +35,7 @@ def get_aval(x: Any) -> Any:
 
 
 def raise_to_shaped(aval: Any, weak_type: bool | None = None) -> Any:
-    """Every abstract value is shaped now."""
+    """Kept for old code: every abstract value already has a shape."""
     return aval if weak_type is None else aval.update(weak_type=weak_type)
 
 

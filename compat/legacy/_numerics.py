@@ -26,7 +26,7 @@ def msort(a: Any) -> jax.Array:
 
 
 def issubsctype(arg1: Any, arg2: Any) -> bool:
-    """`issubdtype`, where an array stands for its dtype."""
+    """Like `issubdtype`, but also accepts an array in place of its dtype."""
 
     def as_type(arg: Any) -> Any:
         return arg if isinstance(arg, type) else getattr(arg, "dtype", arg)
@@ -35,7 +35,7 @@ def issubsctype(arg1: Any, arg2: Any) -> bool:
 
 
 def tie_in(x: Any, y: Any) -> Any:
-    """`y`, as in every release since omnistaging."""
+    """Return `y`, as every release since omnistaging did."""
     return y
 
 
@@ -45,7 +45,7 @@ def shuffle(key: Any, x: Any, axis: int = 0) -> jax.Array:
 
 
 def _key(seed: Any, impl: str) -> jax.Array:
-    """Raw bits, as ever, where JAX will read them rightly; otherwise a key that knows its kind."""
+    """A raw key, as in old releases, if JAX will read it correctly; otherwise a typed key."""
     key = jax.random.key(seed, impl=impl)
     return jax.random.key_data(key) if jax.config.values["jax_default_prng_impl"] == impl else key
 

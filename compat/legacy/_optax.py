@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, NamedTuple
 
-#: Optax's was NamedTuple itself, and is now a type for annotations. This serves as both.
+#: Works as a base class, like old Optax's `OptState`, and in annotations, like today's.
 OptState: Any = Annotated[Any, "the state of an optimizer"]
 OptState.__mro_entries__ = lambda bases: NamedTuple.__mro_entries__((NamedTuple,))  # type: ignore[attr-defined]
 

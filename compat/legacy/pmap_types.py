@@ -24,7 +24,7 @@ class _PmapPrimitive(Primitive):
         )
 
 
-#: Takes rules and compares with other primitives, but no jaxpr holds it.
+#: Rules can be registered for it, and it can be compared, but it appears in no jaxpr.
 xla_pmap_p = _PmapPrimitive("xla_pmap")
 
 

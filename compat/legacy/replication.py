@@ -33,7 +33,7 @@ def register_standard_check(primitive: Primitive) -> None:
 
 
 def register_standard_rewrite(primitive: Primitive) -> None:
-    """Old releases needed this beside the check. Here the rewrite follows from the check."""
+    """Kept for old code. jax-compat derives the rewrite from the check."""
 
 
 def _replicated_where_all_operands_are(mesh: Any, *operands: set, **params: Any) -> set | None:

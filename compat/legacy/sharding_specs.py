@@ -256,7 +256,7 @@ class PositionalSemantics(enum.Enum):
 
 
 def to_op_sharding_sharding(sharding: Any, ndim: int) -> Any:
-    """The sharding itself: whatever took the compiler's form takes this one too."""
+    """Return the sharding unchanged, since JAX no longer needs it in the compiler's form."""
     return sharding
 
 

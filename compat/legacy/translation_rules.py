@@ -1,4 +1,4 @@
-"""Takes a primitive's old XLA translation rule, so that only using the primitive fails.
+"""Accepts old XLA translation rules, so that an error comes only if the primitive is used.
 
 JAX can no longer run a rule that builds XLA operations. One made by `lower_fun` still works.
 """

@@ -11,9 +11,9 @@ from jax import (
 )
 from jax.extend.backend import backends, get_backend
 
-#: The first name of `process_index`.
+#: The old name of `process_index`.
 host_id = process_index
-#: The first name of `process_count`.
+#: The old name of `process_count`.
 host_count = process_count
 
 __all__ = [

@@ -30,7 +30,7 @@ __all__ = [
 ]
 __getattr__ = forward_to(jax.nn)
 
-#: The first name of `standardize`.
+#: The old name of `standardize`.
 normalize = standardize
 
 

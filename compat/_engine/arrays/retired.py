@@ -8,7 +8,7 @@ from jax.sharding import NamedSharding
 from ..._jax import is_pmap_sharding
 from .device_put import device_put_sharded
 
-#: NamedSharding's first name.
+#: The old name of `NamedSharding`.
 MeshPspecSharding = NamedSharding
 
 
@@ -45,7 +45,7 @@ class ShardedDeviceArray(metaclass=_ResultOfAParallelMap):
 
 
 def sharded_jit(*args: Any, **kwargs: Any) -> NoReturn:
-    """Always raises: `pjit` took its place."""
+    """Always raises NotImplementedError. Use `pjit` instead."""
     raise NotImplementedError(
         "sharded_jit is not supported. Use pjit, whose specs name mesh axes instead of counting "
         "partitions: in_parts=P(2, 1) becomes in_axis_resources=P('x', None) under a mesh whose "

@@ -37,7 +37,7 @@ def shard_map(
 ) -> Callable[..., Any]:
     """Run `f` on each device's shard of its arguments, as `jax.experimental.shard_map` did.
 
-    A gradient that `f` takes by a replicated value is that device's own: today's `jax.shard_map`
+    Inside `f`, each device gets its own gradient of a replicated value. Today's `jax.shard_map`
     sums it over the devices. Loops and branches may start from constants.
 
     `in_specs` and `out_specs` are pytree prefixes of PartitionSpecs. An argument whose spec is

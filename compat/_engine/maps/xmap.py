@@ -44,11 +44,11 @@ def xmap(
       in_axes: a pytree prefix of the arguments. A leaf is a dict from position to name, or a list
         of names and Nones, which asserts the rank unless it ends in `...`.
       out_axes: the same for the results.
-      axis_resources: for a name, the mesh axes and serial loops to spread it over.
+      axis_resources: for each axis name, the mesh axes and serial loops to spread it over.
       backend: the platform to run on when no mesh axis is used.
-      axis_sizes: the global sizes of names, needed for those that no argument carries.
+      axis_sizes: the global size of each named axis that no argument has.
       donate_argnums: arguments whose buffers the results may reuse.
-      chunk_size: rows to vectorise together, for every name or by name; chosen for you by default.
+      chunk_size: rows to vectorise together, as a number or by axis name; automatic by default.
         "measure" times a few sizes at the first call.
       schedule: the first release's form of `axis_resources`, as pairs of name and resource.
     """

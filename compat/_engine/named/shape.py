@@ -85,7 +85,7 @@ class NamedShape:
 
 
 def as_named_shape(shape: Any) -> NamedShape:
-    """A NamedShape as it is; a plain shape, or a single size, as one without names."""
+    """Convert a shape or a single size to a NamedShape. A NamedShape is returned unchanged."""
     if isinstance(shape, NamedShape):
         return shape
     return NamedShape(shape) if isinstance(shape, int) else NamedShape(*shape)
