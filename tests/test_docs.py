@@ -1,4 +1,4 @@
-"""The examples in the README and in docs/ run, and the generated page and the links hold."""
+"""The examples in the docs run, the generated pages are current, and links and paths exist."""
 
 import re
 import runpy
@@ -72,3 +72,37 @@ def test_links_lead_somewhere(page):
         target = (page.parent / file).resolve() if file else page
         assert target.exists()
         assert not anchor or anchor in anchors(PAGES[target])
+
+
+README = PAGES[ROOT / "README.md"]
+
+
+def test_the_readme_has_no_relative_link_for_pypi_to_break():
+    assert re.findall(r"\]\((?!https://).*?\)", README) == []
+
+
+def test_the_readme_and_the_index_name_every_page():
+    pages = {path.name for path in PAGES if path.parent.name == "docs"}
+    assert set(re.findall(r"`docs/([\w-]+\.md)`", README)) == pages
+    assert set(re.findall(r"\(([\w-]+\.md)\)", PAGES[ROOT / "docs/index.md"])) == pages - {
+        "index.md"
+    }
+
+
+def test_the_example_in_the_readme_prints_what_it_shows(capsys):
+    (diff,) = re.findall(r"```diff\n(.*?)```", README, re.S)
+    exec("".join(re.findall(r"^[+ ](.*\n)", diff, re.M)), {})
+    assert capsys.readouterr().out == diff.rpartition("# ")[2]
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda path: path.name)
+def test_paths_in_the_repository_exist(page):
+    folders = "compat|tests|tools|docs|benchmarks|legacy_examples"
+    paths = re.findall(rf"(?:[` ]|\$COMPAT/)((?:{folders})/[\w./-]*\w)", PAGES[page])
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_files_that_the_development_page_traces_exist():
+    files = [*ROOT.glob("*.py"), *ROOT.glob("compat/**/*.py"), *ROOT.glob("tests/**/*.py")]
+    named = re.findall(r"`([\w/]+\.py)`", PAGES[ROOT / "docs/development.md"])
+    assert [name for name in named if not any(file.match(name) for file in files)] == []

@@ -1,4 +1,4 @@
-# When this fails, follow docs/releasing.md.
+# When this fails, follow "Supporting a new JAX release" in docs/development.md.
 name: Latest JAX
 
 on:

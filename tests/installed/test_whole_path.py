@@ -1,9 +1,15 @@
-"""Every command in turn, as a user gets them. It downloads packages, and needs `--install-from`."""
+"""Follows docs/tutorial.md on a fresh install. It downloads packages, and needs `--install-from`.
 
+Each `$` line of a `console` block is run, and has to print what the page shows below it, where
+`...` matches any text. Each `diff` block is applied to train.py.
+"""
+
+import doctest
 import importlib.metadata
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,79 +17,103 @@ from pathlib import Path
 
 import pytest
 
-STORED = Path(__file__).parents[1] / "verify/stored"
+ROOT = Path(__file__).parents[2]
+TUTORIAL = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
 JAX = importlib.metadata.version("jax")
-#: The last two are too old for our own commands.
-REQUIREMENTS = "jax==0.3.17\neinops==0.4.1\npackaging==21.3\npathspec==0.9.0\n"
-TRAIN = """\
-import einops, jax, numpy as np
-from jax.experimental.maps import xmap
-
-def centre(x):
-    return x - jax.lax.pmean(x, "i")
-
-if __name__ == "__main__":
-    print(einops.__version__, xmap(centre, ["i"], ["i"])(np.arange(4.0)).tolist())
-"""
-CENTRED = "[-1.5, -0.5, 0.5, 1.5]"
+#: `setup` has to upgrade these, or our own commands fail.
+TOO_OLD_FOR_US = "packaging==21.3\npathspec==0.9.0\n"
 DRAW = "import jax; print(jax.random.split(jax.random.PRNGKey(0))[0, 0], jax.device_count())"
 PARENT = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {DRAW!r}])"
 #: What JAX 0.3.17 draws there.
 OLD_DRAW = 4146024105
-PORTED = """\
-import sys; sys.modules["compat"] = sys.modules["_jax_compat"] = None
-import numpy as np, ported, jax
-print(ported.centre_xmap(lambda x: x - jax.lax.pmean(x, "i"))(np.arange(4.0)).tolist())
-"""
 
 
-@pytest.fixture
-def shell(tmp_path):
-    """Runs a command in the old repository, and gives what it printed."""
-    folder = tmp_path / "old repo"
-    shutil.copytree(STORED, folder)
-    files = {"requirements.txt": REQUIREMENTS, "train.py": TRAIN, "parent.py": PARENT}
-    for name, text in files.items():
-        (folder / name).write_text(text)
-    variables = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "XLA_"))}
+class Terminal:
+    """Runs commands in a folder, and remembers what `source` and `export` have set."""
 
-    def shell(*command, code=0):
-        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
-        assert done.returncode == code, done.stdout + done.stderr
+    def __init__(self, folder, programs):
+        self.folder = folder
+        self._settings = [f"PATH={shlex.quote(str(programs))}:$PATH"]
+
+    def run(self, command):
+        variables = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "XLA_"))}
+        done = subprocess.run(
+            ["bash", "-ec", "\n".join([*self._settings, command])],
+            cwd=self.folder,
+            env={**variables, "PYTHONUNBUFFERED": "1"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        has_findings = command.startswith("jax-compat scan")
+        assert done.returncode == int(has_findings), f"$ {command}\n{done.stdout}"
+        if command.startswith(("source ", "export ")):
+            self._settings.append(command)
         return done.stdout
 
-    shell.folder = folder
-    return shell
+    def expect(self, command, shown):
+        printed = self.run(command)
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(shown, printed, flags), (
+            f"$ {command}\n{printed}\nThe tutorial shows:\n{shown}"
+        )
+
+
+def steps():
+    """A command and its output, or None and a diff."""
+    for kind, block in re.findall(r"```(console|diff)\n(.*?)```", TUTORIAL, re.S):
+        if kind == "diff":
+            yield None, block
+        else:
+            yield from re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M)
+
+
+def apply_diff(diff, file):
+    text = file.read_text()
+    for hunk in diff.split("@@\n"):
+        before = "".join(re.findall(r"^[- ](.*\n)", hunk, re.M))
+        after = "".join(re.findall(r"^[+ ](.*\n)", hunk, re.M))
+        assert text.count(before) == 1
+        text = text.replace(before, after)
+    file.write_text(text)
+
+
+def check_the_environment(terminal, setup, install_from):
+    """What the tutorial does not show of the environment that `setup` has made."""
+    listed = terminal.folder / "requirements-jax-compat.txt"
+    first_list = listed.read_text()
+    assert f"jax-compat @ {install_from}" in first_list
+    terminal.run(f".venv/bin/{setup} --replace")
+    assert listed.read_text() == first_list
+
+    (terminal.folder.parent / "parent.py").write_text(PARENT)
+    assert terminal.run(".venv/bin/jax-compat run --devices 3 ../parent.py") == f"{OLD_DRAW} 3\n"
 
 
 @pytest.mark.timeout(600)
-def test_from_install_to_port(install_from, shell, tmp_path):
-    uv, tools = [sys.executable, "-m", "uv"], tmp_path / "tools"
-    shell(*uv, "venv", "--python", sys.executable, tools)
-    shell(*uv, "pip", "install", "--python", tools, f"jax-compat[setup] @ {install_from}",
-          f"jax=={JAX}")  # fmt: skip
-    setup = "setup", "--jax", JAX, "--python", sys.executable, "--date", "2022-09-01"
-    assert "Written for JAX 0.3.17" in shell(tools / "bin/jax-compat", *setup)
-    shutil.rmtree(tools)
-    ours, python = ".venv/bin/jax-compat", ".venv/bin/python"
+def test_the_tutorial(install_from, tmp_path):
+    folder, tools = tmp_path / "old repo", tmp_path / "tools"
+    shutil.copytree(ROOT / "legacy_examples/tutorial", folder)
+    with (folder / "requirements.txt").open("a") as requirements:
+        requirements.write(TOO_OLD_FOR_US)
+    terminal = Terminal(folder, tools / "bin")
+    uv, ours = [sys.executable, "-m", "uv"], f"jax-compat[setup] @ {install_from}"
+    terminal.run(shlex.join([*uv, "venv", "--python", sys.executable, str(tools)]))
+    terminal.run(shlex.join([*uv, "pip", "install", "--python", str(tools), ours, f"jax=={JAX}"]))
 
-    listed = shell.folder / "requirements-jax-compat.txt"
-    first_list = listed.read_text()
-    assert f"jax-compat @ {install_from}" in first_list
-    shell(ours, *setup, "--replace")
-    assert listed.read_text() == first_list
+    (setup, shown), *later_steps = steps()
+    setup += " " + shlex.join(["--jax", JAX, "--python", sys.executable])
+    terminal.expect(setup, shown)
+    shutil.rmtree(tools)  # the new environment must not depend on the one that made it
+    check_the_environment(terminal, setup, install_from)
 
-    assert shell(ours, "run", "train.py") == f"0.4.1 {CENTRED}\n"
-    assert shell(ours, "run", "--devices", "3", "parent.py") == f"{OLD_DRAW} 3\n"
-
-    against = "--against", "version-1.jsonl", "--calls", "6"
-    assert "6 of 6 calls and 24 of 24 values agree" in shell(ours, "verify", *against, "program.py")
-
-    report = json.loads(shell(ours, "scan", "--output-format=json", "train.py", code=1))
-    assert any(found["line"] == 2 and "xmap" in found["message"] for found in report["findings"])
-    shell(ours, "fix", "train.py")
-    assert re.search("^from compat import xmap$", (shell.folder / "train.py").read_text(), re.M)
-    assert shell(python, "train.py") == f"0.4.1 {CENTRED}\n"
-
-    assert "Ported 1 of 1" in shell(ours, "port", "--output", "ported.py", "train.py")
-    assert shell(python, "-c", PORTED) == f"{CENTRED}\n"
+    for command, shown in later_steps:
+        if command is None:
+            apply_diff(shown, folder / "train.py")
+            continue
+        terminal.expect(command, shown)
+        if command.startswith("jax-compat scan"):
+            findings = json.loads(terminal.run(f"{command} --output-format=json"))["findings"]
+            assert any(found["line"] == 7 and "xmap" in found["message"] for found in findings)
+    commands = [command.split()[1] for command, _ in steps() if str(command).startswith("jax-")]
+    assert commands == ["setup", "run", "verify", "scan", "fix", "port"]
