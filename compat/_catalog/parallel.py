@@ -187,7 +187,7 @@ ENTRIES = [
     ),
     *(
         Removal(f"{owner}.xla_pmap_p", added=added, removed="0.10.0",
-             stand_in=f"{_PMAP_TYPES}.xla_pmap_p", advice="pmap now appears in a jaxpr as shard_map")
+             stand_in=f"{_PMAP_TYPES}.xla_pmap_p", advice="in a jaxpr, pmap is now a shard_map")
         for owner, added in [(_PXLA, None), ("jax.extend.core.primitives", "0.4.27")]
     ),
     Removal("jax.experimental.sharding", "module", "0.3.14", "0.3.19", native="jax.sharding"),
