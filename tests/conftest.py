@@ -5,6 +5,8 @@ import pytest
 # Before JAX is imported: the suite runs on eight virtual CPU devices.
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
+# Compiling is most of the suite's time, and this halves it. Only the machine code differs.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 
 def pytest_addoption(parser):

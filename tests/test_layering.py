@@ -1,6 +1,7 @@
 """Imports point one way, and each part keeps to what it may know."""
 
 import ast
+import functools
 import re
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 import compat
 
 PACKAGE = Path(compat.__file__).parent
+FILES = sorted(PACKAGE.rglob("*.py"))
 
 #: A part may import only from the lines below its own. A module is in the longest part that fits.
 LAYERS = [
@@ -52,12 +54,13 @@ def part_holding(path):
     return max((part for part in DEPTH if f"{path}.".startswith(f"{part}.")), key=len, default="")
 
 
+@functools.cache
 def part_of(file):
     return part_holding(".".join(file.relative_to(PACKAGE).with_suffix("").parts))
 
 
 def nodes_in(part):
-    for file in sorted(PACKAGE.rglob("*.py")):
+    for file in FILES:
         if part_of(file) == part:
             yield from ((file, node) for node in ast.walk(ast.parse(file.read_bytes())))
 
@@ -84,9 +87,8 @@ def parts_imported_by(part):
 
 
 def test_every_part_has_a_layer():
-    files = [*PACKAGE.rglob("*.py")]
-    assert set(map(part_of, files)) == set(DEPTH)
-    assert [file for file in files if not part_of(file)] == [PACKAGE / "__init__.py"]
+    assert set(map(part_of, FILES)) == set(DEPTH)
+    assert [file for file in FILES if not part_of(file)] == [PACKAGE / "__init__.py"]
 
 
 @pytest.mark.parametrize("part", DEPTH)

@@ -72,6 +72,7 @@ def bound_by(statement):
     return []
 
 
+@functools.cache
 def public_modules():
     files = (file.relative_to(ROOT).with_suffix("") for file in ROOT.glob("compat/**/*.py"))
     names = (".".join(file.parts).removesuffix(".__init__") for file in files)

@@ -1,5 +1,7 @@
 """What `_jax/commitment.py` and `_jax/device_id.py` assume of JAX."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -31,14 +33,15 @@ def test_an_uncommitted_array_keeps_its_buffer_until_jit_moves_it():
     assert (free + jax.device_put(X, DEVICES[1])).device == DEVICES[1]
 
 
-def test_a_clash_of_devices_reaches_the_mend_at_every_call(monkeypatch):
+def test_a_clash_of_devices_reaches_the_retry_at_every_call(monkeypatch):
     clashes = []
 
-    def mend(args, shardings, jaxpr):
+    def retry(args, shardings, jaxpr):
         clashes.append((len(args), len(shardings), len(jaxpr.eqns)))
         return [_jax.uncommitted(args[0]), args[1]]
 
-    monkeypatch.setattr(*_jax.retrying_jit(mend))
+    call, (owner, name) = _jax.retrying_jit(retry)
+    monkeypatch.setattr(owner, name, functools.partial(call, getattr(owner, name)))
     add, (a, b) = jax.jit(jax.lax.add), (jax.device_put(X, device) for device in DEVICES[1:3])
     np.testing.assert_array_equal([add(a, b), add(a, b), add(b, b)], [2 * X] * 3)
     assert clashes == [(2, 2, 1)] * 2

@@ -142,7 +142,7 @@ WANTED_BY_INSTALL = {"ArrayImpl", "config._value_holders", "xla_client.Client"}
 WANTED_BY_INSTALL |= {"DeviceAssignmentMismatchError", "_pjit_call_impl_python"}
 
 
-def test_this_jax_has_every_name_that_the_seam_insists_on():
+def test_this_jax_has_every_name_that_the_jax_layer_insists_on():
     assert LOOKED_UP and [path for path, found in LOOKED_UP.items() if not found] == []
 
 

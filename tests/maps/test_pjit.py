@@ -186,7 +186,7 @@ def test_xmap_in_pjit_and_pjit_in_xmap(mesh):
         return pjit(lambda u: with_sharding_constraint(lax.psum(u, "i"), P("x")), P("y"), None)(v)
 
     assert_close(xmap(body, I, {}, axis_resources={"i": "x"})(x), x.sum(0))
-    with pytest.raises(JAXTypeError, match=r"mesh axis 'x'.*name 'i'"):
+    with pytest.raises(JAXTypeError, match=r"mesh axis 'x'.*named axis 'i'"):
         xmap(pjit(jnp.sin, P("x"), None), I, I, axis_resources={"i": "x"})(x)
 
 

@@ -118,7 +118,7 @@ CLASHES = {
 @pytest.mark.parametrize("way", CLASHES)
 def test_our_specs_refuse_the_mesh_axis_of_a_name_that_the_value_carries(mesh, way):
     for resources in ("x", ("y", "x")):
-        with pytest.raises(JAXTypeError, match=r"mesh axis 'x'.*name 'i'"):
+        with pytest.raises(JAXTypeError, match=r"mesh axis 'x'.*named axis 'i'"):
             over(resources, CLASHES[way](mesh))(X)
 
 

@@ -197,7 +197,7 @@ def grouped(x):
             ),
             "rbg",
         ),
-        (grouped, "one row on each device"),
+        (grouped, "as large as its number of devices"),
     ],
 )
 def test_what_has_no_plain_form_is_named_by_its_line(body, advice):

@@ -15,6 +15,13 @@ def installed():
         yield
 
 
+@pytest.fixture(scope="class")
+def uninstalled_afterwards():
+    """Tests that share one installation share its compiled programs too."""
+    yield
+    compat.uninstall()
+
+
 @pytest.fixture
 def write(tmp_path):
     def write(name, source):

@@ -56,12 +56,6 @@ def restored_cases():
     return sorted(case for case in cases if RECORDED[case[1]][case[0]] != "raises")
 
 
-@pytest.fixture(scope="class")
-def uninstalled_afterwards():
-    yield
-    compat.uninstall()
-
-
 @pytest.mark.usefixtures("uninstalled_afterwards")
 class TestUnderTheRunner:
     @pytest.mark.parametrize("release, expression", restored_cases())

@@ -132,15 +132,17 @@ def test_every_changed_call_and_attribute_has_an_idiom():
     assert {name.partition(" #")[0] for name in old_idioms.IDIOMS} <= {m.old for m in REMOVALS}
 
 
-@pytest.mark.parametrize("name", old_idioms.IDIOMS)
-def test_idiom_gives_what_a_real_old_release_gave(name):
-    is_optax = name.startswith("optax.")
-    if is_optax:
-        pytest.importorskip("optax")
-    with compat.install(RECORDED[name]["release"] if is_optax else None):
+@pytest.mark.usefixtures("uninstalled_afterwards")
+class TestUnderTheRunner:
+    @pytest.mark.parametrize("name", old_idioms.IDIOMS)
+    def test_idiom_gives_what_a_real_old_release_gave(self, name):
+        is_optax = name.startswith("optax.")
+        if is_optax:
+            pytest.importorskip("optax")
+        compat.install(RECORDED[name]["release"] if is_optax else "0.3.25")
         found, structure = jax.tree.flatten(old_idioms.evaluate(old_idioms.IDIOMS[name]))
-    expected, expected_structure = jax.tree.flatten(RECORDED[name]["value"])
-    assert structure == expected_structure
-    for value, old_value in zip(found, expected):
-        assert type(value) is type(old_value)
-        assert value == old_value or np.isclose(value, old_value, rtol=1e-5, atol=1e-6)
+        expected, expected_structure = jax.tree.flatten(RECORDED[name]["value"])
+        assert structure == expected_structure
+        for value, old_value in zip(found, expected):
+            assert type(value) is type(old_value)
+            assert value == old_value or np.isclose(value, old_value, rtol=1e-5, atol=1e-6)

@@ -6,7 +6,7 @@ import libcst
 from libcst import metadata
 
 from compat._commands.scan_and_fix.scopes import Names
-from compat._commands.scan_and_fix.text import Block
+from compat._commands.scan_and_fix.text import SourceBlock
 
 PROGRAM = """
 import a.b, c.d as e
@@ -63,7 +63,7 @@ def by_libcst():
 
 
 def test_names_resolve_as_in_libcst():
-    names = Names([Block(PROGRAM)])
+    names = Names([SourceBlock(PROGRAM)])
     ours = {
         (node.lineno, node.col_offset): path
         for node in names.all(ast.Name)

@@ -12,10 +12,11 @@ OLD_PYTHONS = [f"cp3{minor}-cp3{minor}-{_PLATFORMS}" for minor in (7, 8, 9)]
 NEW_PYTHONS = [f"cp3{minor}-cp3{minor}-{_PLATFORMS}" for minor in range(10, 16)]
 
 
-def wheel(name, version, tag, requires):
+def wheel(name, version, tag, requires, python=">=3"):
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    metadata.append(f"Requires-Python: {python}")
     metadata += [f"Requires-Dist: {line}" for line in requires]
     metadata += ["Provides-Extra: " + line.split('"')[1] for line in requires if "extra" in line]
     files = {
@@ -40,10 +41,10 @@ class Index(ThreadingHTTPServer):
         self.listings, self.files = {}, {}
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
-    def publish(self, release, day, tags=PURE, requires=()):
+    def publish(self, release, day, tags=PURE, requires=(), **metadata):
         name, version = release.split("==")
         for tag in tags:
-            self.add_file(name, day, *wheel(name, version, tag, requires))
+            self.add_file(name, day, *wheel(name, version, tag, requires, **metadata))
 
     def add_file(self, name, day, filename, content):
         self.files[filename] = content

@@ -73,6 +73,6 @@ ENTRIES = [
            old="`call_p.bind` took a wrapped function, and then its arguments",
            new="it takes only arrays", advice="call the function",
            restorer="shard_map:call_primitives",
-           example="jax.core.call_p.bind(__import__('jax._src.linear_util', fromlist='_')"
-                   ".wrap_init(lambda v: [2 * v]), x)"),
+           example="(lambda ex: ex.core.primitives.call_p.bind(ex.linear_util.wrap_init("
+                   "lambda v: [2 * v]), x))(__import__('jax.extend', fromlist='_'))"),
 ]

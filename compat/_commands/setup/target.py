@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from .errors import SetupError
-from .uv import Uv, UvError
+from .uv import Files, Uv, UvError
 
 OLDEST_JAX = "0.4.38"
 #: Each later Python has dropped more of what old packages use.
@@ -78,8 +78,7 @@ def choose_target(uv: Uv, choice: JaxChoice, python: str | None) -> Target:
             uv.python = _find_python(uv, [python])
             jaxlib = uv.files([wanted], ["--only-binary=:all:"])["jaxlib"]
         else:
-            everywhere = ["--universal", "--python-version=3.10", f"--python={sys.executable}"]
-            jaxlib = uv.files([wanted], everywhere)["jaxlib"]  # the last one is the newest
+            jaxlib = _jaxlib_for_any_python(uv, wanted)
             minors = {int(minor) for minor in re.findall(r"-cp3(\d+)-", " ".join(jaxlib.wheels))}
             nearest = sorted(minors, key=lambda minor: (abs(minor - _PREFERRED_MINOR), minor))
             uv.python = _find_python(uv, [f"3.{minor}" for minor in nearest])
@@ -88,6 +87,17 @@ def choose_target(uv: Uv, choice: JaxChoice, python: str | None) -> Target:
     program = "import platform; print(platform.python_version())"
     version = subprocess.check_output([uv.python, "-I", "-c", program], text=True)
     return Target(jaxlib.version, choice.accelerator, uv.python, Version(version))
+
+
+def _jaxlib_for_any_python(uv: Uv, wanted: str, oldest_minor: int = 10) -> Files:
+    """uv wants an answer for every Python from the oldest on, which a given release may lack."""
+    pythons = ["--universal", f"--python-version=3.{oldest_minor}", f"--python={sys.executable}"]
+    try:
+        return uv.files([wanted], pythons)["jaxlib"]  # the last one is the newest
+    except UvError as error:
+        if "does not satisfy Python" not in " ".join(str(error).split()):
+            raise
+    return _jaxlib_for_any_python(uv, wanted, oldest_minor + 1)
 
 
 def _find_python(uv: Uv, requests: list[str]) -> str:
