@@ -147,6 +147,13 @@ def test_options_choose_jax_the_date_and_the_packages(setup, repository):
     assert "0.2.9" in (folder / ".venv/jax-compat.json").read_text()
 
 
+def test_a_given_jax_may_have_dropped_older_pythons(setup, repository, index):
+    index.publish("jax==0.6.9", "2025-07-01", requires=["jaxlib==0.6.9"])
+    index.publish("jaxlib==0.6.9", "2025-07-01", NEW_PYTHONS[1:], python=">=3.11")
+    code, output = setup(repository({"requirements.txt": "layers"}), "--jax", "0.6.9", "--dry-run")
+    assert code == 0 and "jax==0.6.9" in output, output
+
+
 @pytest.mark.parametrize(("neighbour", "moves"), [("tensorflow-cpu", True), ("layers", False)])
 def test_an_exception_may_depend_on_a_neighbour(neighbour, moves, setup, repository):
     folder = repository({"requirements.txt": f"tensorflow-probability\n{neighbour}"})
