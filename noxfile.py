@@ -210,6 +210,13 @@ def ray(session):
 
 
 @nox.session(python=python_for(NEWEST))
+def kernel(session):
+    """Set up an old notebook, and run it in a real Jupyter kernel."""
+    install(session, "pytest", "pytest-timeout", "uv", "pyyaml", "nbclient")
+    session.run("pytest", "-q", "tests/downstream/test_kernel.py", *session.posargs)
+
+
+@nox.session(python=python_for(NEWEST))
 def downstream(session):
     """Run other people's unedited code. Takes a folder of checkouts."""
     install(session, "-r", "tests/downstream/requirements.txt", "uv", "pyyaml")

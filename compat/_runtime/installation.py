@@ -153,9 +153,15 @@ def uninstall() -> None:
 
 def load_ipython_extension(ipython: object) -> None:
     """`%load_ext compat`."""
+    from .notebooks import guard_jax
+
     install()
+    guard_jax(ipython)
 
 
 def unload_ipython_extension(ipython: object) -> None:
     """`%unload_ext compat`."""
+    from .notebooks import release_jax
+
     uninstall()
+    release_jax(ipython)

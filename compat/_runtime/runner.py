@@ -66,6 +66,8 @@ def run(command: list[str], *, is_module: bool) -> None:
     try:
         if is_module:
             _run_module(command[0])
+        elif command[0].endswith(".ipynb"):
+            _run_notebook(command[0])
         else:
             _run_path(command[0], main)
     except ProgramNotFoundError:
@@ -100,6 +102,16 @@ def _find_module(name: str) -> Any:
     if parent and not hasattr(importlib.import_module(parent), "__path__"):
         return None
     return importlib.util.find_spec(name)
+
+
+def _run_notebook(path: str) -> None:
+    from .notebooks import NotebookError, run_notebook  # slow to import, for every child process
+
+    _put_first_on_path(os.path.dirname(os.path.realpath(path)))
+    try:
+        run_notebook(path)
+    except NotebookError as error:
+        raise ProgramNotFoundError(error) from None
 
 
 def _run_path(path: str, main: ModuleType) -> None:

@@ -12,7 +12,7 @@ OLD_PYTHONS = [f"cp3{minor}-cp3{minor}-{_PLATFORMS}" for minor in (7, 8, 9)]
 NEW_PYTHONS = [f"cp3{minor}-cp3{minor}-{_PLATFORMS}" for minor in range(10, 16)]
 
 
-def wheel(name, version, tag, requires, python=">=3"):
+def wheel(name, version, tag, requires, python=">=3", source="", files=None):
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
@@ -20,7 +20,8 @@ def wheel(name, version, tag, requires, python=">=3"):
     metadata += [f"Requires-Dist: {line}" for line in requires]
     metadata += ["Provides-Extra: " + line.split('"')[1] for line in requires if "extra" in line]
     files = {
-        f"{module}/__init__.py": f"__version__ = {version!r}\n",
+        f"{module}/__init__.py": f"__version__ = {version!r}\n{source}",
+        **(files or {}),
         f"{info}/METADATA": "\n".join(metadata) + "\n",
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }
@@ -32,13 +33,19 @@ def wheel(name, version, tag, requires, python=">=3"):
     return f"{module}-{version}-{tag}.whl", content.getvalue()
 
 
+def notebook(*sources):
+    code = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    cells = [{**code, "source": source} for source in sources]
+    return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 0}).encode()
+
+
 class Index(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Request)
         self.url = f"http://127.0.0.1:{self.server_port}/simple"
-        self.listings, self.files = {}, {}
+        self.listings, self.files, self.asked = {}, {}, set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def publish(self, release, day, tags=PURE, requires=(), **metadata):
@@ -55,6 +62,7 @@ class Index(ThreadingHTTPServer):
 class Request(BaseHTTPRequestHandler):
     def do_HEAD(self):
         name = self.path.strip("/").partition("/")[2]
+        self.server.asked.add(name)
         if name in self.server.files:
             body, kind = self.server.files[name], "application/octet-stream"
         elif name in self.server.listings:

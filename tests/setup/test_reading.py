@@ -4,7 +4,9 @@ import os
 import subprocess
 
 import pytest
+from packaging.markers import Marker
 from packaging.requirements import Requirement
+from setup.index import notebook
 
 from compat._commands.setup.errors import SetupError
 from compat._commands.setup.reading import read_repository
@@ -124,6 +126,42 @@ CASES = {
         {"install.sh": "pip3 install -U 'jax[tpu]==0.2.12' $MORE htop", "a.py": "import jax"},
         ["jax[tpu]==0.2.12"],
     ),
+    "a script that clones and installs": (
+        {"install.sh": f"git clone {FLAX[4:]} lib\ncd lib && git checkout v0.3.3\n"
+                       "pip install -e . > log\ncd ..\ngit clone -b v1 https://example.org/a/tool\n"
+                       "pip install -e tool 2>&1",
+         "a.py": "import flax, tool"},
+        [f"flax @ {FLAX}@v0.3.3", "tool @ git+https://example.org/a/tool@v1"],
+    ),
+    "Pipfile.lock": (
+        {"Pipfile": '[packages]\nflax = "*"',
+         "Pipfile.lock": '{"default": {"flax": {"version": "==0.3.3"}, "a": {"version": "==1"}}}'},
+        ["flax==0.3.3"],
+    ),
+    "Pipfile.lock alone": (
+        {"Pipfile.lock": '{"default": {"flax": {"version": "==0.3.3", "index": "pypi"}}}'},
+        ["flax==0.3.3"],
+    ),
+    "Poetry's and Pipenv's places": (
+        {
+            "Pipfile": """
+                [packages]
+                a = {git = "git@example.org:x/a.git", ref = "v1", subdirectory = "python"}
+                b = {file = "https://example.org/b-1.0.zip"}
+                private = {version = "*", index = "company"}
+                torch = {version = "==1.9", source = "pytorch"}
+                """
+        },
+        ["a @ git+ssh://git@example.org/x/a.git@v1#subdirectory=python",
+         "b @ https://example.org/b-1.0.zip", "torch==1.9"],
+    ),
+    "conda's names without evidence": (
+        {"environment.yml": "dependencies: [snappy=1.1.8, jpeg=9e, icu, scipy=1.7.1, pytables]"},
+        ["scipy==1.7.1", "tables"],
+    ),
+    "a notebook beside the code is not read": (
+        {"demo.ipynb": notebook("!pip install torch", "import chex")}, []
+    ),
     "imports alone": (
         {"a.py": "import os, yaml, b\nfrom haiku import nets\ndef f(): import torch", "b.py": ""},
         ["dm-haiku", "pyyaml"],
@@ -136,6 +174,43 @@ def test_requirements_are_read(case, repository):
     files, expected = CASES[case]
     needs = read_repository(repository(files)).needs
     assert {Requirement(str(need)) for need in needs} == set(map(Requirement, expected))
+
+
+@pytest.mark.parametrize(
+    ("platform", "python", "expected"),
+    [
+        ("linux", "3.7", {"flax==0.3.0", "linux-only"}),
+        ("darwin", "3.12", {"flax==0.6.0", "mac-only"}),
+    ],
+)
+def test_conditions_become_markers(platform, python, expected, repository):
+    poetry = """
+        [tool.poetry.dependencies]
+        flax = [{version = "0.3.0", python = "<3.8"}, {version = "0.6.0", python = "^3.8"}]
+        linux-only = {version = "*", platform = "linux"}
+        """
+    pipfile = """[packages]\nmac-only = {version = "*", sys_platform = "== 'darwin'"}"""
+    needs = read_repository(repository({"pyproject.toml": poetry, "Pipfile": pipfile})).needs
+    machine = {"sys_platform": platform, "python_version": python}
+    assert {str(need) for need in needs if Marker(need.marker).evaluate(machine)} == expected
+
+
+def test_contradictory_pins_are_noted(repository):
+    files = {"requirements.txt": "flax==0.3.3", "setup.py": "setup(install_requires=['flax>=0.4'])"}
+    (note,) = read_repository(repository(files)).notes
+    assert note == "setup.py asks for flax>=0.4, but flax==0.3.3 of requirements.txt is used"
+
+
+def test_a_notebook_alone_is_a_repository(tmp_path):
+    cells = [
+        '!pip install -q "jax==0.3.17" \\\n  flax==0.5.3 > /dev/null\nprint("pip install no")',
+        "%%bash\npip3 install --upgrade-strategy eager einops; ls",
+        "%pip install chex\nimport optax\n%time f()",
+    ]
+    (tmp_path / "old.ipynb").write_bytes(notebook(*cells))
+    found = read_repository(tmp_path)
+    assert {*map(str, found.needs)} == {"jax==0.3.17", "flax==0.5.3", "einops", "chex", "optax"}
+    assert found.script == "old.ipynb"
 
 
 def test_setup_py_is_not_run_and_what_it_computes_is_noted(repository, tmp_path):
@@ -170,6 +245,7 @@ def test_an_environment_in_the_folder_is_not_read(repository):
         ("requirements.txt", "-r gone.txt", "gone.txt"),
         ("pyproject.toml", "[project", "not TOML"),
         ("environment.yml", "a: [", "not YAML"),
+        ("Pipfile.lock", "[", "JSON"),
         ("setup.cfg", "install_requires = flax", "section"),
     ],
 )

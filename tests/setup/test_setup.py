@@ -1,88 +1,17 @@
 """`jax-compat setup` with the real uv, against an index of made-up packages."""
 
-import os
+import io
+import json
 import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import packaging
 import pytest
-from setup.index import NEW_PYTHONS, OLD_PYTHONS, Index
-
-from compat._commands import main
-
-pytest.importorskip("uv")
-
-
-@pytest.fixture(scope="module")
-def index():
-    index = Index()
-    publish = index.publish
-    for name in ("absl-py", "six"):
-        publish(f"{name}==1.16.0", "2021-01-01")
-    publish("setuptools==70.0.0", "2021-01-01")
-    for name in ("packaging", "uv", "pyyaml", "filelock", "platformdirs", "tomli"):
-        publish(f"{name}==24.0", "2024-03-01")
-    for release in ("psutil==6.0", "libcst==1.4", "pathspec==0.12.1"):
-        publish(release, "2024-06-01")
-    publish("pathspec==0.8.0", "2020-04-01")
-    for name in ("numpy", "scipy"):
-        publish(f"{name}==1.19.5", "2021-01-01", OLD_PYTHONS)
-        publish(f"{name}==2.0.0", "2024-08-01", NEW_PYTHONS)
-        publish(f"{name}==2.1.0", "2024-09-01", NEW_PYTHONS)
-    publish("jax==0.2.12", "2021-04-01", requires=["numpy", 'old-libtpu; extra == "tpu"'])
-    publish("jax==0.2.16", "2021-06-23", requires=["numpy"])
-    publish("jax==0.3.0", "2022-02-10", requires=["numpy"])
-    for version, day in [("0.6.2", "2025-06-17"), ("0.7.2", "2025-09-16")]:
-        needs = [f"jaxlib=={version}", "numpy>=2", 'libtpu; extra == "tpu"']
-        publish(f"jax=={version}", day, requires=needs)
-        publish(f"jaxlib=={version}", day, NEW_PYTHONS)
-    publish("libtpu==0.1", "2025-01-01")
-    publish("layers==1.0", "2021-01-01", requires=["jax<0.3", "jaxlib", "numpy<1.20", "helper"])
-    publish("layers==1.1", "2021-06-01", requires=["jax<0.3", "helper"])
-    publish("layers==2.0", "2025-01-01", requires=["jax>=0.6"])
-    publish("helper==1.0", "2021-01-01")
-    publish("helper==2.0", "2023-01-01")
-    publish("helper==3.0", "2025-01-01")
-    publish("fast==1.0", "2021-01-01", OLD_PYTHONS, ["gone-with-the-old"])
-    publish("fast==2.0", "2023-01-01", NEW_PYTHONS, ["numpy"])
-    publish("fast==3.0", "2024-06-20", NEW_PYTHONS, ["numpy", "helper>=2"])
-    publish("fast==4.0", "2025-01-01", NEW_PYTHONS, ["numpy"])
-    publish("abandoned==1.0", "2021-01-01", OLD_PYTHONS)
-    publish("wandb==0.10.0", "2021-01-01")
-    publish("wandb==0.17.3", "2024-06-24")
-    publish("wandb==0.20.0", "2025-06-01")
-    publish("tensorflow-cpu==2.5.0", "2021-01-01")
-    publish("tensorflow-probability==0.13.0", "2021-01-01")
-    publish("tensorflow-probability==0.25.0", "2024-11-01")
-    publish("gin-config==0.3", "2020-01-01")
-    publish("gin-config==0.4", "2021-01-01")
-    yield index
-    index.shutdown()
-    index.server_close()
-
-
-@pytest.fixture
-def setup(index, tmp_path_factory, monkeypatch, capsys):
-    """Gives the exit code and all that was printed."""
-    for name in [name for name in os.environ if name.startswith("UV_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
-    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "uv"))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp()))
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-
-    def setup(folder, *options):
-        try:
-            code = main(["setup", str(folder), "--python", sys.executable, *options])
-        except SystemExit as stop:
-            code = stop.code
-        return code, "".join(capsys.readouterr())
-
-    return setup
+from setup.index import NEW_PYTHONS, wheel
 
 
 def written(folder):
@@ -192,6 +121,39 @@ def test_a_dry_run_writes_nothing(setup, repository):
     code, output = setup(folder, "--dry-run")
     assert code == 0 and "layers==1.0" in output
     assert contents(folder) == before
+
+
+def test_a_dry_run_says_what_it_built_and_survives_a_closed_pipe(setup, repository, index):
+    name, content = wheel("homemade", "1.0", "py3-none-any", [])
+    backend = f"""
+def build_wheel(folder, *settings, **more):
+    open(f"{{folder}}/{name}", "wb").write({content!r})
+    return {name!r}
+"""
+    project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as source:
+        source.writestr("homemade-1.0/backend.py", backend)
+        source.writestr("homemade-1.0/pyproject.toml", project)
+    index.add_file("homemade", "2021-01-01", "homemade-1.0.zip", archive.getvalue())
+    folder = repository({"requirements.txt": "homemade"})
+    assert "uv ran the build scripts of homemade==1.0" in setup(folder, "--dry-run")[1]
+
+    command = [sys.executable, "-m", "compat", "setup", folder, "--dry-run"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read() and process.wait() == 0
+
+
+def test_a_conda_name_is_looked_up_in_the_table_and_never_on_the_index(setup, repository, index):
+    table = json.dumps({"helper": {"conda_name": "python-helper", "pypi_name": "helper"}})
+    files = {"conda_pypi/grayskull_pypi_mapping.json": table}
+    index.publish("conda-pypi==0.13.1", "2026-01-01", files=files)
+    index.publish("snappy==1.1.8", "2020-01-01")
+    text = "dependencies: [snappy=1.1.8, jpeg=9e, python-helper=1.0]"
+    code, output = setup(repository({"environment.yml": text}), "--dry-run")
+    assert code == 0 and "helper==1.0" in output and "on PyPI: snappy, jpeg" in output
+    assert not {"snappy", "jpeg"} & index.asked
 
 
 @pytest.mark.parametrize("package", ["abandoned", "never-published"])

@@ -21,6 +21,7 @@ from .checks import (
 from .context import Context
 from .diffs import unified_diff
 from .findings import Finding
+from .magics import pinned_jax
 from .own_modules import OwnModules
 from .rules import Selection
 from .text import SourceError
@@ -37,6 +38,8 @@ class FileAnalysis:
     written_for: Version | None
     #: Empty if nothing changes, or if no rewrite was asked for.
     diff: str = ""
+    #: The release of JAX that a notebook installs.
+    pinned: Version | None = None
 
 
 def analyse(
@@ -59,6 +62,8 @@ def analyse(
         document.faults,
         selection.written_for,
     )
+    if pins := [pin for block in document.blocks if block.cell and (pin := pinned_jax(block.text))]:
+        analysis.pinned = Version(pins[-1])
     edits = context.all_edits() if rewrite else {}
     if not edits:
         return analysis, raw

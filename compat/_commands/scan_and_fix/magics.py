@@ -57,6 +57,21 @@ def read_cell(text: str, cell: int) -> SourceBlock:
     )
 
 
+def shell_commands(text: str) -> str:
+    """The lines of a cell that are not Python, without their `!` or `%`."""
+    if re.match(r"\s*%%(bash|sh|shell)\b", text):
+        return text
+    lines = text.replace("\\\n", " ").splitlines()
+    return "\n".join(line.lstrip(" \t!%") for line in lines if _IPYTHON_LINE.match(line))
+
+
+def pinned_jax(text: str) -> str | None:
+    """The release that a cell installs with pip."""
+    pin = r"""\bpip[\d.]* .*install.*[\s"']jax(?:\[[^]]*\])?==(0\.\d+\.\d+)"""
+    match = re.search(pin, shell_commands(text))
+    return match[1] if match else None
+
+
 def _strip_prompts(lines: list[str]) -> tuple[int, ...]:
     """If the cell was pasted from a session, strip its prompts and give the width of each.
 

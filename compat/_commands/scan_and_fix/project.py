@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -19,7 +20,11 @@ _MAPS = {"compat.xmap", "compat.pjit"}
 def releases_of(analyses: list[FileAnalysis]) -> Releases:
     if analyses and (given := analyses[0].written_for):
         return Releases(given, given)
-    return Releases.fitting(removal for analysis in analyses for removal in analysis.removals)
+    if len(analyses) == 1 and (pinned := analyses[0].pinned):
+        return Releases(pinned, pinned)
+    fitting = Releases.fitting(removal for analysis in analyses for removal in analysis.removals)
+    pins = [analysis.pinned for analysis in analyses if analysis.pinned]
+    return replace(fitting, likeliest=max(pins)) if pins else fitting
 
 
 def confirm_suspicions(analyses: list[FileAnalysis]) -> None:

@@ -28,7 +28,9 @@ def add_parser(subparsers: Any) -> None:
         type=Path,
         help="the old repository (default: the current folder)",
     )
-    add("--dry-run", action="store_true", help="show what would be installed, and write nothing")
+    add("--dry-run", action="store_true",
+        help="show what would be installed; dependencies without wheels may be built")  # fmt: skip
+    add("--kernel", action="store_true", help="add a Jupyter kernel with the runner on")
     add(
         "--jax",
         help=(

@@ -1,12 +1,16 @@
 """`setup`, step by step: read the repository, plan the environment, and make it."""
 
 import argparse
+import contextlib
+import functools
 import os
+import sys
 import tempfile
 from pathlib import Path
 
-from . import making, reading, report
+from . import conda_names, kernel, making, reading, report
 from .plan import Options, make_plan
+from .progress import Progress
 from .target import JaxChoice
 from .uv import Uv
 
@@ -20,17 +24,31 @@ def set_up(arguments: argparse.Namespace, own_version: str) -> None:
         arguments.date,
         reading.read_arguments(arguments.added),
         arguments.without,
+        arguments.kernel,
     )
-    repository = reading.read_repository(arguments.folder)
-    if not arguments.dry_run:
-        making.check_is_free(repository.folder, replace=arguments.replace)
-    with tempfile.TemporaryDirectory() as scratch:
-        uv = Uv(Path(scratch))
+    progress = Progress()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
+        stack.callback(progress.clear)
+        uv = Uv(Path(scratch), progress.step)
+        progress.stage("Reading the repository")
+        conda = functools.cache(lambda: conda_names.fetch(uv))
+        repository = reading.read_repository(arguments.folder, None, conda)
+        if not arguments.dry_run:
+            making.check_is_free(repository.folder, replace=arguments.replace)
+        progress.stage("Choosing releases")
         plan = make_plan(uv, repository, options)
-        print(report.describe(plan), flush=True)
+        _print(progress, report.describe(plan))
         if arguments.dry_run:
-            print(f"\nThis would install {len(plan.releases)} packages. Nothing was written.")
-            return
-        print(f"\nInstalling {len(plan.releases)} packages ...", flush=True)
+            return _print(progress, report.after_dry_run(plan, uv.built))
+        progress.stage(f"Installing {len(plan.releases)} packages")
         making.make_environment(uv, plan, own_version)
-    print(report.next_step(repository, arguments.folder))
+    title = kernel.register(repository.folder / making.ENVIRONMENT) if arguments.kernel else None
+    _print(progress, report.next_step(repository, arguments.folder, title))
+
+
+def _print(progress: Progress, text: str) -> None:
+    progress.clear()
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # as after `| head`. Python would flush once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

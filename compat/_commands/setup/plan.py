@@ -26,6 +26,7 @@ OUR_NEEDS = {
         "tomli": "2.0",
     },
 }
+_FOR_NOTEBOOKS = {"a notebook": {"ipykernel": "6.29.5", "ipython": "8.26.0"}}
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Options:
     date: datetime | None = None
     added: Sequence[Need] = ()
     without: Sequence[str] = ()
+    kernel: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPl
     past = PastResolver(uv, wanted, date, old_python).resolve(judge.is_replaced)
 
     kept, movers = _sort_out(past, wanted, judge)
-    unmet = _add_own_needs(past, movers, options.added, wanted.unwanted)
+    has_notebook = options.kernel or (repository.script or "").endswith(".ipynb")
+    ours = {**OUR_NEEDS, **(_FOR_NOTEBOOKS if has_notebook else {})}
+    unmet = _add_own_needs(ours, past, movers, options.added, wanted.unwanted)
     fixed = [need for need in options.added if need.specifier and need.name in movers]
     present = PresentResolver(uv, target, fixed, wanted.unwanted)
     for name, failure in present.without_a_release(movers).items():
@@ -145,12 +149,16 @@ def _sort_out(
 
 
 def _add_own_needs(
-    past: Past, movers: dict[str, Mover], added: Sequence[Need], unwanted: Set[str]
+    ours: dict[str, dict[str, str]],
+    past: Past,
+    movers: dict[str, Mover],
+    added: Sequence[Need],
+    unwanted: Set[str],
 ) -> list[str]:
     """The repository's pins give way to them, and the user's options do not. Gives the notes."""
     chosen = {need.name for need in added if need.specifier or need.url}
     notes = []
-    for user, floors in OUR_NEEDS.items():
+    for user, floors in ours.items():
         for name, floor in floors.items():
             if not _is_lacking(past, mover := Mover(name, floor, f"{user} needs it")):
                 continue

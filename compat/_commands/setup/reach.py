@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .reading.setuptools_files import parse
+from .reading.sources import parse
 
 _MARKS = (
     ".git",

@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from collections.abc import Set
 from pathlib import Path
 
 from . import making
@@ -29,10 +30,22 @@ def describe(plan: EnvironmentPlan) -> str:
     return "\n".join(lines)
 
 
-def next_step(repository: Repository, as_given: Path) -> str:
+def after_dry_run(plan: EnvironmentPlan, built: Set[str]) -> str:
+    text = f"\nThis would install {len(plan.releases)} packages. Nothing was written to the folder."
+    if built:
+        text += f"\nTo plan it, uv ran the build scripts of {', '.join(sorted(built))}."
+    return text
+
+
+def next_step(repository: Repository, as_given: Path, kernel: str | None) -> str:
     enter = "" if repository.folder == Path.cwd() else f"cd {shlex.quote(str(as_given))} && "
     program = making.program_in(Path(making.ENVIRONMENT), "jax-compat")
-    return (
-        f"Made {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. Next:\n\n"
+    text = (
+        f"\nMade {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. Next:\n\n"
         f"  {enter}{program} run {shlex.quote(repository.script or 'SCRIPT')}"
     )
+    if kernel:
+        text += f"\n\nIn Jupyter, choose the kernel {kernel!r}."
+    elif (repository.script or "").endswith(".ipynb"):
+        text += "\n\nTo work in Jupyter, repeat this command with `--kernel --replace`."
+    return text

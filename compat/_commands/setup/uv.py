@@ -5,11 +5,11 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from urllib.parse import unquote
 
 from packaging.requirements import Requirement
@@ -66,26 +66,42 @@ class Files:
 class Uv:
     """Runs in an empty folder, so that it reads the user's settings and not the repository's."""
 
-    def __init__(self, scratch: Path) -> None:
-        self.scratch = scratch
+    def __init__(self, scratch: Path, say: Callable[[str], None] = lambda step: None) -> None:
+        self.scratch, self.say = scratch, say
         self._program = _find_program()
         #: The interpreter that it resolves for, and builds with.
         self.python: str | None = None
+        #: The packages whose build scripts have run.
+        self.built: set[str] = set()
 
     def run(self, *arguments: str | Path, given: str = "") -> str:
         python = ["--python", self.python] if self.python and arguments[0] == "pip" else []
-        result = subprocess.run(
-            [self._program, *map(str, arguments), *python, "--color=never", "--no-progress"],
-            cwd=self.scratch,
-            env={**os.environ, "TMPDIR": str(self.scratch)},  # a killed build leaves files there
-            input=given,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-        if result.returncode:
-            raise UvError(result.stderr.strip())
-        return result.stdout
+        with TemporaryFile(dir=self.scratch) as input, TemporaryFile(dir=self.scratch) as output:
+            input.write(given.encode())
+            input.seek(0)
+            with subprocess.Popen(
+                [self._program, *map(str, arguments), *python, "--color=never", "--no-progress"],
+                cwd=self.scratch,
+                env={**os.environ, "TMPDIR": str(self.scratch)},  # a killed build leaves files
+                stdin=input,
+                stdout=output,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+            ) as process:
+                messages = [line for line in process.stderr or () if not self._is_step(line)]
+            if process.returncode:
+                raise UvError("".join(messages).strip())
+            output.seek(0)
+            return output.read().decode(errors="replace")
+
+    def _is_step(self, line: str) -> bool:
+        step = re.fullmatch(r" *(Building|Built|Downloading|Downloaded|Updating) (\S+).*\n", line)
+        if step and step[1].endswith("ing"):
+            self.say(line.strip()[0].lower() + line.strip()[1:])
+        if step and step[1] == "Building":
+            self.built.add(step[2])
+        return bool(step)
 
     def resolve(
         self,
@@ -113,7 +129,7 @@ class Uv:
     def files(
         self, requirements: Iterable[object], options: Sequence[str] = ()
     ) -> dict[str, Files]:
-        """The release that each requirement picks by itself. It builds nothing."""
+        """The release that each requirement picks by itself."""
         if not (given := _lines(requirements)):
             return {}
         options = [*options, "--no-deps", "--format=pylock.toml"]

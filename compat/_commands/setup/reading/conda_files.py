@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 
 import yaml
+from packaging.utils import canonicalize_name
 
 from .declarations import Declarations, Role, read_text
+from .imports import WELL_KNOWN
 from .pip_files import read_lines
 
 _SPEC = re.compile(
@@ -13,7 +15,9 @@ _SPEC = re.compile(
     r"(?P<version>[<>=!~]*\s*[\d*][\w.*+]*(?:\s*[,|]\s*[<>=!~]*\s*[\w.*]+)*)?"
     r"(?:[=\s]+(?P<build>\S+))?"
 )
+#: Beside conda-forge's own table, which lacks many of the compiled packages.
 _NAMES_ON_PYPI = {
+    **{name: name for name in ("cython", "grpcio", "protobuf", "statsmodels", "torchaudio")},
     "pytorch": "torch",
     "pytorch-cpu": "torch",
     "pytorch-gpu": "torch",
@@ -26,14 +30,8 @@ _NAMES_ON_PYPI = {
     "python-flatbuffers": "flatbuffers",
     "tensorflow-base": "tensorflow",
 }
-#: Not Python packages, though PyPI may have a stranger's package of the same name.
-_NOT_PYTHON = re.compile(
-    r"_.*|lib(?!rosa|cst|clang).*|cuda.*|cudnn|nccl|mkl.*|intel-openmp|.*blas|.*_linux-64|xorg-.*"
-    r"|ca-certificates|openssl|ncurses|readline|sqlite|tk|xz|zlib|zstd|bzip2|tzdata|ld_impl.*"
-    r"|pip|wheel|conda.*|mamba|python_abi|cpuonly|pytorch-(cuda|mutex)|numpy-base|anaconda"
-    r"|git(-lfs)?|gcc|gxx|.*compilers?|make|cmake|nodejs|ffmpeg|graphviz|hdf5|(open)?mpi(ch)?"
-    r"|curl|wget|unzip|swig|pandoc|glew|glfw|mesalib|patchelf|hmmer|hhsuite|kalign\d?"
-)
+#: Python packages that conda brings for its own use.
+_OF_CONDA = re.compile(r"pip|wheel|conda.*|mamba|anaconda.*|mkl.*")
 
 
 def read_environment(file: Path, role: Role, found: Declarations) -> None:
@@ -68,13 +66,25 @@ def _read_specs(specs: list[str], file: Path, role: Role, found: Declarations) -
         if name == "python":
             series = re.search(r"\d+\.\d+", version)
             found.python = found.python or (series[0] if series else None)
-        elif _NOT_PYTHON.fullmatch(name) or (build and not re.search(r"py|\*", build)):
-            left_out.append(name)
+        elif on_pypi := _name_on_pypi(name, build, found):
+            found.add(on_pypi + _specifier(version), file, role, inferred=True)
         else:
-            text = _NAMES_ON_PYPI.get(name, name) + _specifier(version)
-            found.add(text, file, role, inferred=True)
+            left_out.append(name)
     if left_out and role is Role.REQUIRED:
-        found.note(file, f"left out what only conda installs: {', '.join(left_out)}")
+        names = ", ".join(left_out)
+        found.note(file, f"left out the conda packages that are not known to be on PyPI: {names}")
+
+
+def _name_on_pypi(name: str, build: str | None, found: Declarations) -> str | None:
+    """Only on evidence. Conda's `snappy` is a C library, and PyPI's is an unrelated project."""
+    if build == "pypi_0":  # pip installed it
+        return name
+    if _OF_CONDA.fullmatch(name):
+        return None
+    name = canonicalize_name(name)
+    if name in _NAMES_ON_PYPI or name in WELL_KNOWN:
+        return _NAMES_ON_PYPI.get(name, name)
+    return found.conda_names().get(name)
 
 
 def _specifier(version: str) -> str:
@@ -83,5 +93,7 @@ def _specifier(version: str) -> str:
     if not (plain := re.fullmatch(r"=?([\d*][\w.*+]*)", version)):
         return version
     number = plain[1].rstrip(".*")
+    if not re.fullmatch(r"[\d.]+((a|b|rc|post|dev)\d+)?", number):  # as in `2021e`
+        return ""
     is_whole = number.count(".") >= 2 and "*" not in version
-    return "" if not number else f"=={number}" if is_whole else f"=={number}.*"
+    return f"=={number}" if is_whole else f"=={number}.*"

@@ -1,6 +1,7 @@
 """What the reader of each kind of file fills in."""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path, PurePosixPath
@@ -74,6 +75,8 @@ class Declarations:
     #: What was passed over, in words for the user.
     notes: list[str] = field(default_factory=list)
     files_read: set[Path] = field(default_factory=set)
+    #: Gives PyPI's name for each conda package that has one. It is called only if there is need.
+    conda_names: Callable[[], Mapping[str, str]] = dict
 
     def label(self, file: Path) -> str:
         return file.relative_to(self.root).as_posix() if self.root in file.parents else str(file)

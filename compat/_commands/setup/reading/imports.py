@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from .setuptools_files import parse
+from .sources import parse
 
 #: A name is never guessed: PyPI may hold a stranger's package under the name of a module.
 _SAME_NAME = """
@@ -42,6 +42,8 @@ DISTRIBUTIONS = {
     "tree": ["dm-tree"],
     "yaml": ["pyyaml"],
 }
+#: Whoever publishes these on PyPI is the project that people mean by the name.
+WELL_KNOWN = frozenset(name for names in DISTRIBUTIONS.values() for name in names)
 
 
 def imported_modules(files: list[Path], root: Path) -> dict[str, Path]:

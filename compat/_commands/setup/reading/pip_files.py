@@ -1,21 +1,19 @@
 """Requirements files, and the `pip install` lines of scripts."""
 
 import re
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
 from .declarations import Declarations, Role, read_text
 
 _OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
-_INDEX_OPTIONS = {"-f", "--find-links", "-i", "--index-url", "--extra-index-url"}
-_OPTIONS_WITH_VALUE = _INDEX_OPTIONS | {"-r", "--requirement", "-c", "--constraint", "-t"}
+INDEX_OPTIONS = {"-f", "--find-links", "-i", "--index-url", "--extra-index-url"}
 
 
 def read_requirements(file: Path, role: Role, found: Declarations) -> None:
     if file.resolve() not in found.files_read:
         found.files_read.add(file.resolve())
-        read_lines(_logical_lines(read_text(file)), file, role, found)
+        read_lines(logical_lines(read_text(file)), file, role, found)
 
 
 def read_lines(lines: Iterable[str], file: Path, role: Role, found: Declarations) -> None:
@@ -31,23 +29,8 @@ def read_lines(lines: Iterable[str], file: Path, role: Role, found: Declarations
             _include(value, file, Role.CONSTRAINT, found)
         elif option in ("-e", "--editable"):
             found.add(value if re.search(r"[/.]", value) else f"./{value}", file, role)
-        elif option in _INDEX_OPTIONS and role is Role.REQUIRED:
+        elif option in INDEX_OPTIONS and role is Role.REQUIRED:
             found.note(file, f"skipped `{line}`; packages come from the index that uv uses")
-
-
-def read_script(file: Path, found: Declarations) -> None:
-    """A shell script or a Dockerfile. Words that only the shell could expand are passed over."""
-    text = "\n".join(_logical_lines(read_text(file)))
-    for command in re.findall(r"\bpip[\d.]* install ([^\n;&|]*)", text):
-        try:
-            words = shlex.split(command)
-        except ValueError:
-            continue
-        for before, word in zip(["", *words], words):
-            is_plain = re.match(r"[A-Za-z]", word) and not re.search(r"[$`{]", word)
-            is_local = "/" in word and "://" not in word
-            if is_plain and not is_local and before not in _OPTIONS_WITH_VALUE:
-                found.add(word, file, Role.OPTIONAL)
 
 
 def _include(name: str, file: Path, role: Role, found: Declarations) -> None:
@@ -58,6 +41,6 @@ def _include(name: str, file: Path, role: Role, found: Declarations) -> None:
         found.reject(file, role, f"it includes {name}, which is not a file here")
 
 
-def _logical_lines(text: str) -> list[str]:
+def logical_lines(text: str) -> list[str]:
     lines = (re.sub(r"(^|\s)#.*", "", line).rstrip() for line in text.splitlines())
     return "\n".join(lines).replace("\\\n", " ").splitlines()

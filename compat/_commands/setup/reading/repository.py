@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from ..errors import SetupError
-from . import conda_files, pip_files, setuptools_files, toml_files
+from . import conda_files, pip_files, script_files, setuptools_files, toml_files
 from .declarations import Declarations, Need, Role
 from .imports import DISTRIBUTIONS, imported_modules
 
@@ -24,6 +24,7 @@ _PROJECT_READERS = {
     "setup.cfg": setuptools_files.read_setup_cfg,
     "setup.py": setuptools_files.read_setup_py,
     "Pipfile": toml_files.read_pipfile,
+    "Pipfile.lock": toml_files.read_pipfile_lock,
 }
 _REQUIREMENTS = re.compile(r"(.*require[^/]*|(.*/)?requirements/[^/]*|reqs)\.(txt|in)", re.I)
 _CONDA = re.compile(r"(.*[/_.-])?(environment|env|conda)([_.-][^/]*)?\.ya?ml", re.I)
@@ -59,14 +60,29 @@ class Repository:
     script: str | None
 
 
-def read_repository(folder: Path) -> Repository:
-    """Raises SetupError if a file that is needed cannot be understood."""
+def read_repository(
+    folder: Path, script: Path | None = None, conda_names: Callable[[], Mapping[str, str]] = dict
+) -> Repository:
+    """Raises SetupError if a file that is needed cannot be understood.
+
+    Notebooks count if there is no other code, or if one is the `script` that is to run.
+    """
     root = folder.resolve()
     if not root.is_dir():
         raise SetupError(f"{folder} is not a folder")
     files = sorted(_files(root), key=lambda file: (len(file.parts), len(file.name), file))
     sources = [file for file in files if file.suffix == ".py"]
-    found = _read_declarations(root, files)
+    notebooks = [file for file in files if file.suffix == ".ipynb"]
+    if script or any(file.name != "setup.py" for file in sources):
+        notebooks = [script] if script and script.suffix == ".ipynb" else []
+    sources += notebooks
+    found = Declarations(root, projects=[root], conda_names=conda_names)
+    for notebook in notebooks:
+        script_files.read_script(notebook, Role.REQUIRED, found)
+    # Of two optional lists, the one beside the script is the one for it.
+    _read_declarations(
+        sorted(files, key=lambda file: not script or file.parent not in script.parents), found
+    )
     if not sources and not found.needs:
         raise SetupError(f"{folder} holds no Python code and no requirements")
     declared = {role: [need for its, need in found.needs if its is role] for role in Role}
@@ -80,6 +96,8 @@ def read_repository(folder: Path) -> Repository:
     if root.name in unknown:  # the clone is itself the package, and is imported from outside
         unknown.remove(root.name)
         roots.append(root.parent)
+    found.notes += _contradictions(declared[Role.REQUIRED])
+    scripts = [script] if script else [f for f in sources if _MAIN_SCRIPT.fullmatch(f.name)]
     return Repository(
         root,
         _merged(needs + [need for need in constraints if need.name in names]),
@@ -90,7 +108,7 @@ def read_repository(folder: Path) -> Repository:
         frozenset(found.own_names),
         tuple(unknown),
         tuple(dict.fromkeys(found.notes)),
-        next((found.label(file) for file in sources if _MAIN_SCRIPT.fullmatch(file.name)), None),
+        next(map(found.label, scripts + notebooks), None),
     )
 
 
@@ -120,9 +138,9 @@ def _is_import_root(folder: Path) -> bool:
     return folder.is_dir() and not (folder.name == "src" and (folder / "__init__.py").exists())
 
 
-def _read_declarations(root: Path, files: list[Path]) -> Declarations:
+def _read_declarations(files: list[Path], found: Declarations) -> None:
     """The lists at the top count, or failing those the nearest one. Any other is optional."""
-    found = Declarations(root, projects=[root])
+    root = found.root
     lists = [file for file in files if _is_list(found.label(file))]
     main = [file for file in lists if not _FOR_DEVELOPERS.search(found.label(file))]
     on_top = [file for file in main if file.parent in (root, root / "requirements")]
@@ -138,10 +156,9 @@ def _read_declarations(root: Path, files: list[Path]) -> Declarations:
         _read_list(file, Role.OPTIONAL, found)
     for file in files:
         if _SCRIPT.fullmatch(found.label(file)):
-            pip_files.read_script(file, found)
+            script_files.read_script(file, Role.OPTIONAL, found)
         elif file.parent == root and file.name in ("poetry.lock", "uv.lock"):
             toml_files.read_lock(file, found)
-    return found
 
 
 def _is_list(label: str) -> bool:
@@ -188,6 +205,14 @@ def _imported_needs(
     on_top = [need for need in declared[Role.OPTIONAL] if "/" not in need.source]
     needs += [need for need in on_top if need.name == "jax" and need.pin][:1]
     return needs, unknown
+
+
+def _contradictions(needs: list[Need]) -> Iterator[str]:
+    for chosen in _merged(needs):
+        for need in needs:
+            is_same = (need.name, need.marker) == (chosen.name, chosen.marker)
+            if is_same and chosen.pin and not need.specifier.contains(chosen.pin, prereleases=True):
+                yield f"{need.source} asks for {need}, but {chosen} of {chosen.source} is used"
 
 
 def _merged(needs: list[Need]) -> tuple[Need, ...]:

@@ -2,7 +2,6 @@
 
 import ast
 import configparser
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from .declarations import Declarations, Role, read_text
 from .pip_files import read_lines, read_requirements
+from .sources import parse
 
 
 def read_setup_cfg(file: Path, role: Role, found: Declarations) -> None:
@@ -51,15 +51,6 @@ def read_setup_py(file: Path, role: Role, found: Declarations) -> None:
             read_requirements(path, role, found)
         if not files:
             found.note(file, "install_requires is computed; only its literal parts were read")
-
-
-def parse(file: Path) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # old files are full of invalid escapes
-            return ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError, OSError):
-        return None
 
 
 class _Literals:

@@ -1,13 +1,18 @@
-"""pyproject.toml, Pipfile and the lock files of Poetry and uv."""
+"""pyproject.toml, Pipfile and the lock files of Poetry, Pipenv and uv."""
 
+import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from packaging.markers import default_environment
+from packaging.specifiers import Specifier
 from packaging.utils import canonicalize_name
 
 from ..toml import tomllib
 from .declarations import Declarations, Role, read_text
+from .imports import WELL_KNOWN
 
 
 def read_pyproject(file: Path, role: Role, found: Declarations) -> None:
@@ -34,6 +39,18 @@ def read_pipfile(file: Path, role: Role, found: Declarations) -> None:
     _read_table(document.get("dev-packages", {}), file, Role.OPTIONAL, found)
 
 
+def read_pipfile_lock(file: Path, role: Role, found: Declarations) -> None:
+    """Beside a Pipfile it only gives the versions."""
+    role = Role.CONSTRAINT if file.with_suffix("").exists() else role
+    try:
+        document = json.loads(read_text(file))
+        default, develop = document.get("default", {}), document.get("develop", {})
+    except (ValueError, AttributeError) as error:
+        return found.reject(file, role, f"it is not a lock file in JSON: {error}")
+    _read_table(default, file, role, found)
+    _read_table(develop, file, Role.CONSTRAINT, found)
+
+
 def read_lock(file: Path, found: Declarations) -> None:
     for package in _load(file, Role.CONSTRAINT, found).get("package", []):
         if "version" in package:
@@ -49,30 +66,60 @@ def _load(file: Path, role: Role, found: Declarations) -> dict[str, Any]:
 
 
 def _read_table(table: dict[str, Any], file: Path, role: Role, found: Declarations) -> None:
-    """Poetry's `name = "^1.2"` or `name = {version = ...}`, which a Pipfile shares."""
+    """Poetry's `name = "^1.2"`, `name = {version = ...}` or a list of those. Pipenv's is alike."""
     for name, value in table.items():
-        entry = value[-1] if isinstance(value, list) else value
-        entry = {"version": entry} if isinstance(entry, str) else entry
-        if name != "python":
-            its_role = Role.OPTIONAL if entry.get("optional") else role
-            found.add(_requirement(name, entry), file, its_role)
+        for given in value if isinstance(value, list) else [value]:
+            entry = given if isinstance(given, dict) else {"version": str(given)}
+            index = entry.get("source") or entry.get("index") or "pypi"
+            if index.lower() != "pypi" and canonicalize_name(name) not in WELL_KNOWN:
+                problem = f"which comes from the index {index!r}; PyPI's may be another project"
+                found.note(file, f"left out {name}, {problem}")
+            elif name != "python":
+                its_role = Role.OPTIONAL if entry.get("optional") else role
+                found.add(_requirement(name, entry, file.parent), file, its_role)
 
 
-def _requirement(name: str, entry: dict[str, Any]) -> str:
-    if "path" in entry:
-        return f"./{entry['path']}"
-    text = name + (f"[{','.join(entry['extras'])}]" if entry.get("extras") else "")
+def _requirement(name: str, entry: dict[str, Any], folder: Path) -> str:
+    place = entry.get("url") or entry.get("file") or entry.get("path")
     if "git" in entry:
-        ref = next(
-            (f"@{entry[key]}" for key in ("rev", "ref", "tag", "branch") if key in entry), ""
-        )
-        text += f" @ git+{entry['git']}{ref}"
-    elif "url" in entry:
-        text += f" @ {entry['url']}"
+        refs = [entry[key] for key in ("rev", "ref", "tag", "branch") if key in entry]
+        url = re.sub(r"^git@([\w.-]+):", r"ssh://git@\1/", entry["git"].removeprefix("git+"))
+        place = "@".join([f"git+{url}", *refs[:1]])
+    elif place and "://" not in place:
+        if not (folder / place).is_file():
+            return f"./{place}"
+        place = (folder / place).resolve().as_uri()
+    text = name + (f"[{','.join(entry['extras'])}]" if entry.get("extras") else "")
+    if place:
+        text += f" @ {place}"
+        text += f"#subdirectory={entry['subdirectory']}" if "subdirectory" in entry else ""
     else:
-        newest_choice = entry.get("version", "").split("|")[-1]
-        text += ",".join(map(_specifier, re.findall(r"([<>=!~^]*)\s*(\d[\w.*+]*)", newest_choice)))
-    return f"{text} ; {entry['markers']}" if "markers" in entry else text
+        text += ",".join(_specifiers(entry.get("version", "").split("|")[-1]))
+    conditions = " and ".join(f"({condition})" for condition in _conditions(entry))
+    return f"{text} ; {conditions}" if conditions else text
+
+
+def _conditions(entry: dict[str, Any]) -> Iterator[str]:
+    if entry.get("markers"):
+        yield entry["markers"]
+    if "platform" in entry:
+        yield f"sys_platform == {entry['platform']!r}"
+    # Pipenv has a key for each variable of a marker, as in `sys_platform = "== 'linux'"`.
+    yield from (f"{key} {entry[key]}" for key in default_environment() if key in entry)
+    choices = (_specifiers(choice) for choice in entry.get("python", "").split("|"))
+    if pythons := [" and ".join(map(_python_condition, choice)) for choice in choices if choice]:
+        yield " or ".join(pythons)
+
+
+def _python_condition(text: str) -> str:
+    specifier = Specifier(text)
+    variable = "python_full_version" if specifier.version.count(".") > 1 else "python_version"
+    return f"{variable} {specifier.operator} {specifier.version!r}"
+
+
+def _specifiers(text: str) -> list[str]:
+    clauses = re.findall(r"([<>=!~^]*)\s*(\d[\w.*+]*)", text)
+    return [part for clause in clauses for part in _specifier(clause).split(",")]
 
 
 def _specifier(clause: tuple[str, str]) -> str:
