@@ -1,14 +1,31 @@
 """What `setup` leaves in an environment for `run` to find."""
 
 import json
+import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 _FILE = "jax-compat.json"
 
 
-def write_record(environment: Path, old_version: str) -> None:
-    (environment / _FILE).write_text(json.dumps({"as": old_version}) + "\n", encoding="utf-8")
+def write_record(
+    environment: Path, old_version: str, command: Sequence[str] = (), failing: Sequence[str] = ()
+) -> None:
+    """`command` is the script or `.`, from the repository, and then the options of `setup`."""
+    record = {"as": old_version, "setup": list(command), "failing": list(failing)}
+    (environment / _FILE).write_text(json.dumps(record) + "\n", encoding="utf-8")
+
+
+def recorded_setup() -> tuple[list[str], list[str]]:
+    """The arguments that make this environment again, and the modules that failed in it."""
+    try:
+        record = json.loads(Path(sys.prefix, _FILE).read_bytes())
+        path, *options = record.get("setup") or ["."]
+    except (OSError, ValueError, AttributeError):
+        return [], []
+    path = os.path.relpath(Path(sys.prefix).parent / path)
+    return [path, *options, "--replace"], record.get("failing", [])
 
 
 def recorded_version() -> str | None:

@@ -2,13 +2,20 @@ import os
 import sys
 import textwrap
 from datetime import datetime, timezone
+from pathlib import Path
 
+import packaging
 import pytest
 from setup.index import NEW_PYTHONS, OLD_PYTHONS, Index
 
 from compat._commands import main
 
 LAST_CHANGE = datetime(2021, 7, 1, tzinfo=timezone.utc)
+#: The runner would find nothing to patch in a made-up JAX, and fail.
+NOT_TO_BE_PATCHED = """
+import sys
+sys.modules["_jax_compat._runtime.installation"].installer._watcher._wanted.clear()
+"""
 
 
 @pytest.fixture
@@ -35,7 +42,14 @@ def index():
     for name in ("absl-py", "six"):
         publish(f"{name}==1.16.0", "2021-01-01")
     publish("setuptools==70.0.0", "2021-01-01")
-    for name in ("packaging", "uv", "pyyaml", "filelock", "platformdirs", "tomli"):
+    real = Path(packaging.__file__).parent  # the runner imports it
+    files = {
+        f"packaging/{file.relative_to(real)}": file.read_text("utf-8")
+        for file in real.rglob("*.py")
+    }
+    publish("packaging==24.0", "2024-03-01", files=files)
+    publish("typing-extensions==4.12.2", "2021-01-01")
+    for name in ("uv", "pyyaml", "filelock", "platformdirs", "tomli"):
         publish(f"{name}==24.0", "2024-03-01")
     for release in ("psutil==6.0", "libcst==1.4", "pathspec==0.12.1"):
         publish(release, "2024-06-01")
@@ -49,7 +63,7 @@ def index():
     publish("jax==0.3.0", "2022-02-10", requires=["numpy"])
     for version, day in [("0.6.2", "2025-06-17"), ("0.7.2", "2025-09-16")]:
         needs = [f"jaxlib=={version}", "numpy>=2", 'libtpu; extra == "tpu"']
-        publish(f"jax=={version}", day, requires=needs)
+        publish(f"jax=={version}", day, requires=needs, source=NOT_TO_BE_PATCHED)
         publish(f"jaxlib=={version}", day, NEW_PYTHONS)
     publish("libtpu==0.1", "2025-01-01")
     publish("layers==1.0", "2021-01-01", requires=["jax<0.3", "jaxlib", "numpy<1.20", "helper"])
@@ -67,8 +81,6 @@ def index():
     publish("wandb==0.17.3", "2024-06-24")
     publish("wandb==0.20.0", "2025-06-01")
     publish("tensorflow-cpu==2.5.0", "2021-01-01")
-    publish("tensorflow-probability==0.13.0", "2021-01-01")
-    publish("tensorflow-probability==0.25.0", "2024-11-01")
     publish("gin-config==0.3", "2020-01-01")
     publish("gin-config==0.4", "2021-01-01")
     yield index

@@ -162,6 +162,11 @@ CASES = {
     "a notebook beside the code is not read": (
         {"demo.ipynb": notebook("!pip install torch", "import chex")}, []
     ),
+    "an import whose package has a longer name": (
+        {"requirements.txt": "flax", "requirements-train.txt": "neptune-client==0.16\nsphinx",
+         "a.py": "from neptune import new"},
+        ["flax", "neptune-client==0.16"],
+    ),
     "imports alone": (
         {"a.py": "import os, yaml, b\nfrom haiku import nets\ndef f(): import torch", "b.py": ""},
         ["dm-haiku", "pyyaml"],

@@ -43,22 +43,19 @@ def test_pure_packages_stay_and_compiled_ones_move_no_further_than_they_must(set
         assert re.search(line, output)
 
 
-def test_the_environment_runs_as_the_old_release_with_no_flag(setup, repository, tmp_path):
+def test_the_environment_runs_as_the_old_release_with_no_flag(setup, repository):
     program = """
-        import compat._settings, layers, mine
+        import layers, mine
+        if True: import compat._settings
         print(compat._settings.settings.old_version, layers.__version__)
         """
     files = {"requirements.txt": "layers\njax", "tools/show.py": program, "src/mine.py": ""}
     folder = repository(files)
     assert setup(folder)[0] == 0
-    # The index's `packaging` is an empty shell.
-    (tmp_path / "real").mkdir()
-    (tmp_path / "real/packaging").symlink_to(Path(packaging.__file__).parent)
 
     def run(*options):
         command = [folder / ".venv/bin/jax-compat", "run", *options, "tools/show.py"]
-        variables = {"PYTHONPATH": str(tmp_path / "real")}
-        return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+        return subprocess.run(command, cwd=folder, env={}, capture_output=True, text=True)
 
     assert run().stdout == "0.2.16 1.1\n"  # the newest of each on the day of the last change
     assert run("--as", "0.4.1").stdout == "0.4.1 1.1\n"
@@ -83,13 +80,6 @@ def test_a_given_jax_may_have_dropped_older_pythons(setup, repository, index):
     assert code == 0 and "jax==0.6.9" in output, output
 
 
-@pytest.mark.parametrize(("neighbour", "moves"), [("tensorflow-cpu", True), ("layers", False)])
-def test_an_exception_may_depend_on_a_neighbour(neighbour, moves, setup, repository):
-    folder = repository({"requirements.txt": f"tensorflow-probability\n{neighbour}"})
-    code, output = setup(folder, "--dry-run")
-    assert code == 0 and ("tensorflow-probability 0.13.0 -> 0.25.0" in output) == moves
-
-
 def test_a_mistaken_name_gives_way_to_the_right_one_and_its_pin(setup, repository):
     code, output = setup(repository({"requirements.txt": "gin\ngin-config==0.3"}), "--dry-run")
     assert code == 0 and "gin any -> gin-config" in output and "gin-config==0.3" in output
@@ -106,8 +96,7 @@ def test_an_option_does_not_and_the_advice_names_no_pip(option, setup, repositor
     code, output = setup(folder, option)
     assert code == 0 and "`jax-compat scan` needs pathspec>=0.12.1, which the options" in output
     (site,) = folder.glob(".venv/lib/*/site-packages")
-    for name in ("packaging", "libcst"):  # the index's are empty shells
-        shutil.rmtree(site / name)
+    shutil.rmtree(site / "libcst")  # the index's is an empty shell
     (site / "real.pth").write_text(str(Path(packaging.__file__).parents[1]))
     (site / "pathspec").mkdir(exist_ok=True)  # hides the real one
     (site / "pathspec/__init__.py").touch()
@@ -156,12 +145,18 @@ def test_a_conda_name_is_looked_up_in_the_table_and_never_on_the_index(setup, re
     assert not {"snappy", "jpeg"} & index.asked
 
 
-@pytest.mark.parametrize("package", ["abandoned", "never-published"])
-def test_a_failure_names_the_package_and_leaves_nothing(package, setup, repository):
-    folder = repository({"requirements.txt": f"layers\n{package}"})
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--without=optax", "--with=abandoned"], "abandoned, from --with"),
+        ([], "optax, from requirements.txt"),
+    ],
+)
+def test_a_failure_names_the_package_and_leaves_nothing(options, cause, setup, repository):
+    folder = repository({"requirements.txt": "layers\noptax"})
     before = contents(folder)
-    code, output = setup(folder)
-    assert code == 2 and f"cannot install {package}, from requirements.txt" in output
+    code, output = setup(folder, *options)
+    assert code == 2 and f"cannot install {cause}" in output
     assert contents(folder) == before
 
 
@@ -191,6 +186,7 @@ def test_an_environment_is_replaced_only_on_request_and_only_by_a_whole_one(
         ({}, ["--jax", "0.99.0"], "jaxlib==0.99.0"),
         ({}, ["--date", "June"], "'June'"),
         ({}, ["--with", "a b"], "'a b'"),
+        ({}, ["--import", "os; ls"], "'os; ls'"),
     ],
 )
 def test_bad_usage_is_refused_and_changes_nothing(files, options, cause, setup, repository):

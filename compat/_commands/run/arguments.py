@@ -1,10 +1,12 @@
 """The arguments of `jax-compat run`."""
 
 import argparse
+import atexit
 import contextlib
 import functools
 import importlib.util
 import os
+import sys
 from types import ModuleType
 from typing import Any
 
@@ -13,6 +15,7 @@ from ..._runtime.program import UserProgram
 from ..._runtime.report import listing
 from ..._settings import CHUNK_SIZE_VARIABLE, DEFAULT_VERSION, VERSION_VARIABLE, WITHOUT_VARIABLE
 from ..environment_record import recorded_version
+from .hint import setup_hint
 
 
 def add_parser(subparsers: Any) -> None:
@@ -129,4 +132,8 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
         if cancel_report:
             cancel_report()
         parser.error(str(error))
+    except (Exception, SystemExit) as error:
+        if hint := setup_hint(error, program):
+            atexit.register(print, hint, file=sys.stderr)  # after the traceback
+        raise
     return 0

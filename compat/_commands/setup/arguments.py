@@ -17,16 +17,17 @@ def add_parser(subparsers: Any) -> None:
         "setup",
         help="make an environment with today's JAX for an old repository",
         description="Make FOLDER/.venv with today's JAX, jax-compat and the repository's "
-        "dependencies. Pure-Python packages keep their old releases.",
+        "dependencies, and check that they import. Pure-Python packages keep their old releases.",
+        epilog="The exit code is 1 if an import of the script fails, and 2 if nothing was made.",
     )
     add = parser.add_argument
     add(
         "folder",
-        metavar="FOLDER",
+        metavar="FOLDER | SCRIPT",
         nargs="?",
         default=".",
         type=Path,
-        help="the old repository (default: the current folder)",
+        help="the old repository, or the one script in it to install for (default: this folder)",
     )
     add("--dry-run", action="store_true",
         help="show what would be installed; dependencies without wheels may be built")  # fmt: skip
@@ -53,6 +54,8 @@ def add_parser(subparsers: Any) -> None:
     add("--with", dest="added", metavar="REQUIREMENT", action="append", default=[],
         help="add a requirement, or override the repository's")  # fmt: skip
     add("--without", metavar="NAME", action="append", default=[], help="leave this package out")
+    add("--import", dest="imported", metavar="MODULE", action="append", default=[], type=_module,
+        help="install and check this module too, as if the code imported it")  # fmt: skip
     add("--replace", action="store_true", help="replace FOLDER/.venv if it exists")
     parser.set_defaults(handler=functools.partial(_handle, parser))
 
@@ -64,13 +67,18 @@ def _day(text: str) -> datetime:
         raise argparse.ArgumentTypeError(f"{text!r} is not a day such as 2022-06-30") from None
 
 
+def _module(text: str) -> str:
+    if not all(part.isidentifier() for part in text.split(".")):
+        raise argparse.ArgumentTypeError(f"{text!r} is not the name of a module")
+    return text
+
+
 def _handle(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     try:
         from .command import set_up
     except ModuleNotFoundError as error:
         parser.error(f"setup needs {error.name}: {how_to_add('setup')}")
     try:
-        set_up(arguments, __version__)
+        return set_up(arguments, __version__)
     except SetupError as error:
         parser.error(str(error))
-    return 0

@@ -8,14 +8,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import conda_names, kernel, making, reading, report
+from . import conda_names, kernel, making, reading, report, scope
 from .plan import Options, make_plan
 from .progress import Progress
+from .repair import Outcome
 from .target import JaxChoice
 from .uv import Uv
 
 
-def set_up(arguments: argparse.Namespace, own_version: str) -> None:
+def set_up(arguments: argparse.Namespace, own_version: str) -> int:
+    """Gives the exit code."""
+    folder, script = scope.split(arguments.folder)
     python = arguments.python
     options = Options(
         JaxChoice() if arguments.jax is None else JaxChoice.parse(arguments.jax),
@@ -32,18 +35,47 @@ def set_up(arguments: argparse.Namespace, own_version: str) -> None:
         uv = Uv(Path(scratch), progress.step)
         progress.stage("Reading the repository")
         conda = functools.cache(lambda: conda_names.fetch(uv))
-        repository = reading.read_repository(arguments.folder, None, conda)
+        repository = reading.read_repository(folder, script, conda, arguments.imported)
+        if script:
+            repository = scope.narrowed(repository, script)
         if not arguments.dry_run:
             making.check_is_free(repository.folder, replace=arguments.replace)
         progress.stage("Choosing releases")
         plan = make_plan(uv, repository, options)
         _print(progress, report.describe(plan))
         if arguments.dry_run:
-            return _print(progress, report.after_dry_run(plan, uv.built))
-        progress.stage(f"Installing {len(plan.releases)} packages")
-        making.make_environment(uv, plan, own_version)
+            _print(progress, report.after_dry_run(plan, uv.built))
+            return 0
+        command = [repository.script or "." if script else ".", *_options_of(arguments)]
+        outcome = making.make_environment(uv, plan, own_version, command, progress)
+    _print(progress, report.after_check(repository, outcome))
     title = kernel.register(repository.folder / making.ENVIRONMENT) if arguments.kernel else None
-    _print(progress, report.next_step(repository, arguments.folder, title))
+    is_ready = _is_ready(repository, outcome)
+    _print(progress, report.next_step(repository, folder, title, is_ready))
+    return 0 if is_ready else 1
+
+
+def _is_ready(repository: reading.Repository, outcome: Outcome) -> bool:
+    """Whether the script gets past its imports. A file that it does not reach may be broken."""
+    failing = [each.of for each in outcome.failures if each.of.top not in outcome.left_out]
+    if failing and repository.script:
+        needed = scope.narrowed(repository, repository.folder / repository.script).imports
+        return needed.keys().isdisjoint(failing)
+    return not failing
+
+
+def _options_of(arguments: argparse.Namespace) -> list[str]:
+    given = {
+        "--jax": [arguments.jax],
+        "--python": [arguments.python],
+        "--as": [arguments.version],
+        "--date": [arguments.date and f"{arguments.date:%F}"],
+        "--with": arguments.added,
+        "--without": arguments.without,
+        "--import": arguments.imported,
+    }
+    words = [word for flag, values in given.items() for v in values if v for word in (flag, v)]
+    return words + ["--kernel"] * arguments.kernel
 
 
 def _print(progress: Progress, text: str) -> None:

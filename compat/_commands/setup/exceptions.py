@@ -1,7 +1,6 @@
 """The known exceptions to the rule that a pure-Python package keeps its old release."""
 
 import re
-from collections.abc import Set
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -15,12 +14,8 @@ class Floor:
     reason: str
     #: The first series of Python on which the earlier ones fail.
     python: tuple[int, int] = (3, 10)
-    #: If they fail only beside one of these packages.
-    beside: tuple[str, ...] = ()
 
-    def applies(self, version: str, python: Version, others: Set[str]) -> bool:
-        if self.beside and others.isdisjoint(self.beside):
-            return False
+    def applies(self, version: str, python: Version) -> bool:
         return Version(version) < Version(self.version) and python.release >= self.python
 
 
@@ -32,10 +27,10 @@ def _python(version: str, minor: int) -> Floor:
     return Floor(version, f"older releases fail on Python 3.{minor}", (3, minor))
 
 
+#: An import does not show these faults, or they are so common that the search would waste time.
 FLOORS = {
     "cloudpickle": _python("2.2.1", 11),
     "dill": _python("0.3.6", 11),
-    "hydra-core": _python("1.3.0", 11),
     "omegaconf": _python("2.2.3", 11),
     "pydantic": _python("1.10.17", 12),
     "pytest": _python("7.4.4", 12),
@@ -45,7 +40,6 @@ FLOORS = {
     "setuptools": Floor(
         "70.0.0", "this release has pkg_resources and distutils for today's Python"
     ),
-    "jinja2": Floor("3.0.0", "older releases fail with today's MarkupSafe"),
     "certifi": Floor("2025.1.31", "older releases lack today's root certificates"),
     "matplotlib": Floor("3.8.4", _NUMPY),
     "torch": Floor("2.3.0", _NUMPY),
@@ -54,15 +48,8 @@ FLOORS = {
     "googleapis-common-protos": Floor("1.63.2", _PROTOBUF),
     "tensorboard": Floor("2.20.0", _PROTOBUF),
     "tensorboard-plugin-profile": Floor("2.18.0", _PROTOBUF),
-    "tensorboardx": Floor("2.6.2.2", _PROTOBUF),
     "tensorflow-datasets": Floor("4.9.6", _PROTOBUF),
-    "tensorflow-hub": Floor("0.16.1", _PROTOBUF),
     "tensorflow-metadata": Floor("1.16.1", _PROTOBUF),
-    "tensorflow-probability": Floor(
-        "0.25.0",
-        "older releases refuse today's TensorFlow",
-        beside=("tensorflow", "tensorflow-cpu"),
-    ),
     "wandb": Floor("0.17.3", _PROTOBUF),
 }
 
@@ -119,7 +106,13 @@ _LEFT_OUT = {
 }
 
 #: What came with every old JAX or every old environment, so that nobody declared it.
-TAKEN_FOR_GRANTED = ("absl-py", "numpy", "scipy", "setuptools", "six")
+TAKEN_FOR_GRANTED = ("absl-py", "numpy", "scipy", "setuptools", "six", "typing-extensions")
+
+#: What a program cannot do without. Any other package is left out if no release of it works.
+CENTRAL = frozenset(
+    {"jax", "jaxlib", "numpy", "scipy", "flax", "dm-haiku", "optax", "chex", "equinox", "objax"}
+    | {"tensorflow", "tensorflow-cpu", "transformers"}
+)
 
 
 def why_left_out(name: str) -> str | None:

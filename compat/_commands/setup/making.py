@@ -1,7 +1,8 @@
 """Makes the environment of a plan: the whole of it, or nothing."""
 
+import json
 import os
-import subprocess
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +11,12 @@ from pathlib import Path
 from ..._interruption import postponed
 from ..environment_record import write_record
 from . import own_copy
+from .checking import Checker
 from .errors import SetupError
 from .plan import EnvironmentPlan
+from .progress import Progress
 from .reading.repository import OUR_REQUIREMENTS
+from .repair import Outcome, Repairer
 from .uv import Uv, UvError
 
 ENVIRONMENT = ".venv"
@@ -33,30 +37,41 @@ def check_is_free(folder: Path, *, replace: bool) -> None:
         raise SetupError(f"{requirements} was not written by jax-compat; move it away first")
 
 
-def make_environment(uv: Uv, plan: EnvironmentPlan, own_version: str) -> None:
+def make_environment(
+    uv: Uv, plan: EnvironmentPlan, own_version: str, command: list[str], progress: Progress
+) -> Outcome:
+    """`command` is recorded, so that `run` can say how to repeat it."""
     folder = plan.repository.folder
     try:
         with _folder_beside(folder / ENVIRONMENT) as aside:
+            progress.stage(f"Installing {len(plan.releases)} packages")
             environment = aside / "new"
             uv.run("venv", "--no-project", "--relocatable", "--python", plan.target.python,
                    "--prompt", folder.name, environment)  # fmt: skip
             uv.python = str(program_in(environment, "python"))
             uv.install([*plan.releases, own_copy.pack_wheel(uv.scratch, own_version).as_uri()])
-            _check_jax_imports(uv)
-            _make_importable(plan, environment)
-            write_record(environment, plan.old_version)
+            (site,) = {
+                *environment.glob("lib/*/site-packages"),
+                *environment.glob("Lib/site-packages"),
+            }
+            progress.stage("Checking")
+            checker = Checker(uv.python, site, plan.old_version, progress.step)
+            outcome = Repairer(uv, plan, checker).run()
+            _make_importable(plan, site, folder / ENVIRONMENT / site.relative_to(environment))
+            _write_placeholders(plan, outcome, site)
+            failing = sorted({failure.of.top for failure in outcome.failures})
+            write_record(environment, plan.old_version, command, failing)
+            text = _requirements(plan, outcome, own_version)
             with postponed():  # an environment that is there already has stayed until now
-                (folder / OUR_REQUIREMENTS).write_text(_requirements(plan, own_version), "utf-8")
+                (folder / OUR_REQUIREMENTS).write_text(text, "utf-8")
                 if os.path.lexists(folder / ENVIRONMENT):
                     (folder / ENVIRONMENT).rename(aside / "old")
                 environment.rename(folder / ENVIRONMENT)
     except UvError as error:
-        raise SetupError(
-            f"installing failed, and nothing was changed:\n{error}\n"
-            "`--without` leaves a package out, and `--with` names another release."
-        ) from None
+        raise SetupError(f"installing failed, and nothing was changed:\n{error}") from None
     except OSError as error:
         raise SetupError(f"cannot write to {folder}: {error.strerror}") from None
+    return outcome
 
 
 @contextmanager
@@ -69,29 +84,40 @@ def _folder_beside(final: Path) -> Iterator[Path]:
             aside.cleanup()
 
 
-def _check_jax_imports(uv: Uv) -> None:
-    command = [str(uv.python), "-I", "-c", "import jax"]
-    result = subprocess.run(command, cwd=uv.scratch, capture_output=True, text=True)
-    if result.returncode:
-        raise SetupError(f"jax does not import, so nothing was changed:\n{result.stderr.strip()}")
-
-
-def _make_importable(plan: EnvironmentPlan, environment: Path) -> None:
+def _make_importable(plan: EnvironmentPlan, site: Path, final_site: Path) -> None:
     """As `pip install -e .` would, but that runs the repository's setup.py."""
-    (site,) = {*environment.glob("lib/*/site-packages"), *environment.glob("Lib/site-packages")}
-    final_site = plan.repository.folder / ENVIRONMENT / site.relative_to(environment)
     lines = [os.path.relpath(root, final_site) for root in plan.repository.import_roots]
     (site / "repository.pth").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-def _requirements(plan: EnvironmentPlan, own_version: str) -> str:
+def _write_placeholders(plan: EnvironmentPlan, outcome: Outcome, site: Path) -> None:
+    modules = {
+        top: {"package": package, "files": [f"/{file}" for file in plan.repository.users_of(top)]}
+        for top, package in outcome.left_out.items()
+    }
+    if modules:
+        shutil.copy(Path(__file__).with_name("placeholder.py"), site / "_left_out.py")
+        (site / "_left_out.json").write_text(json.dumps(modules), encoding="utf-8")
+        (site / "_left_out.pth").write_text("import _left_out; _left_out.install()\n", "utf-8")
+
+
+def _requirements(plan: EnvironmentPlan, outcome: Outcome, own_version: str) -> str:
+    """`verify` takes the release after `was` for the one of the old days."""
     reasons = {change.name: f"  # was {change.before}: {change.reason}" for change in plan.changes}
+    remarks = [change for change in plan.changes if change.after == "left out"]
+    for change in outcome.changes:
+        if change.is_upgrade and change.name not in reasons:
+            reasons[change.name] = f"  # was {change.before}: {change.reason}"
+        else:
+            remarks.append(change)
+    releases = sorted(outcome.releases.values(), key=lambda release: release.name)
     lines = [
         f"{_HEADER}, for Python {plan.target.python_version}. To install exactly this:",
         f"#   pip install --no-deps -r {OUR_REQUIREMENTS}",
         f"#   jax-compat run --as {plan.old_version} SCRIPT",
         "# Without --no-deps, pip heeds the old packages' upper bounds, and refuses.",
         own_copy.requirement(own_version),
-        *(f"{release}{reasons.get(release.name, '')}" for release in plan.releases),
+        *(f"{release}{reasons.get(release.name, '')}" for release in releases),
+        *(f"# {change}: {change.reason}" for change in remarks),
     ]
     return "".join(f"{line}\n" for line in lines)

@@ -4,11 +4,15 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from . import exceptions
+from .errors import SetupError
 from .reading import Need, Repository
+from .reading.imports import cap_for
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,16 @@ class PackageChange:
     before: str
     after: str
     reason: str
+
+    @property
+    def is_upgrade(self) -> bool:
+        try:
+            return Version(self.before) < Version(self.after)
+        except InvalidVersion:
+            return False
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.before} -> {self.after}"
 
 
 @dataclass
@@ -32,6 +46,16 @@ class Wanted:
     def change(self, need: Need, after: str, reason: str) -> None:
         before = need.url or str(need.specifier) or "any"
         self.changes.append(PackageChange(need.name, before, after, reason))
+
+    def leave_out(self, need: Need, reason: str, cause: object = "") -> None:
+        """Go on without a package that cannot be installed, unless the program depends on it."""
+        if need.name in exceptions.CENTRAL or need.source == "--with":
+            raise SetupError(
+                f"cannot install {need}, from {need.source}: {reason}\n{cause}".strip()
+            )
+        self.change(need, "left out", reason)
+        self.needs.pop(need.name, None)
+        self.unwanted.add(need.name)
 
 
 def gather(
@@ -52,6 +76,9 @@ def gather(
     for name in ("jax", *exceptions.TAKEN_FOR_GRANTED):
         if name not in wanted.unwanted:
             wanted.needs.setdefault(name, Need(name, "every old environment", inferred=True))
+    for used, files in repository.imports.items():
+        if cap := cap_for(used):
+            _cap(wanted, Requirement(cap), f"{files[0]} uses {used.path}")
     wanted.needs.update({need.name: need for need in added})
     wanted.constraints = [
         _without_local_version(replace(need, extras=frozenset()))
@@ -59,6 +86,17 @@ def gather(
         if admits(need.marker) and not need.url and need.name not in wanted.needs
     ]
     return wanted
+
+
+def _cap(wanted: Wanted, cap: Requirement, reason: str) -> None:
+    """Unless the repository asks for a later release. Then the file is out of date."""
+    if not (need := wanted.needs.get(cap.name)) or need.url or cap.name in wanted.unwanted:
+        return
+    floors = [s.version.rstrip(".*") for s in need.specifier if s.operator[0] in "=>~"]
+    is_new = not need.pin and not set(cap.specifier) <= set(need.specifier)
+    if is_new and all(floor in cap.specifier for floor in floors):
+        wanted.change(need, str(cap.specifier), reason)
+        wanted.needs[need.name] = replace(need, specifier=need.specifier & cap.specifier)
 
 
 def _add(wanted: Wanted, need: Need) -> None:

@@ -8,7 +8,6 @@ from datetime import datetime
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from .errors import SetupError
 from .needs import Wanted
 from .reading import Need
 from .uv import Files, Release, Uv, UvError, build_tools, until
@@ -74,6 +73,7 @@ class PastResolver:
             if not is_first_round and replaced <= self._leaves:
                 break
             self._leaves |= replaced
+            self._uv.say(f"resolving {len(needs)} requirements as they were")
             releases, is_first_round = self._resolve(needs), False
             for name, release in releases.items():
                 extras[name] = extras.get(name, frozenset()) | release.extras
@@ -82,17 +82,30 @@ class PastResolver:
 
     def _available_needs(self) -> tuple[list[Need], dict[str, Files]]:
         """The needs as far as the index can meet them, and the release that each picks alone."""
+        for need in [need for need in self._wanted.needs.values() if need.url]:
+            self._check_url(need)
         needs = [_as_asked(need) for need in self._wanted.needs.values()]
         try:
             return needs, self._uv.files((need for need in needs if not need.url), self._then)
         except UvError:
             pass
         available, found = [need for need in needs if need.url], {}
-        for need in needs:
+        for count, need in enumerate(needs, start=1):
+            self._uv.say(f"looking up {need.name} ({count} of {len(needs)})")
             if not need.url and (met := self._meet(need)):
                 available.append(met[0])
                 found[need.name] = met[1]
         return available, found
+
+    def _check_url(self, need: Need) -> None:
+        try:
+            self._uv.resolve([need], [*self._ever, "--no-deps"])
+        except UvError as error:
+            self._give_up(need, error)
+
+    def _give_up(self, need: Need, error: UvError) -> None:
+        self._wanted.leave_out(need, f"it does not install: {error.summary}", error)
+        self._excluded.add(need.name)
 
     def _meet(self, need: Need) -> tuple[Need, Files] | None:
         for options in (self._then, self._platform, self._ever):
@@ -109,10 +122,8 @@ class PastResolver:
                 return replace(need, specifier=SpecifierSet(f"=={files.version}")), files
         elif need.specifier:
             return self._meet(replace(need, specifier=SpecifierSet()))
-        if need.inferred and need.name != "jax":
-            self._wanted.change(need, "left out", "the index does not have it")
-            return None
-        raise cannot_install(need, failure)
+        self._give_up(need, failure)
+        return None
 
     def _try_files(self, need: Need, options: list[str]) -> Files | None:
         try:
@@ -130,13 +141,18 @@ class PastResolver:
 
     def _resolve(self, needs: list[Need]) -> dict[str, Release]:
         """Old pip installed requirements that contradict each other, so many lists hold some."""
+        needs = [need for need in needs if need.name in self._wanted.needs]
         pins = [need for need in needs if need.pin]
         for lists in ({"constraints": self._wanted.constraints}, {"overrides": pins}):
             try:
                 return self._attempt(needs, self._then, **lists)
             except UvError:
                 continue
-        alone = {need.name: self._resolve_alone(need) for need in needs}
+        alone = {}
+        for count, need in enumerate(needs, start=1):
+            self._uv.say(f"resolving {need.name} by itself ({count} of {len(needs)})")
+            alone[need.name] = self._resolve_alone(need)
+        needs = [need for need in needs if alone[need.name]]
         merged: dict[str, Release] = {}
         for release in sorted((r for one in alone.values() for r in one.values()), key=_age):
             users = merged[release.name].needed_by if release.name in merged else frozenset()
@@ -155,7 +171,8 @@ class PastResolver:
                 return self._attempt([need], options)
             except UvError as error:
                 failure = error
-        raise cannot_install(need, failure)
+        self._give_up(need, failure)
+        return {}
 
     def _when_published(self, need: Need) -> Iterable[list[str]]:
         files = not need.url and self._try_files(need, [*self._ever, "--resolution=lowest"])
@@ -176,13 +193,6 @@ class PastResolver:
                 if not error.unbuildable or error.unbuildable in self._leaves:
                     raise
                 self._leaves.add(error.unbuildable)
-
-
-def cannot_install(need: Need, cause: object) -> SetupError:
-    return SetupError(
-        f"cannot install {need}, from {need.source}:\n{cause}\n"
-        f"To go on without it, add `--without {need.name}`. `--with` names another release or URL."
-    )
 
 
 def _as_asked(need: Need) -> Need:

@@ -4,11 +4,12 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from . import exceptions
 from .needs import PackageChange, Wanted, gather
-from .past import Past, PastResolver, cannot_install, choose_old_python
+from .past import Past, PastResolver, choose_old_python
 from .present import Mover, PresentResolver
 from .reading import Need, Repository
 from .target import JaxChoice, Target, choose_target
@@ -52,6 +53,10 @@ class EnvironmentPlan:
     kept: tuple[Release, ...]
     changes: tuple[PackageChange, ...]
     notes: tuple[str, ...]
+    #: The packages whose release the user chose, that could not stay old, and that are left out.
+    chosen: frozenset[str]
+    upgraded: frozenset[str]
+    unwanted: frozenset[str]
 
 
 def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPlan:
@@ -60,7 +65,7 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPl
     date = options.date or repository.date
     wanted = gather(repository, target.admits, options.added, options.without)
     chosen = {need.name for need in options.added if need.specifier}
-    judge = _Judge(uv, target, wanted.needs.keys(), exempt=chosen)
+    judge = _Judge(uv, target, exempt=chosen)
     old_python = choose_old_python(uv, wanted, date, repository.python)
     past = PastResolver(uv, wanted, date, old_python).resolve(judge.is_replaced)
 
@@ -70,13 +75,20 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPl
     unmet = _add_own_needs(ours, past, movers, options.added, wanted.unwanted)
     fixed = [need for need in options.added if need.specifier and need.name in movers]
     present = PresentResolver(uv, target, fixed, wanted.unwanted)
-    for name, failure in present.without_a_release(movers).items():
-        if name in wanted.needs and not wanted.needs[name].inferred:
-            raise cannot_install(wanted.needs[name], failure)
-        reason = f"no release of it installs on Python {_series(target.python_version)}"
-        wanted.changes.append(PackageChange(name, past.releases[name].version, "left out", reason))
+    uv.say(f"finding today's releases of {len(movers)} packages")
+
+    def leave_out(name: str, reason: str, cause: object) -> None:
+        pin = SpecifierSet(f"=={past.releases[name].version}" if name in past.releases else "")
+        wanted.leave_out(wanted.needs.get(name) or Need(name, "a dependency", pin), reason, cause)
         del movers[name]
+
+    for name, failure in present.without_a_release(movers).items():
+        python = _series(target.python_version)
+        leave_out(name, f"no release of it installs on Python {python}", failure)
     from_index = {name: release for name, release in kept.items() if not release.url}
+    needed = exceptions.CENTRAL.union(*ours.values())
+    while culprit := present.obstacle(movers, movers.keys() - needed):
+        leave_out(culprit, f"no release of it goes with {target.jax} and the other packages", "")
     releases = {**kept, **present.resolve(movers, from_index)}
     releases.update({name: release for name, release in kept.items() if release.url})
     for twin, other in exceptions.TWINS.items():
@@ -93,15 +105,17 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPl
         tuple(releases[name] for name in sorted(releases)),
         tuple(releases[name] for name in sorted(wanted.needs.keys() & releases.keys() - changed)),
         tuple(sorted(changes, key=lambda change: change.name)),
-        (*repository.notes, *_notes(repository, kept, releases, movers), *unmet),
+        (*repository.notes, *_notes(kept, releases, movers), *unmet),
+        frozenset(chosen),
+        frozenset(name for name, mover in movers.items() if mover.needs_wheel),
+        frozenset(wanted.unwanted),
     )
 
 
 class _Judge:
     """Applies the rule to one old release."""
 
-    def __init__(self, uv: Uv, target: Target, needed: Set[str], exempt: Set[str]) -> None:
-        self._needed = needed
+    def __init__(self, uv: Uv, target: Target, exempt: Set[str]) -> None:
         self._uv, self._target, self._exempt = uv, target, exempt
         self.movers: dict[str, Mover] = {}
 
@@ -110,7 +124,7 @@ class _Judge:
         floor = None if name in self._exempt else exceptions.FLOORS.get(name)
         if name == "jax" or name in exceptions.SUCCESSORS or exceptions.why_left_out(name):
             return True
-        if floor and floor.applies(version, self._target.python_version, self._needed):
+        if floor and floor.applies(version, self._target.python_version):
             mover = Mover(name, floor.version, floor.reason)
         elif files.wheels and not files.is_pure:
             mover = Mover(name, version, "it has compiled code")
@@ -208,23 +222,13 @@ def _written_for(need: Need, old: Release) -> str:
 
 
 def _notes(
-    repository: Repository,
-    kept: dict[str, Release],
-    releases: dict[str, Release],
-    movers: dict[str, Mover],
+    kept: dict[str, Release], releases: dict[str, Release], movers: dict[str, Mover]
 ) -> list[str]:
-    notes = [
+    return [
         f"{releases[name]} stays beside {releases[neighbour]}: {remedy}"
         for name, (neighbour, remedy) in exceptions.OVERRULED.items()
         if name in kept and neighbour in movers
     ]
-    provided = {part for name in releases for part in (name.replace("-", "_"), name.split("-")[0])}
-    if missing := [name for name in repository.unknown_imports if name.lower() not in provided]:
-        notes.append(
-            f"the code imports {', '.join(missing)}, but the requirements list no package for "
-            "that. If one turns out to be missing, add it with `--with`"
-        )
-    return notes
 
 
 def _is_below(version: str, floor: str) -> bool:

@@ -1,6 +1,7 @@
 """The nearest releases that work beside today's JAX, for the packages that cannot stay."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
@@ -35,11 +36,11 @@ class Mover:
 
 
 class PresentResolver:
-    def __init__(self, uv: Uv, target: Target, fixed: list[Need], unwanted: Iterable[str]) -> None:
+    def __init__(self, uv: Uv, target: Target, fixed: list[Need], unwanted: Set[str]) -> None:
         """`fixed` are met as they stand."""
         self._uv, self._target = uv, target
         self._fixed = [target.jax, *map(str, fixed)]
-        self._unwanted = set(unwanted)
+        self._unwanted = unwanted
 
     def without_a_release(self, movers: dict[str, Mover]) -> dict[str, UvError]:
         """Where there is no wheel for this Python, the newest source has to do."""
@@ -60,6 +61,24 @@ class PresentResolver:
             return {mover.name: failure}
         mover.floor, mover.needs_wheel = newest, False
         return {}
+
+    def obstacle(self, movers: dict[str, Mover], optional: Set[str]) -> str | None:
+        """If they contradict each other, the one of `optional` to leave out."""
+        if not (conflict := self._conflict(movers)):
+            return None
+        words = set(re.findall(r"[\w-]+", conflict))
+        suspects = sorted(optional & words)
+        for name in suspects:
+            if not self._conflict({other: movers[other] for other in movers.keys() - {name}}):
+                return name
+        return next((name for name in suspects if self._conflict({name: movers[name]})), None)
+
+    def _conflict(self, movers: dict[str, Mover]) -> str | None:
+        try:
+            self._resolve(movers, [])
+        except SetupError as error:
+            return str(error)
+        return None
 
     def resolve(self, movers: dict[str, Mover], kept: dict[str, Release]) -> dict[str, Release]:
         """Adds to `movers` what they need of `kept`, upgraded only as far as they demand."""
@@ -130,9 +149,7 @@ class PresentResolver:
             )
         except UvError as error:
             raise SetupError(
-                "the compiled packages are not compatible with "
-                f"{self._target.jax}:\n{error}\n`--without` leaves a package out, and `--jax` "
-                "picks another JAX."
+                f"the compiled packages are not compatible with {self._target.jax}:\n{error}"
             ) from None
 
 

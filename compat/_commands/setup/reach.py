@@ -41,6 +41,11 @@ def files_of(module: str, roots: Sequence[Path]) -> list[Path]:
 
 def reached_modules(starts: Sequence[Path], roots: Sequence[Path]) -> set[str]:
     """The modules from elsewhere that these files import, also by way of others under `roots`."""
+    return reached(starts, roots)[1]
+
+
+def reached(starts: Sequence[Path], roots: Sequence[Path]) -> tuple[set[Path], set[str]]:
+    """The files under `roots` that these reach, and the modules from elsewhere."""
     waiting, seen, outside = list(starts), set(starts), set()
     while waiting:
         file = waiting.pop()
@@ -51,7 +56,7 @@ def reached_modules(starts: Sequence[Path], roots: Sequence[Path]) -> set[str]:
             seen.update(own)
             if not (own or level or module.partition(".")[0] in sys.stdlib_module_names):
                 outside.add(module)
-    return outside
+    return seen, outside
 
 
 def _imports(file: Path) -> Iterator[tuple[str, int]]:

@@ -2,12 +2,15 @@
 
 import shlex
 import textwrap
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 from . import making
+from .checking import Failure
+from .needs import PackageChange
 from .plan import EnvironmentPlan
 from .reading import OUR_REQUIREMENTS, Repository
+from .repair import Outcome
 
 
 def describe(plan: EnvironmentPlan) -> str:
@@ -18,9 +21,7 @@ def describe(plan: EnvironmentPlan) -> str:
         f"The environment gets {target.jax} on Python {target.python_version}.",
         "\nChanged:",
     ]
-    changes = [(f"{c.name} {c.before} -> {c.after}", c.reason) for c in plan.changes]
-    width = min(50, max(len(change) for change, _ in changes))
-    lines += [f"  {change:{width}}  {reason}" for change, reason in changes]
+    lines += _table(plan.changes)
     if plan.kept:
         kept = "  ".join(str(release).replace(" @ ", "@") for release in plan.kept)
         wrapper = textwrap.TextWrapper(100, "  ", "  ", break_on_hyphens=False)
@@ -30,18 +31,60 @@ def describe(plan: EnvironmentPlan) -> str:
     return "\n".join(lines)
 
 
+def _table(changes: Sequence[PackageChange]) -> list[str]:
+    width = min(50, max(len(str(change)) for change in changes))
+    return [f"  {change!s:{width}}  {change.reason}" for change in changes]
+
+
+def after_check(repository: Repository, outcome: Outcome) -> str:
+    lines = ["\nRepaired:", *_table(outcome.changes)] if outcome.changes else []
+    if outcome.left_out:
+        lines.append("\nLeft out. These files can import the module, but any use of it raises:")
+        lines += [f"  {top}, in {_some(repository.users_of(top))}" for top in outcome.left_out]
+    causes: dict[str, list[Failure]] = {}
+    for failure in outcome.failures:
+        if failure.of.top not in outcome.left_out:
+            causes.setdefault(failure.message, []).append(failure)
+    if causes:
+        lines.append("\nWill not import:")
+    for message, failures in causes.items():
+        first = failures[0]
+        files = sorted({file for each in failures for file in repository.imports[each.of]})
+        lines.append(f"  {_some([each.of.path for each in failures])}, in {_some(files)}")
+        if first.missing == first.of.top and first.of.top in repository.unknown_imports:
+            message = "no requirement names a package for it; `--with PACKAGE` adds one"
+        lines.append(f"    {message}")
+        if version := outcome.other_jax.get(first.of):
+            lines.append(f"    It imports on JAX {version}, which `--jax {version}` installs.")
+    total = len(outcome.imports)
+    lines.append(
+        f"\nChecked: {total - len(outcome.failures)} of {total} imports work under the runner.\n"
+        "Imports in functions and `try` blocks were not tried."
+    )
+    return "\n".join(lines)
+
+
+def _some(names: Sequence[str], most: int = 4) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
 def after_dry_run(plan: EnvironmentPlan, built: Set[str]) -> str:
     text = f"\nThis would install {len(plan.releases)} packages. Nothing was written to the folder."
+    text += "\nNo import was tried, so the real run may change more."
+    if unknown := plan.repository.unknown_imports:
+        text += f"\nNo requirement is known to provide {', '.join(unknown)}."
     if built:
         text += f"\nTo plan it, uv ran the build scripts of {', '.join(sorted(built))}."
     return text
 
 
-def next_step(repository: Repository, as_given: Path, kernel: str | None) -> str:
+def next_step(repository: Repository, as_given: Path, kernel: str | None, is_ready: bool) -> str:
+    state = "Next" if is_ready else "Once the imports above work"
     enter = "" if repository.folder == Path.cwd() else f"cd {shlex.quote(str(as_given))} && "
     program = making.program_in(Path(making.ENVIRONMENT), "jax-compat")
     text = (
-        f"\nMade {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. Next:\n\n"
+        f"\nMade {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. {state}:\n\n"
         f"  {enter}{program} run {shlex.quote(repository.script or 'SCRIPT')}"
     )
     if kernel:

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -33,6 +34,13 @@ class UvError(SetupError):
         """The package whose source could not be built, if that was the cause."""
         match = re.search(r"Failed to (?:download and )?build `([\w.-]+)==", str(self))
         return canonicalize_name(match[1]) if match else None
+
+    @property
+    def summary(self) -> str:
+        """In one line. The last cause is the most specific."""
+        text = re.sub(r"(?ms)^ *(hint|warning):.*?(\n(?=error)|\Z)", "", str(self))
+        last = re.split(r"(?:cause|error|fatal): |[╰├]─▶ ", text)[-1]
+        return textwrap.shorten(last, 200, placeholder=" ...")
 
 
 @dataclass(frozen=True)
@@ -111,8 +119,15 @@ class Uv:
         leaves: Iterable[str] = (),
         **lists: Iterable[object],
     ) -> dict[str, Release]:
-        """`leaves` count as needing nothing. `lists` are uv's constraints, overrides, excludes."""
-        settings = "".join(f'[[dependency-metadata]]\nname = "{name}"\n' for name in leaves)
+        """`leaves`, names or pins, count as needing nothing.
+
+        `lists` are uv's constraints, overrides and excludes.
+        """
+        settings = "".join(
+            f'[[dependency-metadata]]\nname = "{name}"\n'
+            + f'version = "{version}"\n' * bool(version)
+            for name, _, version in (leaf.partition("==") for leaf in leaves)
+        )
         (self.scratch / "uv.toml").write_text(settings, encoding="utf-8")
         options = [*options, "--no-header", "--no-strip-extras", "--annotation-style=line"]
         for kind, entries in lists.items():

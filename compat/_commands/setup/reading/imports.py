@@ -1,9 +1,11 @@
 """The packages that a repository imports, since many declare only some of them."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from .sources import parse
 
@@ -12,7 +14,8 @@ _SAME_NAME = """
     aim albumentations blackjax braceexpand brax cached_property chex click cloudpickle clu
     colorama datasets diffrax diffusers dill distrax dm_control dm_env dm_pix einops emoji equinox
     etils evaluate fire flask flatten_dict flax fsspec ftfy gcsfs gym gymnasium gymnax h5py
-    huggingface_hub imageio immutabledict ipdb jax jaxlib jaxline jaxopt jaxtyping jmp joblib jraph
+    huggingface_hub imageio immutabledict importlib_metadata importlib_resources ipdb jax jaxlib
+    jaxline jaxopt jaxtyping jmp joblib jraph pytz setuptools tf_keras
     jsonlines jsonpickle librosa loguru matplotlib mediapy ml_collections mock more_itertools
     msgpack natsort networkx nltk numba numpy numpyro objax omegaconf opt_einsum optax pandas
     parameterized plotly psutil pydantic pytest ray regex requests rich rlax safetensors scipy
@@ -33,6 +36,7 @@ DISTRIBUTIONS = {
     "google.cloud.storage": ["google-cloud-storage"],
     "haiku": ["dm-haiku"],
     "hydra": ["hydra-core"],
+    "pkg_resources": ["setuptools"],
     "orbax": ["orbax-checkpoint", "orbax"],
     "skimage": ["scikit-image"],
     "sklearn": ["scikit-learn", "sklearn"],
@@ -46,28 +50,80 @@ DISTRIBUTIONS = {
 WELL_KNOWN = frozenset(name for names in DISTRIBUTIONS.values() for name in names)
 
 
-def imported_modules(files: list[Path], root: Path) -> dict[str, Path]:
-    """Each module from outside the repository, with the first file that imports it."""
-    outside: dict[str, Path] = {}
+#: In place of a file's name, for a module that `--import` names.
+ON_REQUEST = "--import"
+#: What code may use only up to some release of a library.
+_LAST_WITH = {"flax.optim": "flax<0.6", "flax.nn": "flax<0.4"}
+
+
+class Import(NamedTuple):
+    """`import module`, or `from module import name`."""
+
+    module: str
+    name: str | None
+
+    @property
+    def top(self) -> str:
+        return self.module.partition(".")[0]
+
+    @property
+    def path(self) -> str:
+        return f"{self.module}.{self.name}" if self.name else self.module
+
+    @property
+    def key(self) -> str:
+        """The part of the path that tells the distribution."""
+        dotted = (key for key in DISTRIBUTIONS if f"{self.path}.".startswith(f"{key}."))
+        return next(dotted, self.top)
+
+    def __str__(self) -> str:
+        return f"from {self.module} import {self.name}" if self.name else f"import {self.module}"
+
+
+def provides(distribution: str, module: str) -> bool:
+    """For a package that the repository names, as `neptune-client` for `neptune`."""
+    if module in DISTRIBUTIONS:
+        return distribution in DISTRIBUTIONS[module]
+    name = re.escape(module.lower()).replace("_", "-?")
+    return bool(re.fullmatch(rf"(.*-|py)?{name}(-.*|py|\d)?", distribution))
+
+
+def imports_of(files: list[Path], root: Path) -> dict[Import, list[Path]]:
+    """What is imported from outside the repository, and by which files."""
+    outside: dict[Import, list[Path]] = {}
     # A module deep in a package, such as `utils/wandb.py`, hides nothing.
     parts = {
         path for file in files for path in (file.with_suffix(""), *file.parents) if path != root
     }
     for file in files:
         beside = [] if (file.parent / "__init__.py").exists() else [file.parent]
-        for path in _imports(parse(file)):
-            top = path.partition(".")[0]
-            is_own = any(folder / top in parts for folder in (root, root / "src", *beside))
-            if top not in sys.stdlib_module_names and not (is_own and file.stem != top):
-                outside.setdefault(path if path in DISTRIBUTIONS else top, file)
+        for each in dict.fromkeys(_imports(parse(file))):
+            is_own = any(folder / each.top in parts for folder in (root, root / "src", *beside))
+            if each.top not in sys.stdlib_module_names and not (is_own and file.stem != each.top):
+                outside.setdefault(each, []).append(file)
     own = {path.name for path in parts} - DISTRIBUTIONS.keys()
-    return {name: file for name, file in outside.items() if name not in own}
+    return {each: users for each, users in outside.items() if each.key not in own}
 
 
-def _imports(tree: ast.Module | None) -> Iterator[str]:
+def cap_for(used: Import) -> str | None:
+    """The requirement that an import implies."""
+    return next(
+        (cap for at, cap in _LAST_WITH.items() if f"{used.path}.".startswith(f"{at}.")), None
+    )
+
+
+def _imports(tree: ast.Module | None) -> Iterator[Import]:
     """Those at the top of a file. One in a function, `if` or `try` may never be needed."""
+    found = []
     for statement in tree.body if tree else ():
         if isinstance(statement, ast.Import):
-            yield from (alias.name for alias in statement.names)
-        elif isinstance(statement, ast.ImportFrom) and not statement.level:
-            yield from (f"{statement.module}.{alias.name}" for alias in statement.names)
+            found += [Import(alias.name, None) for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+            names = (None if alias.name == "*" else alias.name for alias in statement.names)
+            found += [Import(statement.module, name) for name in names]
+    yield from found
+    if tree and Import("flax", None) in found:  # which then gives `flax.optim` too
+        for node in ast.walk(tree):
+            match node:
+                case ast.Attribute(ast.Name("flax"), name) if f"flax.{name}" in _LAST_WITH:
+                    yield Import("flax", name)

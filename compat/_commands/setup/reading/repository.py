@@ -4,8 +4,8 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from ..errors import SetupError
 from . import conda_files, pip_files, script_files, setuptools_files, toml_files
 from .declarations import Declarations, Need, Role
-from .imports import DISTRIBUTIONS, imported_modules
+from .imports import DISTRIBUTIONS, ON_REQUEST, Import, imports_of, provides
 
 #: What `setup` writes, and so does not read.
 OUR_REQUIREMENTS = "requirements-jax-compat.txt"
@@ -58,10 +58,21 @@ class Repository:
     notes: tuple[str, ...]
     #: The script that a user most likely starts with.
     script: str | None
+    #: What it imports from outside at the top of a file, and the files that do.
+    imports: Mapping[Import, tuple[str, ...]] = field(default_factory=dict)
+    #: Every package that it names anywhere, needed or not.
+    declared: frozenset[str] = frozenset()
+
+    def users_of(self, top: str) -> list[str]:
+        """The files that import anything of this module."""
+        return sorted({f for each, files in self.imports.items() if each.top == top for f in files})
 
 
 def read_repository(
-    folder: Path, script: Path | None = None, conda_names: Callable[[], Mapping[str, str]] = dict
+    folder: Path,
+    script: Path | None = None,
+    conda_names: Callable[[], Mapping[str, str]] = dict,
+    also_imported: Sequence[str] = (),
 ) -> Repository:
     """Raises SetupError if a file that is needed cannot be understood.
 
@@ -86,7 +97,13 @@ def read_repository(
     if not sources and not found.needs:
         raise SetupError(f"{folder} holds no Python code and no requirements")
     declared = {role: [need for its, need in found.needs if its is role] for role in Role}
-    imported, unknown = _imported_needs(sources, declared, found)
+    code = [file for file in sources if file.name != "setup.py"]
+    imports = {
+        each: tuple(map(found.label, users)) for each, users in imports_of(code, root).items()
+    }
+    for each in (Import(module, None) for module in also_imported):
+        imports[each] = (*imports.get(each, ()), ON_REQUEST)
+    imported, unknown = _imported_needs(imports, declared)
     needs = [
         need for need in declared[Role.REQUIRED] + imported if need.name not in found.own_names
     ]
@@ -96,6 +113,7 @@ def read_repository(
     if root.name in unknown:  # the clone is itself the package, and is imported from outside
         unknown.remove(root.name)
         roots.append(root.parent)
+        imports = {each: files for each, files in imports.items() if each.top != root.name}
     found.notes += _contradictions(declared[Role.REQUIRED])
     scripts = [script] if script else [f for f in sources if _MAIN_SCRIPT.fullmatch(f.name)]
     return Repository(
@@ -109,6 +127,8 @@ def read_repository(
         tuple(unknown),
         tuple(dict.fromkeys(found.notes)),
         next(map(found.label, scripts + notebooks), None),
+        imports,
+        frozenset(need.name for _, need in found.needs) - found.own_names,
     )
 
 
@@ -186,19 +206,18 @@ def _read_projects(found: Declarations) -> None:
 
 
 def _imported_needs(
-    sources: list[Path], declared: dict[Role, list[Need]], found: Declarations
+    imports: Mapping[Import, Sequence[str]], declared: dict[Role, list[Need]]
 ) -> tuple[list[Need], list[str]]:
     """What is imported and not required, and the modules that nothing is known to provide."""
-    required = {need.name for need in declared[Role.REQUIRED]}
     needs, unknown = [], []
-    for module, file in sorted(imported_modules(sources, found.root).items()):
-        names = DISTRIBUTIONS.get(module, [canonicalize_name(module)])
-        if required.intersection(names):
+    for module, files in sorted({each.key: files for each, files in imports.items()}.items()):
+        if any(provides(need.name, module) for need in declared[Role.REQUIRED]):
             continue
-        if optional := [need for need in declared[Role.OPTIONAL] if need.name in names]:
-            needs.append(replace(optional[0], inferred=True))
+        if optional := [need for need in declared[Role.OPTIONAL] if provides(need.name, module)]:
+            same = [need for need in optional if need.name == canonicalize_name(module)]
+            needs.append(replace((same or optional)[0], inferred=True))
         elif module in DISTRIBUTIONS:
-            needs.append(Need(names[0], f"an import in {found.label(file)}", inferred=True))
+            needs.append(Need(DISTRIBUTIONS[module][0], f"an import in {files[0]}", inferred=True))
         else:
             unknown.append(module)
     # A bare `jax` in setup.py often has its version in the script that installs it.

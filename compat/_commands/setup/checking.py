@@ -1,0 +1,114 @@
+"""Finds out which imports fail in an environment, and in whose code."""
+
+import importlib.metadata
+import json
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from .reading import Import
+
+#: For one import. TensorFlow's first takes half a minute on a slow machine.
+SECONDS = 180
+_PROBE = Path(__file__).with_name("probe.py")
+
+
+@dataclass(frozen=True)
+class Failure:
+    of: Import
+    message: str
+    #: The packages whose code was running, the likeliest culprit first. Empty if the import asks
+    #: for a name that is not there.
+    running: tuple[str, ...]
+    #: The module that was not found, if that is the cause.
+    missing: str | None
+
+
+class Checker:
+    def __init__(self, python: str, site: Path, version: str, say: Callable[[str], None]) -> None:
+        self._python, self._site, self._version, self._say = python, site, version, say
+
+    def failures(self, imports: Sequence[Import]) -> Generator[Failure, None, None]:
+        """One process tries them all, or as many as it lives for."""
+        waiting = list(imports)
+        while waiting:
+            yield from self._in_one_process(waiting, len({each.top for each in imports}))
+
+    def _in_one_process(self, waiting: list[Import], total: int) -> Iterator[Failure]:
+        task = {"version": self._version, "imports": waiting, "seconds": SECONDS}
+        # The folder is empty, and -I ignores PYTHONPATH, so none of the repository's code is found.
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            tempfile.TemporaryFile("w+", errors="replace") as log,
+            subprocess.Popen(
+                [self._python, "-I", _PROBE],
+                cwd=folder,
+                env={**os.environ, "JAX_PLATFORMS": "cpu"},  # a running job may hold the device
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            ) as process,
+        ):
+            assert process.stdin and process.stdout
+            try:
+                with process.stdin:
+                    json.dump(task, process.stdin)
+                while waiting:
+                    done = total - len({each.top for each in waiting})
+                    self._say(f"importing {waiting[0].top} ({done + 1} of {total})")
+                    line, current = process.stdout.readline(), waiting.pop(0)
+                    if not line:
+                        log.seek(0)
+                        yield self._death(current, process.wait(), log.read())
+                        return
+                    if answer := json.loads(line):
+                        running = self._running(answer["frames"])
+                        yield Failure(current, answer["message"], running, answer["missing"])
+            finally:
+                process.kill()
+
+    def _death(self, current: Import, code: int, log: str) -> Failure:
+        """After a crash or a time-out, the log ends with the stack that faulthandler wrote."""
+        frames = re.findall(r'File "(.*)", line \d+ in (\S+)', log)
+        if "Timeout (" in log:
+            message = f"it took over {SECONDS} s"
+        else:
+            last_words = [] if frames else log.strip().splitlines()[-1:]
+            message = ": ".join([f"Python ended with status {code}", *last_words])
+        return Failure(current, message, self._running(frames), None)
+
+    def _running(self, frames: Sequence[Sequence[str]]) -> tuple[str, ...]:
+        """A package that was loading is likelier at fault than one whose function it called."""
+        files = [Path(file) for file, _ in sorted(frames, key=lambda each: each[1] != "<module>")]
+        inside = [file.relative_to(self._site) for file in files if self._site in file.parents]
+        owners = self._owners([f"{file.as_posix()}," for file in inside])
+        return tuple(name for name in owners if name != "jax-compat")
+
+    def owner_of(self, module: str) -> str | None:
+        """Of the module, or else of the nearest package above it."""
+        parts = module.split(".")
+        paths = ["/".join(parts[:length]) for length in range(len(parts), 0, -1)]
+        return next(iter(self._owners([path + end for path in paths for end in "/."])), None)
+
+    def declared_by_packages(self) -> set[str]:
+        """All that the installed packages name as their dependencies, also in extras."""
+        lines = (line for each in self._distributions() for line in each.requires or ())
+        return {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines}
+
+    def _owners(self, prefixes: list[str]) -> list[str]:
+        records = {
+            canonicalize_name(each.name): "\n" + (each.read_text("RECORD") or "")
+            for each in (self._distributions() if prefixes else ())
+        }
+        found = (name for p in prefixes for name in sorted(records) if f"\n{p}" in records[name])
+        return list(dict.fromkeys(found))
+
+    def _distributions(self) -> Iterator[importlib.metadata.Distribution]:
+        return map(importlib.metadata.PathDistribution, self._site.glob("*.dist-info"))

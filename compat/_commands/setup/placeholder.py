@@ -1,0 +1,89 @@
+"""Lets the repository import a package that `setup` left out. Any use of it raises.
+
+`setup` copies this file into the environment, so it imports nothing of ours.
+"""
+
+import json
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from types import FrameType, ModuleType
+from typing import Any, NoReturn
+
+
+class LeftOutError(AttributeError):
+    """An AttributeError, since `pickle` and `inspect` ask every module for attributes."""
+
+
+def _refuse(path: str, package: str) -> NoReturn:
+    raise LeftOutError(
+        f"{path} cannot be used, because `jax-compat setup` left out {package}. "
+        "requirements-jax-compat.txt says why."
+    )
+
+
+class _Name:
+    """What `from module import name` gives."""
+
+    def __init__(self, path: str, package: str) -> None:
+        self._about = path, package
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        _refuse(*self._about)
+
+
+for _method in (  # noqa: SIM905
+    "getattr call getitem iter len bool int float index str eq lt gt add radd sub rsub mul rmul "
+    "truediv rtruediv instancecheck subclasscheck mro_entries array"
+).split():
+    setattr(_Name, f"__{_method}__", _Name._refuse)
+
+
+class _Finder:
+    """Comes last, so a package that is installed later takes its place."""
+
+    def __init__(self, modules: dict[str, Any]) -> None:
+        self._modules = modules
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        entry = self._modules.get(name.partition(".")[0])
+        if entry and _is_one_of(sys._getframe(1), entry["files"]):
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        entry = self._modules[module.__name__.partition(".")[0]]
+
+        def get(name: str) -> _Name:
+            path = f"{module.__name__}.{name}"
+            if name.startswith("__") or not _is_import_statement(sys._getframe(1)):
+                _refuse(path, entry["package"])
+            return _Name(path, entry["package"])
+
+        vars(module)["__getattr__"] = get
+
+
+def _is_import_statement(frame: FrameType) -> bool:
+    import opcode
+
+    is_from = frame.f_code.co_code[frame.f_lasti] == opcode.opmap["IMPORT_FROM"]
+    return is_from or frame.f_code.co_name == "_handle_fromlist"
+
+
+def _is_one_of(frame: FrameType | None, files: list[str]) -> bool:
+    """Other code may import the package in a `try`, and has to see that it is missing."""
+    while frame and frame.f_code.co_filename.startswith("<frozen importlib._bootstrap"):
+        frame = frame.f_back
+    if not frame:
+        return False
+    file = frame.f_code.co_filename
+    is_cell = frame.f_globals.get("__name__") == "__main__" and "get_ipython" in frame.f_globals
+    return is_cell or os.path.abspath(file).replace(os.sep, "/").endswith(tuple(files))
+
+
+def install() -> None:
+    with open(__file__.removesuffix(".py") + ".json", encoding="utf-8") as file:
+        sys.meta_path.append(_Finder(json.load(file)))

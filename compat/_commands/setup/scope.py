@@ -1,0 +1,53 @@
+"""What one script needs of its repository."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from . import reach
+from .errors import SetupError
+from .reading import Need, Repository
+from .reading.imports import ON_REQUEST, WELL_KNOWN, provides
+
+
+def split(path: Path) -> tuple[Path, Path | None]:
+    """The repository, and the script if the path is one."""
+    if not path.is_file():
+        return path, None
+    if path.suffix not in (".py", ".ipynb"):
+        raise SetupError(f"{path} is not a folder, a Python file or a notebook")
+    script = path.parent.resolve() / path.name
+    if Path.cwd() in script.parents and reach.is_repository(Path.cwd()):
+        return Path.cwd(), script
+    return reach.repository_around(script.parent) or script.parent, script
+
+
+def narrowed(repository: Repository, script: Path) -> Repository:
+    """What the script does not reach still has its version, in case another package needs it."""
+    reached, modules = reach.reached([script], [script.parent, *repository.import_roots])
+    inside = [file for file in reached if repository.folder in file.parents]
+    files = {ON_REQUEST, *(file.relative_to(repository.folder).as_posix() for file in inside)}
+    imports = {
+        each: here
+        for each, users in repository.imports.items()
+        if (here := tuple(file for file in users if file in files))
+    }
+    modules |= {each.module for each in imports}
+    tops = {module.partition(".")[0] for module in modules}
+    names = [need.name for need in repository.needs]
+    is_explained = all(any(provides(name, each.key) for name in names) for each in imports)
+    keys = tops | {each.key for each in imports}
+
+    def is_needed(need: Need) -> bool:
+        if need.name == "jax" or need.source in files or any(provides(need.name, k) for k in keys):
+            return True
+        # A package's name need not resemble its module's.
+        is_for_others = any(provides(need.name, each.key) for each in repository.imports)
+        return not (is_explained or is_for_others or need.name in WELL_KNOWN)
+
+    return replace(
+        repository,
+        needs=tuple(filter(is_needed, repository.needs)),
+        constraints=(*repository.constraints, *(n for n in repository.needs if not is_needed(n))),
+        imports=imports,
+        unknown_imports=tuple(name for name in repository.unknown_imports if name in tops),
+    )

@@ -1,0 +1,131 @@
+"""`setup` imports what the repository imports, and repairs or reports what fails."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+from setup.index import NEW_PYTHONS
+
+from compat._commands.setup import checking
+
+BROKEN = "raise ValueError('built for another day')"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def packages(index):
+    publish = index.publish
+    # The fault is in a dependency, and the release that has none needs one more package.
+    publish("outer==1.0", "2021-01-01", requires=["inner"], source="import inner")
+    publish("outer==2.0", "2023-01-01", requires=["inner"], source="import inner")
+    publish("inner==1.0", "2021-01-01", source=BROKEN)
+    publish("inner==1.1", "2021-08-01", source="import os; os.abort()")
+    publish("inner==2.0", "2021-11-01", requires=["helper>=2"], source="import toolz")
+    publish("inner==3.0", "2024-01-01")
+    publish("toolz==0.11", "2021-01-01")
+    publish("toolz==1.0", "2024-01-01")
+    publish("shrinking==1.0", "2020-11-01", source="old = 1")
+    publish("shrinking==1.1", "2021-01-01", source="old = 1")
+    publish("shrinking==2.0", "2021-06-01", source="new = 1")
+    publish("hopeless==1.0", "2021-01-01", source=BROKEN)
+    publish("hopeless==2.0", "2022-01-01", source=BROKEN)
+    publish("clashing==1.0", "2021-01-01", NEW_PYTHONS, ["numpy<1.20"])
+    publish("equinox==0.1", "2021-01-01", source="import time; time.sleep(100)")
+    for release, day in [("0.5.3", "2021-01-01"), ("0.6.0", "2021-06-01")]:
+        publish(f"flax=={release}", day)
+    needs_old_jax = "import jax\nif jax.__version__ > '0.7': from jax import gone"
+    publish("objax==1.0", "2021-01-01", source=needs_old_jax)
+
+
+def run(folder, *command):
+    program = [folder / ".venv/bin/jax-compat", *command]
+    return subprocess.run(program, cwd=folder, capture_output=True, text=True)
+
+
+def test_the_package_at_fault_gets_the_nearest_release_that_works(setup, repository, tmp_path):
+    mark = tmp_path / "ran"
+    program = f"open({str(mark)!r}, 'w')\nimport outer, mine\nfrom shrinking import old"
+    files = {"requirements.txt": "outer\nshrinking", "train.py": program, "mine.py": program}
+    folder = repository(files)
+    code, output = setup(folder)
+    assert code == 0 and "Checked: 3 of 3 imports" in output, output
+    assert not mark.exists()
+    assert re.search(r"inner 1.0 -> 2.0 +`import outer` gave ValueError: built for", output)
+    listed = (folder / "requirements-jax-compat.txt").read_text()
+    for line in ("outer==1.0", "inner==2.0  # was 1.0", "toolz==0.11", "shrinking==1.1"):
+        assert f"\n{line}" in listed
+    assert run(folder, "run", "train.py").returncode == 0
+
+
+def test_a_repair_that_breaks_another_import_is_undone(setup, repository):
+    files = {"train.py": "from shrinking import new", "stale.py": "from shrinking import old"}
+    folder = repository({"requirements.txt": "shrinking", **files})
+    code, output = setup(folder)
+    assert code == 0 and "Will not import:\n  shrinking.old, in stale.py" in output
+    assert run(folder, "run", "train.py").returncode == 0
+
+
+def test_side_packages_are_left_out_and_any_use_raises(setup, repository):
+    program = """
+        import hopeless.metrics as metrics, abandoned, never_published, clashing
+        from hopeless.metrics import score
+        uses = ["metrics.fid", "score()", "score.x", "bool(score)", "class A(score): pass"]
+        for use in [*uses, "abandoned.x", "never_published.x", "clashing.x"]:
+            try:
+                exec(use)
+            except AttributeError as error:
+                print(str(error).split("left out ")[1].split(".")[0])
+        """
+    careful = "try: import hopeless\nexcept ImportError: print('missing')"
+    listed = "hopeless\nabandoned\nnever-published\nclashing"
+    folder = repository({"requirements.txt": listed, "train.py": program, "careful.py": careful})
+    code, output = setup(folder)
+    assert code == 0 and "hopeless, in train.py" in output, output
+    expected = [*["hopeless"] * 5, "abandoned", "never-published", "clashing"]
+    assert run(folder, "run", "train.py").stdout.split() == expected
+    assert run(folder, "run", "careful.py").stdout == "missing\n"
+
+
+def test_what_still_fails_is_reported_with_advice_that_was_tried(setup, repository, monkeypatch):
+    monkeypatch.setattr(checking, "SECONDS", 5)
+    folder = repository({"requirements.txt": "objax", "train.py": "import equinox, objax, who"})
+    code, output = setup(folder)
+    assert code == 1 and "Checked: 1 of 4" in output, output
+    assert "equinox, in train.py\n    it took over 5 s" in output
+    assert re.search(r"objax, in train.py\n.*'gone'.*\n.*`--jax 0.6.2`", output)
+    assert "who, in train.py\n    no requirement names a package" in output
+    assert list(folder.glob(".venv/lib/*/site-packages/jax-0.7.2.dist-info"))
+
+
+def test_a_script_gets_only_its_own_needs_and_run_says_how_to_add_one(setup, repository):
+    files = {
+        "requirements.txt": "helper\ntoolz\nouter",
+        "tools/fit.py": "import shared\n__import__('toolz')",
+        "shared.py": "import helper",
+        "other.py": "import outer, toolz",
+    }
+    folder = repository(files)
+    code, output = setup(folder / "tools/fit.py", "--as", "0.2.9")
+    listed = (folder / "requirements-jax-compat.txt").read_text()
+    assert code == 0 and "helper==1.0" in listed and not re.search("outer|toolz", listed), output
+
+    *traceback, hint = run(folder, "run", "tools/fit.py").stderr.splitlines()
+    assert traceback[-1] == "ModuleNotFoundError: No module named 'toolz'"
+    script, *options = shlex.split(hint.partition("jax-compat setup ")[2])
+    assert options[-5:] == ["--as", "0.2.9", "--replace", "--import", "toolz"]
+    assert setup(folder / script, *options)[0] == 0
+    assert run(folder, "run", "tools/fit.py").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("listed", "program", "is_capped"),
+    [
+        ("flax", "import flax\nflax.optim.Adam", True),
+        ("flax>=0.6", "from flax import optim", False),
+    ],
+)
+def test_an_import_caps_a_library(listed, program, is_capped, setup, repository):
+    folder = repository({"requirements.txt": listed, "train.py": program})
+    code, output = setup(folder, "--dry-run")
+    assert code == 0 and bool(re.search("flax any -> <0.6 +train.py uses", output)) == is_capped
+    assert ("flax==0.6.0" in output) != is_capped
