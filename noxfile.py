@@ -210,6 +210,14 @@ def ray(session):
 
 
 @nox.session(python=python_for(NEWEST))
+def accelerators(session):
+    """Test the maps with their CPU-only branches off. `tests` lowers them for CUDA and TPU."""
+    install(session, *GROUPS["test"])
+    topics = ["soft_pmap", "xmap", "pmap", "pjit", "gradients", "placed_constants"]
+    run_tests(session, "-p", "maps.as_accelerator", *(f"tests/maps/test_{t}.py" for t in topics))
+
+
+@nox.session(python=python_for(NEWEST))
 def kernel(session):
     """Set up an old notebook, and run it in a real Jupyter kernel."""
     install(session, "pytest", "pytest-timeout", "uv", "pyyaml", "nbclient")

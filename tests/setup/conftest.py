@@ -9,6 +9,7 @@ import pytest
 from setup.index import NEW_PYTHONS, OLD_PYTHONS, Index
 
 from compat._commands import main
+from compat._commands.setup import machine
 
 LAST_CHANGE = datetime(2021, 7, 1, tzinfo=timezone.utc)
 #: The runner would find nothing to patch in a made-up JAX, and fail.
@@ -63,8 +64,10 @@ def index():
     publish("jax==0.3.0", "2022-02-10", requires=["numpy"])
     for version, day in [("0.6.2", "2025-06-17"), ("0.7.2", "2025-09-16")]:
         needs = [f"jaxlib=={version}", "numpy>=2", 'libtpu; extra == "tpu"']
+        needs.append(f'jax-cuda12-plugin=={version}; extra == "cuda12"')
         publish(f"jax=={version}", day, requires=needs, source=NOT_TO_BE_PATCHED)
         publish(f"jaxlib=={version}", day, NEW_PYTHONS)
+    publish("jax-cuda12-plugin==0.6.2", "2025-06-17")
     publish("libtpu==0.1", "2025-01-01")
     publish("layers==1.0", "2021-01-01", requires=["jax<0.3", "jaxlib", "numpy<1.20", "helper"])
     publish("layers==1.1", "2021-06-01", requires=["jax<0.3", "helper"])
@@ -80,7 +83,6 @@ def index():
     publish("wandb==0.10.0", "2021-01-01")
     publish("wandb==0.17.3", "2024-06-24")
     publish("wandb==0.20.0", "2025-06-01")
-    publish("tensorflow-cpu==2.5.0", "2021-01-01")
     publish("gin-config==0.3", "2020-01-01")
     publish("gin-config==0.4", "2021-01-01")
     yield index
@@ -89,7 +91,7 @@ def index():
 
 
 @pytest.fixture
-def setup(index, tmp_path_factory, monkeypatch, capsys):
+def setup(index, tmp_path, tmp_path_factory, monkeypatch, capsys):
     """Gives the exit code and all that was printed."""
     for name in [name for name in os.environ if name.startswith("UV_")]:
         monkeypatch.delenv(name)
@@ -98,6 +100,12 @@ def setup(index, tmp_path_factory, monkeypatch, capsys):
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "uv"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp()))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    # Whatever this machine has, the tests' has no accelerator.
+    monkeypatch.setattr(machine, "_PCI", tmp_path / "pci")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/nvidia-smi").write_text("#!/bin/sh\nexit 9")
+    (tmp_path / "bin/nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
 
     def setup(folder, *options):
         try:

@@ -10,6 +10,7 @@ from ... import __version__
 from ..environment_record import how_to_add
 from ..run.arguments import parse_release
 from .errors import SetupError
+from .machine import PLATFORMS
 
 
 def add_parser(subparsers: Any) -> None:
@@ -36,9 +37,10 @@ def add_parser(subparsers: Any) -> None:
         "--jax",
         help=(
             "the JAX release, its accelerator, or both, as in 0.6.2,cuda12 (default: the "
-            "newest release, for CPUs)"
+            "newest release, for this machine's NVIDIA GPU or TPU, or else cpu)"
         ),
     )
+    add("--platform", choices=PLATFORMS, help="with --dry-run, plan for another kind of machine")
     add("--python", help="the version or path of the Python to use (default: one that suits JAX)")
     add(
         "--as",

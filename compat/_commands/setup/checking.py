@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import tempfile
+import textwrap
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,9 +71,15 @@ class Checker:
                         return
                     if answer := json.loads(line):
                         running = self._running(answer["frames"])
-                        yield Failure(current, answer["message"], running, answer["missing"])
+                        message = self._short(answer["message"])
+                        yield Failure(current, message, running, answer["missing"])
             finally:
                 process.kill()
+
+    def _short(self, message: str) -> str:
+        """Without the environment's temporary path, and without the runner's untried advice."""
+        own_words = message.replace(f"{self._site}{os.sep}", "").partition(" jax-compat does not")
+        return textwrap.shorten(own_words[0], 200, placeholder=" ...")
 
     def _death(self, current: Import, code: int, log: str) -> Failure:
         """After a crash or a time-out, the log ends with the stack that faulthandler wrote."""

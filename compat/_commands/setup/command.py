@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from . import conda_names, kernel, making, reading, report, scope
+from .errors import SetupError
 from .plan import Options, make_plan
 from .progress import Progress
 from .repair import Outcome
@@ -19,6 +20,8 @@ from .uv import Uv
 def set_up(arguments: argparse.Namespace, own_version: str) -> int:
     """Gives the exit code."""
     folder, script = scope.split(arguments.folder)
+    if arguments.platform and not arguments.dry_run:
+        raise SetupError("--platform only plans for another machine, so it needs --dry-run")
     python = arguments.python
     options = Options(
         JaxChoice() if arguments.jax is None else JaxChoice.parse(arguments.jax),
@@ -28,6 +31,7 @@ def set_up(arguments: argparse.Namespace, own_version: str) -> int:
         reading.read_arguments(arguments.added),
         arguments.without,
         arguments.kernel,
+        arguments.platform,
     )
     progress = Progress()
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:

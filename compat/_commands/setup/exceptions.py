@@ -67,6 +67,7 @@ SUCCESSORS = {
     "sklearn": "scikit-learn",
     "pillow-simd": "pillow",
     "tensorflow-gpu": "tensorflow",
+    "tensorflow-macos": "tensorflow",
     "tf-nightly": "tensorflow",
     "tf-nightly-cpu": "tensorflow-cpu",
     "tb-nightly": "tensorboard",
@@ -93,6 +94,7 @@ PUBLISHED_AS = {
 
 _LEFT_OUT = {
     r"jaxlib|libtpu.*|jax-(cuda|rocm|metal).*|cloud-tpu-client": "--jax decides it",
+    r"tensorflow-metal": "it is made for an older TensorFlow",
     r"nvidia-.*": "today's packages bring the CUDA libraries that they need",
     r"argparse|asyncio|dataclasses|enum34|functools32|futures|importlib|pathlib|pickle5|typing": (
         "it is part of Python now"

@@ -39,6 +39,7 @@ class Options:
     added: Sequence[Need] = ()
     without: Sequence[str] = ()
     kernel: bool = False
+    platform: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class EnvironmentPlan:
 
 def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPlan:
     """Raises SetupError, which names the package, if there is no such environment."""
-    target = choose_target(uv, options.jax, options.python)
+    target = choose_target(uv, options.jax, options.python, options.platform)
     date = options.date or repository.date
     wanted = gather(repository, target.admits, options.added, options.without)
     chosen = {need.name for need in options.added if need.specifier}
@@ -83,8 +84,14 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPl
         del movers[name]
 
     for name, failure in present.without_a_release(movers).items():
-        python = _series(target.python_version)
-        leave_out(name, f"no release of it installs on Python {python}", failure)
+        if twin := exceptions.TWINS.get(name):  # as for tensorflow-cpu, which is not made for ARM
+            mover = replace(movers.pop(name), name=twin)
+            movers.setdefault(twin, mover)
+            reason = "it has no wheel for this platform"
+            wanted.change(wanted.needs.get(name) or Need(name, "a dependency"), twin, reason)
+        else:
+            python = _series(target.python_version)
+            leave_out(name, f"no release of it installs on Python {python} here", failure)
     from_index = {name: release for name, release in kept.items() if not release.url}
     needed = exceptions.CENTRAL.union(*ours.values())
     while culprit := present.obstacle(movers, movers.keys() - needed):

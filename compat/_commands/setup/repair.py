@@ -104,6 +104,8 @@ class Repairer:
             for name in (failure.running or [owner])
             if name in releases and name not in fixed and not releases[name].url
         ]
+        if "version" in (message := failure.message.lower()):  # it says whose is the wrong one
+            suspects.sort(key=lambda name: name not in message.split())
         if failure.missing and (name := self._provider(failure.missing, releases)):
             user = releases.get(failure.running[0]) if failure.running else None
             yield from ((name, found) for found in alternatives.added(name, user, releases))

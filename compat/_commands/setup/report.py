@@ -1,5 +1,6 @@
 """What `setup` prints."""
 
+import platform
 import shlex
 import textwrap
 from collections.abc import Sequence, Set
@@ -15,10 +16,12 @@ from .repair import Outcome
 
 def describe(plan: EnvironmentPlan) -> str:
     target = plan.target
+    where = target.platform or f"{platform.system()} {platform.machine()}"
     lines = [
         f"Written for JAX {plan.old_version} (--as). Unpinned packages are resolved as of "
         f"{plan.date:%F}.",
         f"The environment gets {target.jax} on Python {target.python_version}.",
+        f"It is for {target.accelerator or 'the CPU'} on {where}: {target.reason}.",
         "\nChanged:",
     ]
     lines += _table(plan.changes)

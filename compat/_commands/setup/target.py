@@ -5,12 +5,15 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from .errors import SetupError
+from .machine import PLATFORMS, find_accelerator
 from .uv import Files, Uv, UvError
 
 OLDEST_JAX = "0.4.38"
@@ -42,8 +45,7 @@ class JaxChoice:
                 f"jax-compat needs JAX {OLDEST_JAX} or newer. To say that the code was written "
                 f"for {versions[0]}, use --as"
             )
-        accelerator = next((word for word in accelerators if word != "cpu"), None)
-        return cls(versions[0] if versions else None, accelerator)
+        return cls(versions[0] if versions else None, accelerators[0] if accelerators else None)
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class Target:
     #: The path of the interpreter, and its version.
     python: str
     python_version: Version
+    #: A key of `PLATFORMS`, if it is not for this machine.
+    platform: str | None
+    #: Why it has that accelerator, or none.
+    reason: str
 
     @property
     def jax(self) -> str:
@@ -65,28 +71,60 @@ class Target:
             "python_version": f"{version.major}.{version.minor}",
             "python_full_version": str(version),
             "extra": "",
+            **(PLATFORMS[self.platform].markers if self.platform else {}),
         }
         parsed = Requirement(f"any; {marker}").marker if marker else None
         return not parsed or parsed.evaluate(environment)
 
 
-def choose_target(uv: Uv, choice: JaxChoice, python: str | None) -> Target:
+def choose_target(uv: Uv, choice: JaxChoice, python: str | None, platform: str | None) -> Target:
     """Without a version, the newest JAX that there is, for `python` if one is given."""
     wanted = f"jaxlib=={choice.version}" if choice.version else f"jaxlib>={OLDEST_JAX}"
+    uv.platform = PLATFORMS[platform].triple if platform else None
     try:
         if python:
             uv.python = _find_python(uv, [python])
-            jaxlib = uv.files([wanted], ["--only-binary=:all:"])["jaxlib"]
         else:
             jaxlib = _jaxlib_for_any_python(uv, wanted)
             minors = {int(minor) for minor in re.findall(r"-cp3(\d+)-", " ".join(jaxlib.wheels))}
             nearest = sorted(minors, key=lambda minor: (abs(minor - _PREFERRED_MINOR), minor))
             uv.python = _find_python(uv, [f"3.{minor}" for minor in nearest])
+        release = uv.files([wanted], ["--only-binary=:all:"])["jaxlib"].version
     except UvError as error:
         raise SetupError(f"cannot find {wanted} with a Python to run it:\n{error}") from None
     program = "import platform; print(platform.python_version())"
     version = subprocess.check_output([uv.python, "-I", "-c", program], text=True)
-    return Target(jaxlib.version, choice.accelerator, uv.python, Version(version))
+    if choice.accelerator or platform:
+        accelerator = None if choice.accelerator == "cpu" else choice.accelerator
+        reason = "as --jax says" if choice.accelerator else "--jax names no accelerator"
+    else:
+        accelerator, reason = find_accelerator()
+    try:
+        if accelerator:
+            release = _release_for(uv, accelerator, f"{'==' if choice.version else '<='}{release}")
+    except SetupError as error:
+        if choice.accelerator:
+            raise
+        accelerator, reason = None, f"{reason}, but {str(error).splitlines()[0].rstrip(':')}"
+    return Target(release, accelerator, uv.python, Version(version), platform, reason)
+
+
+def _release_for(uv: Uv, accelerator: str, bound: str) -> str:
+    """The newest that the accelerator's plugin has. An installer ignores an unknown extra."""
+    wanted = f"jax[{accelerator}]{bound},>={OLDEST_JAX}"
+    try:
+        jax = uv.resolve([wanted], ["--only-binary=:all:"])["jax"]
+        uv.install([jax], "--target", uv.scratch / "jax")
+    except UvError as error:
+        raise SetupError(f"jax[{accelerator}] has no wheels for this platform:\n{error}") from None
+    (info,) = (uv.scratch / "jax").glob("jax-*.dist-info")
+    extras = PathDistribution(info).metadata.get_all("Provides-Extra") or []
+    if canonicalize_name(accelerator) not in map(canonicalize_name, extras):
+        known = [name for name in extras if _ACCELERATOR.fullmatch(name) and name.count("-") < 2]
+        raise SetupError(
+            f"no JAX for this platform has the extra {accelerator}:\n{jax} has {', '.join(known)}"
+        )
+    return jax.version
 
 
 def _jaxlib_for_any_python(uv: Uv, wanted: str, oldest_minor: int = 10) -> Files:

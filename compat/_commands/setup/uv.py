@@ -79,11 +79,18 @@ class Uv:
         self._program = _find_program()
         #: The interpreter that it resolves for, and builds with.
         self.python: str | None = None
+        #: The platform that it resolves for, if not this one.
+        self.platform: str | None = None
         #: The packages whose build scripts have run.
         self.built: set[str] = set()
 
     def run(self, *arguments: str | Path, given: str = "") -> str:
         python = ["--python", self.python] if self.python and arguments[0] == "pip" else []
+        has_platform = any(
+            str(a).startswith(("--python-platform", "--universal")) for a in arguments
+        )
+        if self.platform and arguments[:2] == ("pip", "compile") and not has_platform:
+            python.append(f"--python-platform={self.platform}")
         with TemporaryFile(dir=self.scratch) as input, TemporaryFile(dir=self.scratch) as output:
             input.write(given.encode())
             input.seek(0)

@@ -107,11 +107,15 @@ def _row_of_buffer(x: Any, place: int, slot: int) -> Any:
     buffer = _jax.buffers_of(x)[place]
     if buffer.ndim < x.ndim:  # JAX's own pmap once stored them so
         return _jax.uncommitted(buffer, x.weak_type)
-    if buffer.platform() == "cpu" and buffer.is_ready():
+    if _is_cpu(buffer) and buffer.is_ready():
         # NumPy views the buffer, and the device adopts the view: nothing is copied or run.
         return _jax.adopt(np.asarray(buffer)[slot, ...], buffer, x.weak_type)
     with contextlib.nullcontext() if _jax.at_top_level() else jax.ensure_compile_time_eval():
         return _jax.uncommitted(_take_row(buffer, slot), x.weak_type)
+
+
+def _is_cpu(buffer: Any) -> bool:
+    return buffer.platform() == "cpu"
 
 
 @jax.jit

@@ -70,7 +70,7 @@ def snapshot(x: Any, sharding: Sharding) -> Any:
     if _is_on_device(x):
         return place(x, sharding, donated=False)
     x = _on_host(x)
-    if _devices(sharding)[0].platform != "cpu":
+    if not _is_cpu(sharding):
         return from_host(x, sharding).block_until_ready()
     # A CPU device adopts aligned memory in place of copying it, so replicas share our one copy.
     copies: dict[str, np.ndarray] = {}
@@ -80,6 +80,10 @@ def snapshot(x: Any, sharding: Sharding) -> Any:
             copies[str(index)] = _aligned_copy(x[index])
         buffers.append(jax.device_put(copies[str(index)], device))
     return jax.make_array_from_single_device_arrays(x.shape, sharding, buffers)
+
+
+def _is_cpu(sharding: Sharding) -> bool:
+    return _devices(sharding)[0].platform == "cpu"
 
 
 def _on_host(x: Any) -> np.ndarray:
