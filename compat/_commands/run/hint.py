@@ -14,7 +14,7 @@ from ..environment_record import recorded_setup
 def setup_hint(error: BaseException, program: UserProgram) -> str | None:
     while error.__cause__:
         error = error.__cause__
-    module = _module_at_fault(error)
+    module = isinstance(error, Exception) and _module_at_fault(error)  # an exit is no fault
     if not module or is_of_jax(module):
         return None
     command, failing = recorded_setup()

@@ -45,6 +45,8 @@ def choose_old_python(uv: Uv, wanted: Wanted, date: datetime, declared: str | No
         with contextlib.suppress(UvError):
             found = uv.files(bounded, [f"--python-version=3.{minor}", _PLATFORM])
             lacking[minor] = sum(not files.wheels for files in found.values())
+            if not lacking[minor]:
+                break
     return f"3.{min(lacking, key=lacking.__getitem__, default=likely)}"
 
 

@@ -1,7 +1,7 @@
 """The nearest releases that work beside today's JAX, for the packages that cannot stay."""
 
 import re
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
@@ -41,6 +41,7 @@ class PresentResolver:
         self._uv, self._target = uv, target
         self._fixed = [target.jax, *map(str, fixed)]
         self._unwanted = unwanted
+        self._answers: dict[object, dict[str, Release]] = {}
 
     def without_a_release(self, movers: dict[str, Mover]) -> dict[str, UvError]:
         """Where there is no wheel for this Python, the newest source has to do."""
@@ -83,6 +84,7 @@ class PresentResolver:
     def resolve(self, movers: dict[str, Mover], kept: dict[str, Release]) -> dict[str, Release]:
         """Adds to `movers` what they need of `kept`, upgraded only as far as they demand."""
         releases = self._resolve(movers, [])
+        _start_from(releases, movers)
         while self._lift_for_numpy_2(movers, releases):
             releases = self._resolve(movers, [])
         # What is new to the environment should be no younger than the packages that need it.
@@ -104,6 +106,7 @@ class PresentResolver:
         while True:
             moving = {**movers, **shared}
             releases = self._resolve(moving, options, pins)
+            _start_from(releases, shared)
             newly_needed = [name for name in releases if name in kept and name not in moving]
             if not newly_needed:
                 movers.update(shared)
@@ -117,13 +120,16 @@ class PresentResolver:
             return False
         users = numpy.needed_by & movers.keys() - exceptions.FLOORS.keys()
         lifted = False
-        for name, files in self._uv.files(releases[name] for name in users).items():
-            is_compiled = files.wheels and not files.is_pure
-            if is_compiled and files.uploaded and files.uploaded < _BUILT_FOR_NUMPY_2:
-                options = ["--only-binary=:all:", *until(_BUILT_FOR_NUMPY_2)]
-                floor = self._uv.files([name], options)[name].version
-                if Version(floor) > Version(files.version):
-                    movers[name].floor, lifted = floor, True
+        early = [
+            name
+            for name, files in self._uv.files(releases[name] for name in users).items()
+            if files.wheels and not files.is_pure
+            if files.uploaded and files.uploaded < _BUILT_FOR_NUMPY_2
+        ]
+        options = ["--only-binary=:all:", *until(_BUILT_FOR_NUMPY_2)]
+        for name, files in self._uv.files(early, options).items():
+            if Version(files.version) > Version(releases[name].version):
+                movers[name].floor, lifted = files.version, True
         return lifted
 
     def _era(self, movers: dict[str, Mover], releases: dict[str, Release]) -> list[str]:
@@ -136,21 +142,30 @@ class PresentResolver:
         return [*until(max(dates).replace(hour=23, minute=59, second=59)), *exempt]
 
     def _resolve(
-        self, movers: dict[str, Mover], options: list[str], pins: Iterable[Release] = ()
+        self, movers: dict[str, Mover], options: list[str], pins: Sequence[Release] = ()
     ) -> dict[str, Release]:
+        self._uv.say(f"resolving {len(movers)} packages for today, round {len(self._answers) + 1}")
         wheels = [f"--only-binary={name}" for name, mover in movers.items() if mover.needs_wheel]
         requirements = [*self._fixed, *movers.values()]
+        options = ["--resolution=lowest-direct", *wheels, *options]
+        question = tuple(map(str, [*requirements, *options, *pins, *self._unwanted]))
         try:
-            return self._uv.resolve(
-                requirements,
-                ["--resolution=lowest-direct", *wheels, *options],
-                excludes=self._unwanted,
-                constraints=pins,
-            )
+            if question not in self._answers:
+                self._answers[question] = self._uv.resolve(
+                    requirements, options, excludes=self._unwanted, constraints=pins
+                )
+            return self._answers[question]
         except UvError as error:
             raise SetupError(
                 f"the compiled packages are not compatible with {self._target.jax}:\n{error}"
             ) from None
+
+
+def _start_from(releases: dict[str, Release], movers: dict[str, Mover]) -> None:
+    """Otherwise each resolution would again try all the releases that are too old."""
+    for name, mover in movers.items():
+        if name in releases and releases[name].version:
+            mover.floor = releases[name].version
 
 
 def _needed_by(name: str, releases: dict[str, Release]) -> set[str]:
