@@ -133,7 +133,7 @@ def install(version: str | None = None, *, without: Iterable[str] | None = None)
     `version` is the release that the code was written for. Behaviours that changed after it are
     restored, such as the random stream. `without` holds the ids of patches to leave out, as
     `jax-compat run --list-patches` prints them. The default of each is what is installed already,
-    or else that of `jax-compat run`. The result works as a `with` block.
+    or else 0.3.25 and no ids. The result works as a `with` block.
     """
     previous = installer.selection
     selection = previous or PatchSelection(Version(DEFAULT_VERSION))

@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -19,10 +19,10 @@ UNCHANGED: Any = object()
 #: A dotted path, or an owner and the name of its attribute.
 Target = str | tuple[Any, str]
 
-#: What a ufunc or a jitted function offers beside being called.
+#: What a ufunc, a jitted function or a bound method offers beside being called.
 _MEMBERS = frozenset(
     {"accumulate", "at", "identity", "nargs", "nin", "nout", "outer", "reduce", "reduceat"}
-    | {"eval_shape", "lower", "trace"}
+    | {"eval_shape", "lower", "trace", "__self__"}
 )
 #: The effects of the applied patches. A wrapper that a program has kept does nothing without.
 _in_force: set[tuple[str, str]] = set()
@@ -169,6 +169,17 @@ def rescuing(old_form: Callable) -> Callable[[Patcher], None]:
     return lambda patcher: patcher.rescue(old_form)
 
 
+def converting(convert: Callable[[Any], Any]) -> Callable[[Patcher], None]:
+    """Repeats a refused call with `convert` applied to each argument, if that changes any."""
+
+    def retry(today: Callable, /, *args: Any, **kwargs: Any) -> Any:
+        if all(convert(value) is value for value in (*args, *kwargs.values())):
+            return UNCHANGED
+        return today(*map(convert, args), **{key: convert(value) for key, value in kwargs.items()})
+
+    return rescuing(retry)
+
+
 def replacing(old_form: Callable) -> Callable[[Patcher], None]:
     """The same for `Patcher.replace`. The function gets the patcher as its first argument."""
     return lambda patcher: patcher.replace(functools.partial(old_form, patcher))
@@ -227,6 +238,8 @@ def _disguised(new: Any, today: Any, owner: Any, name: str) -> Any:
         new = _NotBinding(new)
         new.pickled_as = name if is_named else (getattr, (owner, name))
     functools.update_wrapper(new, today, updated=())
+    with suppress(TypeError, ValueError):  # `inspect.getfullargspec` ignores `__wrapped__`
+        new.__signature__ = inspect.signature(today)
     for member in _MEMBERS:
         if hasattr(today, member):
             setattr(new, member, getattr(today, member))

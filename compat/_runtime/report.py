@@ -12,6 +12,7 @@ from .registry import PATCHES, PatchSelection
 _NOT_COVERED = [
     "other processes, such as the program's children, which are patched but not reported",
     "code that this run did not reach, and later calls of a function that JAX had already traced",
+    "random numbers from a key that no function of jax.random made or was given",
     "the ways in which jax-compat's own functions, such as xmap, follow --as",
 ]
 _FIELDS = "id reason advice written_for installed callers alters"

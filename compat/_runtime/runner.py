@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from types import ModuleType, TracebackType
 from typing import Any
 
@@ -45,6 +46,8 @@ def prepare_child(version: str) -> None:
 def report_at_exit(file: str | None, as_json: bool) -> Callable[[], None]:
     """Have the report written to this file, or else to stderr. The result calls that off."""
     usage.start_recording()
+    if file:  # a program that is killed writes no report, and an earlier one must not pass for it
+        Path(file).write_text("")
     selection, process = installer.selection, os.getpid()
 
     @atexit.register

@@ -277,6 +277,11 @@ def test_random_takes_whole_floats_and_sets():
     assert (random.randint(0, 1e9), random.sample({1, 2, 3}, 2)) == (906691059, [2, 3])
     with pytest.raises((TypeError, ValueError)):
         random.randint(0, 1.5)
+    assert (random.Random(0).randint(a=0, b=1e9), random.Random().sample({1}, 1)) == (
+        906691059,
+        [1],
+    )
+    assert inspect.getfullargspec(random.randint).args == ["a", "b"]
     assert pickle.loads(pickle.dumps(random.randint)) is random.randint
 
 

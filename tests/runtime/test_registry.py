@@ -283,3 +283,18 @@ def test_what_0_2_0_pickled_of_its_patches_loads(made_by, run, python, write):
         """
     result = (run if made_by == "run" else python)(write("a.py", script))
     assert result.stdout == "2 2 1\n", result.stderr
+
+
+@pytest.mark.skipif(jax.__version_info__ < (0, 5), reason="its own stream is the old one")
+def test_the_report_has_each_draw_from_the_old_stream_and_replaces_an_earlier_one(run, write):
+    script = """import jax, numpy as np
+jax.random.uniform(np.zeros(2, "uint32"))
+jax.config.update("jax_threefry_partitionable", True)
+jax.random.uniform(jax.random.PRNGKey(0))
+"""
+    file = write("report.json", "stale")
+    run("--report-file", file, "--output-format=json", write("a.py", script))
+    uses = {patch["id"]: patch["uses"] for patch in json.loads(file.read_text())["patches"]}
+    assert [use["line"] for use in uses["random-stream"]] == [2]
+    run("--report-file", file, write("b.py", "import os; os._exit(0)"))
+    assert file.read_text() == ""

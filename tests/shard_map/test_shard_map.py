@@ -165,7 +165,12 @@ CHOICES = {
     "try an attribute": f"try:\n    shard_map = jax.shard_map\nexcept Exception:\n    {OLD_IMPORT}",
     "hasattr": f"{OLD_IMPORT}\nif hasattr(jax, 'shard_map'):\n    shard_map = jax.shard_map",
     "getattr": f"{OLD_IMPORT}\nshard_map = getattr(jax, 'shard_map', shard_map)",
-    "no fallback: both": f"{OLD_IMPORT}\ntry:\n    from jax import shard_map\nexcept OSError: pass",
+    "pass": f"{OLD_IMPORT}\ntry:\n    from jax import shard_map\nexcept ImportError: pass",
+    "suppress": f"{OLD_IMPORT}\nfrom contextlib import suppress\nwith suppress(ImportError):\n"
+    "    from jax import shard_map",
+    "helper": f"{OLD_IMPORT}\nhas = lambda *a: hasattr(*a)\nif has(jax, 'shard_map'):\n"
+    "    shard_map = jax.shard_map",
+    "no fallback: both": f"{OLD_IMPORT}\nfrom jax import shard_map",
     "no fallback: a guard": "assert hasattr(jax, 'shard_map')\nshard_map = jax.shard_map",
 }
 
@@ -174,13 +179,16 @@ CHOICES = {
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("release", ["0.4.38", "0.6.1"])
 @pytest.mark.parametrize("choice", CHOICES)
-def test_code_that_prefers_jax_shard_map_gets_what_its_release_gave_it(choice, release, tmp_path):
+def test_code_that_prefers_jax_shard_map_gets_what_its_release_gave_it(
+    choice, release, tmp_path, capsys
+):
     (file := tmp_path / "choice.py").write_text(f"import jax\n{CHOICES[choice]}\n")
     today = jax.shard_map
     with compat.install(release):
         chosen = runpy.run_path(str(file))["shard_map"]
         if release == "0.6.1" or choice.startswith("no fallback"):
-            assert chosen is today
+            is_told = "gets today's jax.shard_map" in capsys.readouterr().err
+            assert chosen is today and is_told == (release == "0.4.38")
         else:
             got = jax.jit(chosen(step, mesh=LINE, in_specs=(P(), P("d")), out_specs=P()))(W, X)
             np.testing.assert_allclose(got, PER_DEVICE.mean(0), 1e-5)

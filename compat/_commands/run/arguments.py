@@ -5,6 +5,7 @@ import contextlib
 import functools
 import importlib.util
 import os
+import sys
 from types import ModuleType
 from typing import Any
 
@@ -110,6 +111,8 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
         os.environ[WITHOUT_VARIABLE] = ",".join([inherited, *arguments.without_patch]).lstrip(",")
     version, as_json = version_of(parser, arguments), arguments.output_format == "json"
     if arguments.list_patches:
+        if arguments.command:
+            print("jax-compat: this list is for any program; see --report too", file=sys.stderr)
         with contextlib.suppress(BrokenPipeError):  # as after `| head`
             text = listing(selection_for(version, arguments.devices), as_json)
             print(text, flush=True)

@@ -1,5 +1,6 @@
 """`jax.experimental.layout`."""
 
+import inspect
 from typing import Any
 
 from ..patcher import Patcher
@@ -25,4 +26,5 @@ def take_both_meanings(patcher: Patcher) -> None:
         def __getattr__(cls, name: str) -> Any:
             return getattr(today, name)
 
-    patcher.set(layout, "Layout", Either("Layout", (), {"__module__": layout.__name__}))
+    traits = {"__module__": layout.__name__, "__signature__": inspect.signature(today)}
+    patcher.set(layout, "Layout", Either("Layout", (), traits))

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jax.interpreters import ad
 
-from ..patcher import UNCHANGED, Patcher, rescuing, wrapping
+from ..patcher import UNCHANGED, Patcher, converting, rescuing, wrapping
 
 
 def empty_is_zero(patcher: Patcher) -> None:
@@ -113,24 +113,17 @@ def _is_known_number(x: Any) -> bool:
     return isinstance(x, int | float | np.number) or (is_array and x.ndim == 0)
 
 
-def arange_of_sequences(patcher: Patcher) -> None:
-    def element(bound: Any) -> Any:
-        is_sequence = isinstance(bound, list | tuple | np.ndarray | jax.Array) and np.ndim(bound)
-        return np.asarray(bound).item() if is_sequence and np.size(bound) == 1 else bound
-
-    def arange(today: Callable, *args: Any, **kwargs: Any) -> Any:
-        return _retried(today, element, args, kwargs)
-
-    patcher.rescue(arange)
+@converting
+def arange_of_sequences(bound: Any) -> Any:
+    is_sequence = isinstance(bound, list | tuple | np.ndarray | jax.Array) and np.ndim(bound)
+    return np.asarray(bound).item() if is_sequence and np.size(bound) == 1 else bound
 
 
-def floats_as_integers(patcher: Patcher) -> None:
-    def integer(value: Any) -> Any:
-        if isinstance(value, list | tuple) and any(isinstance(item, float) for item in value):
-            return tuple(map(int, value))
-        return int(value) if isinstance(value, float) else value
-
-    patcher.rescue(lambda today, *args, **kwargs: _retried(today, integer, args, kwargs))
+@converting
+def floats_as_integers(value: Any) -> Any:
+    if isinstance(value, list | tuple) and any(isinstance(item, float) for item in value):
+        return tuple(map(int, value))
+    return int(value) if isinstance(value, float) else value
 
 
 # Not after a refusal, which JAX would remember for the integer too.
@@ -139,11 +132,9 @@ def top_k_of_a_float(today: Callable, operand: Any, k: Any) -> Any:
     return today(operand, int(k)) if isinstance(k, float) else UNCHANGED
 
 
-def axes_as_lists(patcher: Patcher) -> None:
-    def axes(value: Any) -> Any:
-        return tuple(value) if isinstance(value, list) else value
-
-    patcher.rescue(lambda today, *args, **kwargs: _retried(today, axes, args, kwargs))
+@converting
+def axes_as_lists(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
 
 
 @rescuing
@@ -178,13 +169,6 @@ def unequal_to_other_things(today: Callable, a1: Any, a2: Any, equal_nan: bool =
 @wrapping
 def integer_ranks(today: Callable, a: Any, method: str = "average", **kwargs: Any) -> Any:
     return UNCHANGED if method == "average" else today(a, method, **kwargs).astype(int)
-
-
-def _retried(today: Callable, convert: Callable, args: tuple, kwargs: dict) -> Any:
-    """The call with converted arguments, unless that changes none of them."""
-    if all(convert(value) is value for value in (*args, *kwargs.values())):
-        return UNCHANGED
-    return today(*map(convert, args), **{name: convert(value) for name, value in kwargs.items()})
 
 
 @rescuing

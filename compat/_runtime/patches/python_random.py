@@ -1,22 +1,16 @@
 """Python's `random`. Its functions refuse an argument before they draw anything."""
 
-from collections.abc import Callable, Set
+from collections.abc import Set
 from typing import Any
 
-from ..patcher import UNCHANGED, rescuing
+from ..patcher import converting
 
 
-@rescuing
-def float_bounds(today: Callable, *bounds: Any, **kwargs: Any) -> Any:
-    if not any(map(_is_whole_float, bounds)):
-        return UNCHANGED
-    return today(*(int(bound) if _is_whole_float(bound) else bound for bound in bounds), **kwargs)
+@converting
+def float_bounds(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _is_whole_float(value: Any) -> bool:
-    return isinstance(value, float) and value.is_integer()
-
-
-@rescuing
-def sample_of_set(today: Callable, population: Any, *args: Any, **kwargs: Any) -> Any:
-    return today(tuple(population), *args, **kwargs) if isinstance(population, Set) else UNCHANGED
+@converting
+def sample_of_set(value: Any) -> Any:
+    return tuple(value) if isinstance(value, Set) else value

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import os
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from jax import lax, random
 from ..._catalog.changes.random import SAMPLER_MODES
 from ..._jax import MissingInternalError, samplers, update_option
 from ..._settings import NEW_RANDOM_STREAM_FROM, RANDOM_STREAM_OPTION, settings
+from .. import usage
 from ..patcher import UNCHANGED, Patcher, wrapping
 from . import old_samplers
 
@@ -29,24 +31,31 @@ def choose_stream(patcher: Patcher) -> None:
         )
     elif RANDOM_STREAM_OPTION.upper() not in os.environ:
         _set_option(patcher, RANDOM_STREAM_OPTION, not settings.is_before(NEW_RANDOM_STREAM_FROM))
-        _record_seeds(patcher)
 
 
 def pin_sampler_modes(patcher: Patcher) -> None:
     for name, value in SAMPLER_MODES.items():
         if jax.config.values.get(name, value) != value and name.upper() not in os.environ:
             _set_option(patcher, name, value)
-            _record_seeds(patcher)
 
 
 def _set_option(patcher: Patcher, name: str, value: Any) -> None:
     patcher.on_undo(update_option, name, jax.config.values[name])
     update_option(name, value)
 
+    def draw(today: Callable, /, *args: Any, **kwargs: Any) -> Any:
+        if jax.config.values[name] == value:  # unless the program has chosen otherwise
+            patcher.record()
+        return today(*args, **kwargs)
 
-def _record_seeds(patcher: Patcher) -> None:
-    for path in ("jax.random.PRNGKey", "jax.random.key"):
-        patcher.decorate(path, patcher.recording)
+    if usage.uses is not None:  # only a report needs to see the seeds and the draws
+        patcher.replace(draw, *((random, each) for each in vars(random) if _takes_key(each)))
+
+
+def _takes_key(name: str) -> bool:
+    function = getattr(random, name)
+    is_function = inspect.isfunction(function)
+    return is_function and not {"key", "seed"}.isdisjoint(inspect.signature(function).parameters)
 
 
 @contextlib.contextmanager
