@@ -92,10 +92,21 @@ def given_paths(session):
 @nox.session
 @nox.parametrize("python,jax", [nox.param(python_for(jax), jax, id=jax) for jax in MATRIX])
 def tests(session, jax):
-    """Run the test suite on one JAX release."""
+    """Run all but the slowest tests on one JAX release."""
     libraries = {OLDEST: GROUPS["libraries-on-oldest"], NEWEST: GROUPS["libraries"]}
-    wheel = install(session, *GROUPS["test"], *libraries.get(jax, []), jax=jax)
-    run_tests(session, *[f"--install-from={wheel.as_uri()}"] * (jax == NEWEST))
+    install(session, *GROUPS["test"], *libraries.get(jax, []), jax=jax)
+    run_tests(session, "-m", "not slow")
+
+
+@nox.session
+@nox.parametrize(
+    "python,jax",
+    [nox.param(python_for(v), v, id=v, tags=["ci"] if v == NEWEST else []) for v in MATRIX],
+)
+def slow(session, jax):
+    """Run the slowest tests on one JAX release. On the newest, they include the tutorial."""
+    wheel = install(session, *GROUPS["test"], jax=jax)
+    run_tests(session, "-m", "slow", *[f"--install-from={wheel.as_uri()}"] * (jax == NEWEST))
 
 
 @nox.session(python=python_for(NEWEST))
@@ -112,7 +123,7 @@ def latest(session):
         session.run("python", tool, "compare", names)
 
 
-@nox.session(python=python_for(NEWEST))
+@nox.session(python=python_for(NEWEST), tags=["ci"])
 def lint(session):
     """Run ruff on all code, and mypy on the source."""
     install(session, *GROUPS["lint"], "libcst", "pathspec")

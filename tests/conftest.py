@@ -25,6 +25,18 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("install_from", urls, ids=os.path.basename)
 
 
+@pytest.fixture
+def optimised(monkeypatch):
+    """For a test that computes more than it compiles."""
+    import jax
+
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "0")
+    before = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def outside_the_checkout(tmp_path_factory):
     """`python -c` and `python -m` would find the checkout's package before the installed one."""

@@ -90,6 +90,7 @@ def check_the_environment(terminal, setup, install_from):
     assert terminal.run(".venv/bin/jax-compat run --devices 3 ../parent.py") == f"{OLD_DRAW} 3\n"
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_the_tutorial(install_from, tmp_path):
     folder, tools = tmp_path / "old repo", tmp_path / "tools"

@@ -147,6 +147,7 @@ def test_this_jax_has_every_name_that_the_jax_layer_insists_on():
 
 
 @pytest.mark.parametrize("path", private_names())
+@pytest.mark.slow
 def test_a_missing_name_fails_only_its_features(path):
     name, failed = path.partition(":")[2], {}
     with package_without(path) as package, warnings.catch_warnings(record=True) as caught:

@@ -14,6 +14,8 @@ from maps.support import I, assert_close, make_mesh, over, rand
 from compat import pdot, soft_pmap, xmap
 from compat._engine.maps import named_program
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 
 def shaped(*shape, dtype=np.float32):
     return jax.ShapeDtypeStruct(shape, dtype)
@@ -56,6 +58,7 @@ def rare_branch(x):
     ],
 )
 @pytest.mark.parametrize("rows", [256, 8 * 37, 293], ids=["even", "prime", "remainder"])
+@pytest.mark.slow
 def test_rows_that_overflow_the_cache_or_diverge_get_a_loop(row, shape, rows):
     x = rand(rows, *shape) / 2
     assert soft_pmap(row).explain(x).axes[0].steps > 1
@@ -192,6 +195,7 @@ def test_no_layout_changes_what_an_rbg_key_draws(impl):
 
 
 @pytest.mark.parametrize(("rows", "size"), [(256, 128), (50_000, 3)])
+@pytest.mark.slow
 def test_lapack_finishes_on_two_devices(rows, size):
     """Vectorised whole, these deadlock on jaxlib 0.10.2 with two cores."""
     program = f"""

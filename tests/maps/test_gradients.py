@@ -188,6 +188,7 @@ def test_a_branch_in_an_inner_map_with_a_collective_over_the_outer_name(total, c
 
 
 @pytest.mark.parametrize("chunk_size", [None, 1, 3])
+@pytest.mark.usefixtures("optimised")
 def test_no_block_size_changes_a_clipped_gradient(chunk_size):
     clip = jax.custom_vjp(lambda pair: pair)
     clip.defvjp(lambda pair: (pair, None), lambda _, g: ([jnp.clip(x, -1, 1) for x in g],))

@@ -191,6 +191,7 @@ def test_a_rule_sees_a_value_as_shared_where_vmap_does(term, resources):
 
 
 @pytest.mark.parametrize("batch", range(PROGRAMS // BATCH))
+@pytest.mark.slow
 def test_a_body_gives_what_vmap_gives(batch):
     seen = {}
 

@@ -55,17 +55,20 @@ def test_the_transformer_trains_as_it_did():
     assert losses == pytest.approx([3.0195, 2.2699, 1.6234, 1.0659], abs=2e-4)  # JAX 0.2.12
 
 
+@pytest.mark.slow
 def test_the_two_host_example():
     for output in on_two_hosts(*RUNNER, "2", EXAMPLES / "two_hosts.py"):
         assert "the variance of all is 5.25" in output
 
 
+@pytest.mark.slow
 def test_the_two_host_example_is_ported(tmp_path):
     command = ["-m", "compat", "port", "--devices=2", f"--output={tmp_path / 'ported.py'}"]
     for output in on_two_hosts(*command, EXAMPLES / "two_hosts.py"):
         assert "Ported 2 of 2" in output
 
 
+@pytest.mark.slow
 def test_host_local_and_global_shapes():
     for output in on_two_hosts(Path(__file__).with_name("host_program.py"), devices=2):
         assert "all held" in output

@@ -140,6 +140,7 @@ def port_of(mapped, x):
     return ported
 
 
+@pytest.mark.slow
 @given(st.data())
 @examples(0.7)
 def test_xmap_matches_the_model(data):
@@ -194,6 +195,7 @@ def test_xmap_matches_the_model(data):
         check(mapped, reference, x, draw(st.booleans()))
 
 
+@pytest.mark.slow
 @given(st.data())
 @examples(0.3)
 def test_soft_pmap_matches_the_model(data):

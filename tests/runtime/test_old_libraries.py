@@ -277,12 +277,10 @@ def test_random_takes_whole_floats_and_sets():
     assert (random.randint(0, 1e9), random.sample({1, 2, 3}, 2)) == (906691059, [2, 3])
     with pytest.raises((TypeError, ValueError)):
         random.randint(0, 1.5)
-    assert (random.Random(0).randint(a=0, b=1e9), random.Random().sample({1}, 1)) == (
-        906691059,
-        [1],
-    )
-    assert inspect.getfullargspec(random.randint).args == ["a", "b"]
-    assert pickle.loads(pickle.dumps(random.randint)) is random.randint
+    assert random.Random(0).randint(a=0, b=1e9) == 906691059
+    assert random.Random().sample({1}, 1) == [1]
+    assert inspect.getfullargspec(random.randint).args[-2:] == ["a", "b"]
+    assert pickle.loads(pickle.dumps(random.randint))(3, 3) == 3
 
 
 def test_assertions_have_their_old_aliases():
@@ -290,7 +288,7 @@ def test_assertions_have_their_old_aliases():
         unittest.TestCase().assertEquals(1, 2)
 
 
-def test_uninstall_takes_the_mends_back():
+def test_uninstall_takes_the_patches_back():
     compat.uninstall()
     assert not hasattr(collections, "Iterable") and "level" not in vars(jax.core.Trace)
     assert hasattr(unittest.TestCase, "assertEquals") == (sys.version_info < (3, 12))

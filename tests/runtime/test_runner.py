@@ -188,7 +188,7 @@ def test_thread_pool_needs_no_import_of_its_module(run, python, write):
 
 
 def test_modules_that_old_libraries_loaded_are_loaded_on_first_use(run, write):
-    names = [move.old for move in implied.ROWS]
+    names = [entry.old for entry in implied.ENTRIES]
     lines = ["import sys", "assert 'xml.dom' not in sys.modules"]
     lines += [f"import {name.partition('.')[0]}; print({name}.__name__)" for name in names]
     result = run(write("script.py", "\n".join(lines)))

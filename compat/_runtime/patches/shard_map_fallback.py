@@ -31,7 +31,8 @@ def take_fallback(patcher: Patcher) -> None:
             _tell(frame)
         return asks and names_old
 
-    withhold(patcher, "shard_map", is_withheld_from)
+    if "shard_map" in vars(patcher.module):
+        withhold(patcher, "shard_map", is_withheld_from)
 
 
 @functools.cache
