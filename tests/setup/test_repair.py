@@ -57,6 +57,14 @@ def test_the_package_at_fault_gets_the_nearest_release_that_works(setup, reposit
     assert run(folder, "run", "train.py").returncode == 0
 
 
+def test_an_import_that_is_slow_only_once_is_no_fault(setup, repository, index, monkeypatch):
+    monkeypatch.setattr(checking, "SECONDS", 2)
+    source = "import os, time\nif not os.path.exists(mark := __file__ + '.seen'):\n"
+    index.publish("large==1.0", "2021-01-01", source=source + "    open(mark, 'w'); time.sleep(99)")
+    code, output = setup(repository({"requirements.txt": "large", "train.py": "import large"}))
+    assert code == 0 and "Checked: 2 of 2" in output and "Repaired" not in output, output
+
+
 def test_a_repair_that_breaks_another_import_is_undone(setup, repository):
     files = {"train.py": "from shrinking import new", "stale.py": "from shrinking import old"}
     folder = repository({"requirements.txt": "shrinking", **files})
@@ -87,11 +95,11 @@ def test_side_packages_are_left_out_and_any_use_raises(setup, repository):
 
 
 def test_what_still_fails_is_reported_with_advice_that_was_tried(setup, repository, monkeypatch):
-    monkeypatch.setattr(checking, "SECONDS", 5)
+    monkeypatch.setattr(checking, "SECONDS", 2)
     folder = repository({"requirements.txt": "objax", "train.py": "import equinox, objax, who"})
     code, output = setup(folder)
     assert code == 1 and "Checked: 1 of 4" in output, output
-    assert "equinox, in train.py\n    it took over 5 s" in output
+    assert "equinox, in train.py\n    a time-out after 2 s" in output
     assert re.search(r"objax, in train.py\n.*'gone'.*\n.*`--jax 0.6.2`", output)
     assert "who, in train.py\n    no requirement names a package" in output
     assert list(folder.glob(".venv/lib/*/site-packages/jax-0.7.2.dist-info"))

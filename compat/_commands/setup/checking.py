@@ -17,6 +17,7 @@ from .reading import Import
 
 #: For one import. TensorFlow's first takes half a minute on a slow machine.
 SECONDS = 180
+_LATE = "a time-out"
 _PROBE = Path(__file__).with_name("probe.py")
 
 
@@ -34,6 +35,7 @@ class Failure:
 class Checker:
     def __init__(self, python: str, site: Path, version: str, say: Callable[[str], None]) -> None:
         self._python, self._site, self._version, self._say = python, site, version, say
+        self._were_late: set[Import] = set()
 
     def failures(self, imports: Sequence[Import]) -> Generator[Failure, None, None]:
         """One process tries them all, or as many as it lives for."""
@@ -66,8 +68,15 @@ class Checker:
                     self._say(f"importing {waiting[0].top} ({done + 1} of {total})")
                     line, current = process.stdout.readline(), waiting.pop(0)
                     if not line:
+                        process.wait()
                         log.seek(0)
-                        yield self._death(current, process.wait(), log.read())
+                        failure = self._death(current, process.returncode, log.read())
+                        if failure.message.startswith(_LATE) and current not in self._were_late:
+                            # On a busy machine, compiling a large package may take that long.
+                            self._were_late.add(current)
+                            waiting.insert(0, current)
+                        else:
+                            yield failure
                         return
                     if answer := json.loads(line):
                         running = self._running(answer["frames"])
@@ -85,10 +94,10 @@ class Checker:
         """After a crash or a time-out, the log ends with the stack that faulthandler wrote."""
         frames = re.findall(r'File "(.*)", line \d+ in (\S+)', log)
         if "Timeout (" in log:
-            message = f"it took over {SECONDS} s"
+            message = f"{_LATE} after {SECONDS} s"
         else:
             last_words = [] if frames else log.strip().splitlines()[-1:]
-            message = ": ".join([f"Python ended with status {code}", *last_words])
+            message = ": ".join([f"a crash of Python, with status {code}", *last_words])
         return Failure(current, message, self._running(frames), None)
 
     def _running(self, frames: Sequence[Sequence[str]]) -> tuple[str, ...]:
