@@ -45,7 +45,9 @@ def test_program_ends_as_it_would_under_python(source, run, python, write):
     found, expected = run(script), python(script)
     assert expected.returncode in (1, 7)
     assert (found.returncode, found.stdout) == (expected.returncode, expected.stdout)
-    assert found.stderr == expected.stderr
+    own_words, _, hint = found.stderr.partition("jax-compat: no_such_module does not import")
+    assert own_words == expected.stderr
+    assert hint.endswith("--import no_such_module\n") == ("no_such_module" in expected.stderr)
 
 
 @pytest.mark.parametrize(

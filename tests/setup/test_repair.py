@@ -65,6 +65,18 @@ def test_an_import_that_is_slow_only_once_is_no_fault(setup, repository, index, 
     assert code == 0 and "Checked: 2 of 2" in output and "Repaired" not in output, output
 
 
+def test_a_fault_that_a_repair_exposes_is_repaired_too(setup, repository, index):
+    index.publish("base==1.0", "2021-01-01", source=BROKEN)
+    index.publish(
+        "plugin==1.0", "2021-01-01", source="import sys\nassert 'base' not in sys.modules"
+    )
+    for name in ("base", "plugin"):
+        index.publish(f"{name}==2.0", "2022-01-01")
+    files = {"requirements.txt": "base\nplugin", "train.py": "import base, plugin"}
+    code, output = setup(repository(files))
+    assert code == 0 and "base 1.0 -> 2.0" in output and "plugin 1.0 -> 2.0" in output, output
+
+
 def test_a_repair_that_breaks_another_import_is_undone(setup, repository):
     files = {"train.py": "from shrinking import new", "stale.py": "from shrinking import old"}
     folder = repository({"requirements.txt": "shrinking", **files})

@@ -85,7 +85,8 @@ class Repairer:
                 first = next(failures, None)
                 if not first or first.of != failure.of:
                     remaining = [first, *failures] if first else []
-                    if known.issuperset(each.of for each in remaining):  # it broke nothing else
+                    new = [each for each in remaining if each.of not in known]
+                    if not any(self._is_caused_by(changes, each) for each in new):
                         outcome.releases, outcome.failures = candidate, remaining
                         outcome.changes += changes
                         return True
@@ -94,6 +95,11 @@ class Repairer:
             if first.message != failure.message and is_elsewhere:
                 return self._repair(first, candidate, changes)
         return False
+
+    def _is_caused_by(self, changes: list[PackageChange], failure: Failure) -> bool:
+        """If not, the repair has only exposed it: some packages load more beside a working one."""
+        involved = {*failure.running, self._checker.owner_of(failure.of.module)}
+        return any(change.name in involved for change in changes)
 
     def _candidates(self, failure: Failure, releases: Releases) -> Iterator[tuple[str, Releases]]:
         """Each with the package that it is about."""
