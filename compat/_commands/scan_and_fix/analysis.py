@@ -8,6 +8,7 @@ from packaging.version import Version
 from ..._catalog import Removal
 from . import files
 from .checks import (
+    age,
     attributes,
     calls,
     indirect,
@@ -22,6 +23,7 @@ from .context import Context
 from .diffs import unified_diff
 from .findings import Finding
 from .own_modules import OwnModules
+from .releases import Releases
 from .rules import Selection
 from .text import SourceError
 
@@ -35,14 +37,26 @@ class FileAnalysis:
     needs_compat: bool
     faults: list[str]
     written_for: Version | None
+    #: Like `removals`, but for the names that an earlier `fix` has replaced.
+    signs_of_age: set[Removal]
     #: Empty if nothing changes, or if no rewrite was asked for.
     diff: str = ""
 
 
 def analyse(
-    path: Path, raw: bytes, selection: Selection, *, rewrite: bool, own: OwnModules | None = None
+    path: Path,
+    raw: bytes,
+    selection: Selection,
+    *,
+    rewrite: bool,
+    own: OwnModules | None = None,
+    noting: Releases | None = None,
+    keep_layout: bool = True,
 ) -> tuple[FileAnalysis, bytes]:
-    """Give the analysis, and the file's content after the rewrite."""
+    """Give the analysis, and the file's content after the rewrite.
+
+    `noting` are the releases that the code was written for, if the rewrite is to say so.
+    """
     document = _parse_whole(path, raw) if rewrite else files.parse(path, raw)
     context = Context(document.blocks, selection, own or OwnModules())
     # `names` goes first: the others look at what it has rewritten.
@@ -58,8 +72,12 @@ def analyse(
         context.needs_compat,
         document.faults,
         selection.written_for,
+        age.check(context, document.blocks),
     )
-    edits = context.all_edits() if rewrite else {}
+    edits = context.all_edits(keep_layout) if rewrite else {}
+    if noting:
+        last = next(block for block in reversed(document.blocks) if block.python.strip())
+        edits[last].append(age.note(last, noting))
     if not edits:
         return analysis, raw
 

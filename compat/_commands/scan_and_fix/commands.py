@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from . import files, output, project
@@ -14,6 +15,9 @@ from .output import Errors, Listed, counted, say
 from .own_modules import OwnModules
 from .rules import Rule, Selection
 from .text import SourceError
+
+#: For some files, the content before the rewrite and after it.
+Contents = dict[Path, tuple[bytes, bytes]]
 
 
 def _exit_code(errors: Errors, *, has_work_left: bool) -> int:
@@ -90,23 +94,29 @@ def _process(
     errors: Errors = []
     found = find_files(paths, lambda path, cause: errors.append((path, cause)))
     own = OwnModules(found)
+    contents: Contents = {}
     for path in output.with_progress(found):
         try:
             with _collector_paused():
-                analyses.append(_process_file(path, selection, own, rewrite=rewrite, write=write))
+                analysis, raw, result = _process_file(path, selection, own, rewrite, write)
+            analyses.append(analysis)
+            if rewrite and (analysis.diff or analysis.suspicions.findings):
+                contents[path] = raw, result
         except SourceError as error:
             errors.append((path, str(error)))
     errors += [(analysis.path, fault) for analysis in analyses for fault in analysis.faults]
     project.confirm_suspicions(analyses)
     project.confirm_changes(analyses)
+    if rewrite:
+        errors += _keep_warnings(analyses, contents, selection, own, write)
     if Rule.SHADOWED in selection:
         project.warn_of_shadowing(analyses)
     return analyses, errors
 
 
 def _process_file(
-    path: Path, selection: Selection, own: OwnModules, *, rewrite: bool, write: bool
-) -> FileAnalysis:
+    path: Path, selection: Selection, own: OwnModules, rewrite: bool, write: bool
+) -> tuple[FileAnalysis, bytes, bytes]:
     result = raw = files.read(path)
     try:
         analysis, result = analyse(path, raw, selection, rewrite=rewrite, own=own)
@@ -115,7 +125,45 @@ def _process_file(
             sys.stdout.buffer.write(result)
     if write and path != files.STDIN and result != raw:
         files.write(path, raw, result)
-    return analysis
+    return analysis, raw, result
+
+
+def _keep_warnings(
+    analyses: list[FileAnalysis],
+    contents: Contents,
+    selection: Selection,
+    own: OwnModules,
+    write: bool,
+) -> Errors:
+    """Note the code's age in each file whose warnings a later scan would otherwise not give."""
+    has_warnings = any(finding.rule.is_silent_change for _, finding in _listed(analyses))
+    if not (has_warnings and any(each.diff for each in analyses)):
+        return []
+    # A later scan may be given no --as.
+    unaided = replace(selection, written_for=None)
+    after = [
+        analyse(each.path, contents[each.path][1], unaided, rewrite=False, own=own)[0]
+        if each.diff
+        else replace(each, findings=[], written_for=None)
+        for each in analyses
+    ]
+    lost, releases, errors = (
+        project.lose_warnings(analyses, after),
+        project.releases_of(analyses),
+        [],
+    )
+    for analysis in (each for each in analyses if each.path in lost):
+        path, (raw, fixed) = analysis.path, contents[analysis.path]
+        try:
+            noted, result = analyse(path, raw, selection, rewrite=True, own=own, noting=releases)
+            if write and path == files.STDIN:
+                sys.stdout.buffer.write(result.removeprefix(fixed))
+            elif write:
+                files.write(path, fixed, result)
+            analysis.diff = noted.diff
+        except SourceError as error:
+            errors.append((path, str(error)))
+    return errors
 
 
 @contextmanager

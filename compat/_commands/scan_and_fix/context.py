@@ -136,11 +136,13 @@ class Context:
         paths += [path for changed in self.import_targets.values() for path in changed.values()]
         return any(path.startswith("compat.") for path in paths)
 
-    def all_edits(self) -> dict[SourceBlock, list[Edit]]:
-        """To be called once, after the checks."""
+    def all_edits(self, keep_layout: bool = True) -> dict[SourceBlock, list[Edit]]:
+        """To be called once, after the checks. Keeping the layout of imports takes libcst."""
         for statement, changed in self.import_targets.items():
             block = self.names.blocks[statement]
-            self.edits[block].append(import_statements.rewrite(block, statement, changed))
+            self.edits[block].append(
+                import_statements.rewrite(block, statement, changed, keep_layout)
+            )
         for new in self.redirects.values():
             block = self.names.blocks[new.node]
             text = self.new_imports.spell(new.path, new.root, new.meaning, new.is_module)

@@ -19,7 +19,8 @@ _MAPS = {"compat.xmap", "compat.pjit"}
 def releases_of(analyses: list[FileAnalysis]) -> Releases:
     if analyses and (given := analyses[0].written_for):
         return Releases(given, given)
-    return Releases.fitting(removal for analysis in analyses for removal in analysis.removals)
+    signs = (analysis.removals | analysis.signs_of_age for analysis in analyses)
+    return Releases.fitting(set().union(*signs))
 
 
 def confirm_suspicions(analyses: list[FileAnalysis]) -> None:
@@ -43,6 +44,20 @@ def confirm_changes(analyses: list[FileAnalysis]) -> None:
             for finding in analysis.suspicions.findings
             if finding.change and releases.may_predate(Version(finding.change.changed))
         ]
+
+
+def lose_warnings(before: list[FileAnalysis], after: list[FileAnalysis]) -> set[Path]:
+    """The files with a warning that a rewrite leaves true, but for which it leaves no evidence."""
+
+    def warnings(analyses: list[FileAnalysis]) -> set[tuple[Path, Rule, str | None]]:
+        found = ((analysis.path, each) for analysis in analyses for each in analysis.findings)
+        silent = (pair for pair in found if pair[1].rule.is_silent_change)
+        return {(path, each.rule, each.name) for path, each in silent if each.mend is not Mend.FIX}
+
+    confirm_suspicions(after)
+    confirm_changes(after)
+    signs = {(a.path, each.rule, each.name) for a in after for each in a.suspicions.findings}
+    return {path for path, _, _ in warnings(before) & signs - warnings(after)}
 
 
 def unconfirmed_changes(analyses: list[FileAnalysis]) -> int:
