@@ -9,7 +9,7 @@ PACKAGE = __name__.partition(".")[0]
 #: Code that only passes a request on.
 _PLUMBING = (
     f"{PACKAGE}._runtime.",
-    f"{PACKAGE}._commands.verify.recorder",
+    f"{PACKAGE}._commands.verify.",
     f"{PACKAGE}._commands.port.",
     "importlib",
     "_frozen_importlib",

@@ -8,9 +8,8 @@ from typing import Any
 import jax
 
 from ..._engine.arrays import GlobalDeviceArray
-from ..verify import recorder
-from ..verify.closeness import Tolerances, gap
-from ..verify.recording import RecordedValue, value_of
+from ..verify.closeness import fixed_gap, unit_of
+from ..verify.recorder.arrays import as_array, leaves, on_host
 
 #: Each is timed at least so often, and then until the seconds are spent or the most are done.
 _FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 500, 1.0
@@ -34,19 +33,20 @@ def with_plain_arrays(arguments: Arguments) -> Arguments:
     return jax.tree.map(lambda x: x.array if isinstance(x, GlobalDeviceArray) else x, arguments)
 
 
-def values_of(tree: Any, root: str) -> dict[str, RecordedValue]:
-    arrays = ((path, recorder.as_array(leaf)) for path, leaf in recorder.leaves(tree, root))
-    return {path: value_of(recorder.describe(x)) for path, x in arrays if x is not None}
+def values_of(tree: Any, root: str) -> dict[str, Any]:
+    arrays = ((path, as_array(leaf)) for path, leaf in leaves(tree, root))
+    return {path: on_host(x) for path, x in arrays if x is not None}
 
 
 def difference(shim: Any, port: Any, arguments: Arguments) -> str | None:
-    """In words. The tolerances are those of `verify`."""
+    """In words. The tolerances are the fixed ones of `verify`."""
     wanted, got = values_of(shim, "result"), values_of(port, "result")
     if wanted.keys() != got.keys():
         return "its port differs: its results have another structure"
-    sources = {str(x.dtype) for x in jax.tree.leaves(arguments) if hasattr(x, "dtype")}
+    sources = (as_array(x) for x in jax.tree.leaves(arguments))
+    unit = max((unit_of(x.dtype) for x in sources if x is not None), default=0)
     for path, value in wanted.items():
-        found = gap(value, got[path], Tolerances().of(value.dtype, sources))
+        found = fixed_gap(value, got[path], unit)
         if found.excess > 1:
             return (
                 f"its port differs: {path} {found.where} is {found.new}, and jax-compat's is "

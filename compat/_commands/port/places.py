@@ -11,7 +11,7 @@ import jax
 from ... import _jax
 from ..._engine.maps.codegen import NoPlainForm, Port, running_ports
 from ..._engine.maps.dispatch import dispatcher_of
-from ..verify.recorder import MAPS, Made
+from ..verify.recorder.hook import MAPS, Made
 from . import checking
 from .checking import Arguments
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from ..._interruption import ending_cleanly
 from ..._runtime.runner import ProgramNotFoundError
-from ..verify.new_side import OUR_MAKERS
-from ..verify.recorder import MAKERS, Hook, stop_at_once
+from ..verify.recorder.hook import MAKERS, Hook
+from ..verify.recorder.observer import stop_at_once
+from ..verify.watching import OUR_MAKERS
 
 
 class Session:

@@ -3,7 +3,6 @@
 import argparse
 import functools
 import math
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from ..run import arguments as run
 from ..setup.errors import SetupError
 from .errors import VerifyError
+from .recorder import DISK_BUDGET
 
 
 def add_parser(subparsers: Any) -> None:
@@ -18,9 +18,10 @@ def add_parser(subparsers: Any) -> None:
         "verify",
         help="check that a program gives the numbers that it gave on the real old JAX",
         description=(
-            "Run a program on the real old JAX and then with `jax-compat run`, and compare the "
-            "inputs and results of its calls of xmap, soft_pmap, pjit, pmap, shard_map and jit. "
-            "The program's side effects happen in each run."
+            "Run a program on the real old JAX and then with `jax-compat run`, and compare its "
+            "calls of the parallel maps, jit, transforms and loops one by one, on the old run's "
+            "inputs. Each run gets a copy of the working folder; the program's other side effects "
+            "happen in each run."
         ),
         usage="%(prog)s [OPTION ...] (SCRIPT | -m MODULE) [ARG ...]",
         epilog=(
@@ -31,8 +32,11 @@ def add_parser(subparsers: Any) -> None:
     run.add_program_arguments(parser)
     add = parser.add_argument
     add("--calls", metavar="N", type=run.parse_count, help="stop the program after N calls")
-    add("--rtol", type=_tolerance, help="the relative tolerance of floats (default: by dtype)")
-    add("--atol", type=_tolerance, help="the absolute tolerance of floats (default: by dtype)")
+    add("--rtol", type=_tolerance, help="a relative error to allow, if the noise is smaller")
+    add("--atol", type=_tolerance, help="an absolute error to allow, if the noise is smaller")
+    add("--disk-budget", metavar="GB", type=_tolerance, default=DISK_BUDGET,
+        help="past this size, a recording keeps summaries (default: %(default)g)")  # fmt: skip
+    add("--in-place", action="store_true", help="run in the working folder, and not in copies")
     add("--output-format", choices=["text", "json"], default="text", help="the report's format")
     add(
         "--no-repeat",
@@ -71,7 +75,8 @@ def _tolerance(text: str) -> float:
 
 def _handle(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     from .command import run_both_sides
-    from .processes import RECORDER, say
+    from .processes import say
+    from .standalone import recorder_source
 
     if arguments.record and arguments.against:
         parser.error("--record makes a recording and --against reads one: give one of them")
@@ -80,7 +85,7 @@ def _handle(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> i
             if file and file.exists():
                 parser.error(f"{file} exists already; move it away first")
         if file := arguments.save_recorder:
-            shutil.copyfile(RECORDER, file)
+            file.write_text(recorder_source(), encoding="utf-8")
             say(f"on the machine with the old JAX, run: python {file} --output FILE SCRIPT")
             return 0
         program, version = run.program_of(parser, arguments), run.version_of(parser, arguments)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from ..._catalog import CHANGES, Change
-from .comparison import Difference
+from .findings import Difference, Pair
 from .recording import Use
 
 
@@ -109,9 +109,11 @@ def functions_to_note(real: Version, imitated: Version) -> list[str]:
     return [path for path in paths if re.fullmatch(r"jax(\.[a-z_]+)*\.\w+", path)]
 
 
-def causes_of(difference: Difference, real: Version, imitated: Version) -> list[Cause]:
+def causes_of(pair: Pair, real: Version, imitated: Version) -> list[Cause]:
     """`real` is the release that ran, and `imitated` the runner's `--as`."""
-    uses = difference.new.uses_before if difference.is_input else difference.new.uses
+    difference = pair.judgement.first
+    assert difference
+    uses = pair.new.uses_before if difference.is_input else pair.new.uses
     found = [
         *_gradients(uses),
         *_deliberate(difference, uses, real),

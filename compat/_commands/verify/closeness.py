@@ -1,53 +1,29 @@
-"""How far apart two recorded arrays are."""
+"""Whether two arrays are further apart than rounding explains."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+import ml_dtypes
 import numpy as np
 
-from .recorder import sample_positions
-from .recording import RecordedValue
+from .recorder.summary import is_float, sample_positions, typical_size
+from .values import type_text
 
-
-class Tolerance(NamedTuple):
-    rtol: float
-    atol: float
-
-
-#: By the start of the dtype's name. Integers and booleans must be equal.
-TOLERANCES = {
-    "float64": Tolerance(1e-9, 1e-12),
-    "complex128": Tolerance(1e-9, 1e-12),
-    "float32": Tolerance(1e-4, 1e-6),
-    "complex64": Tolerance(1e-4, 1e-6),
-    "float16": Tolerance(5e-3, 1e-5),
-    "bfloat16": Tolerance(3e-2, 1e-5),
-    "float8": Tolerance(0.3, 1e-3),
-}
-EXACT = Tolerance(0, 0)
+#: Moving a call's inputs does not show that a release has changed its `exp` or `tanh`. So many
+#: units in the last place of a float32 or float64 are allowed for that.
+_IMPLEMENTATION = 64
+#: So many elements are worked on at a time.
+_PIECE = 1 << 16
 
 
 @dataclass(frozen=True)
 class Tolerances:
-    """Those of the dtypes, but for what the user has set."""
+    """What the user allows beside the noise."""
 
     rtol: float | None = None
     atol: float | None = None
-
-    def of(self, dtype: str, computed_from: Iterable[str] = ()) -> Tolerance:
-        """A result is only as fine as the coarsest dtype that it was computed from."""
-        if _default(dtype) is EXACT:
-            return EXACT
-        rtol, atol = max(map(_default, [dtype, *computed_from]))
-        return Tolerance(
-            rtol if self.rtol is None else self.rtol, atol if self.atol is None else self.atol
-        )
-
-
-def _default(dtype: str) -> Tolerance:
-    return next((each for name, each in TOLERANCES.items() if dtype.startswith(name)), EXACT)
 
 
 @dataclass(frozen=True)
@@ -63,71 +39,206 @@ class Gap:
     #: None where the types differ.
     absolute: float | None = 0
     relative: float | None = 0
-    tolerance: Tolerance = EXACT
-    #: The share of the elements, or of the sums, that are beyond the tolerance.
-    share: float = 1
+    #: The error that was allowed there, and whether that rests on measured noise.
+    tolerance: float = 0
+    is_measured: bool = False
 
 
-def gap(old: RecordedValue, new: RecordedValue, tolerance: Tolerance) -> Gap:
-    if old.type != new.type:
-        what = "the shape" if old.dtype == new.dtype else "the dtype"
-        return Gap(math.inf, what, old.type, new.type, None, None)
-    sampled, *others = _gaps(old, new, tolerance)
-    # An element tells the user more than a figure does.
-    return sampled if sampled.excess > 1 else max(sampled, *others, Gap(), key=lambda g: g.excess)
+def unit_of(dtype: Any) -> float:
+    """The relative size of a unit in the last place; 0 for an integer."""
+    return float(ml_dtypes.finfo(dtype).eps) if is_float(np.dtype(dtype)) else 0.0
 
 
-def common_factor(old: RecordedValue, new: RecordedValue) -> float | None:
-    """The number, other than 1, by which every old element is the new one's multiple."""
-    if old.type != new.type or old.sample.dtype.kind != "f" or not new.sample.any():
-        return None
-    if not np.isfinite([old.sample, new.sample]).all():
-        return None
-    largest = np.argmax(abs(new.sample))
-    factor = float(old.sample[largest]) / float(new.sample[largest])
-    is_common = np.allclose(old.sample, factor * new.sample, 1e-3, 1e-5 * abs(old.sample[largest]))
-    return factor if is_common and np.count_nonzero(new.sample) > 1 and factor != 1 else None
+def is_narrow(unit: float) -> bool:
+    return unit > unit_of(np.float32)
 
 
-def _gaps(old: RecordedValue, new: RecordedValue, tolerance: Tolerance) -> Iterator[Gap]:
-    def element(at: int) -> str:
-        index = np.unravel_index(sample_positions(old.size)[at], old.shape)
-        return f"[{', '.join(map(str, index))}]" if index else ""
-
-    yield _widest(old.sample, new.sample, tolerance, element)
-    if old.sketch is None or new.sketch is None:
-        return
-    counted = ["the count of NaN", "the count of inf", "the count of -inf"]
-    yield _widest(old.not_finite, new.not_finite, EXACT, counted.__getitem__)
-    yield _widest(old.range, new.range, tolerance, ["the minimum", "the maximum"].__getitem__)
-
-    length, dim = len(old.sketch), np.argmax(old.shape)
-    # Independent errors grow with the root of their number, as do the sums.
-    noisier = tolerance._replace(atol=tolerance.atol * math.sqrt(old.size / length))
-    sum_of = f"a signed sum of the elements whose index {dim} is {{}} modulo {length}"
-    yield _widest(old.sketch, new.sketch, noisier, sum_of.format)
+def fixed_tolerance(unit: float) -> float:
+    """The relative error that is allowed where no noise can be measured."""
+    return 4 * unit if is_narrow(unit) else 1e-4 if unit == unit_of(np.float32) else 1e-9
 
 
-def _widest(old: Any, new: Any, tolerance: Tolerance, name_of: Any) -> Gap:
-    differs = (old != new) & ((old == old) | (new == new))
-    if not differs.any():
-        return Gap()
-    wide = np.result_type(old, np.float64)
+def index_in(shape: tuple[int, ...]) -> Callable[[int], str]:
+    return lambda at: f"[{', '.join(map(str, np.unravel_index(at, shape)))}]" if shape else ""
+
+
+class Check:
+    """Two flat arrays. The elements that are not plainly close stay suspect until `hear` has been
+    told of enough noise."""
+
+    def __init__(
+        self,
+        old: np.ndarray,
+        new: np.ndarray,
+        tolerances: Tolerances,
+        name_of: Callable[[int], str],
+        *,
+        before: np.ndarray | None = None,
+        sums_of: tuple[np.dtype, float] | None = None,
+    ) -> None:
+        """`before` is the input of which they are an update. If they are sums, `sums_of` has the
+        elements' type, and the size that stands in for each sum's own."""
+        self._old, self._new, self._before = old, new, before
+        self._tolerances, self._name_of = tolerances, name_of
+        dtype, self._size = sums_of or (old.dtype, 0.0)
+        self._unit = unit_of(dtype)
+        self._tiny = float(ml_dtypes.finfo(dtype).tiny) if self._unit else 0.0
+        if dtype == np.float16:  # the others flush their subnormal numbers to zero
+            self._tiny *= self._unit
+        self._sample = sample_positions(old.size)
+        self._typical = self._size or typical_size(old[self._sample])
+        self._typical_change = self._size or typical_size(self._change(old, before, self._sample))
+        self._share = _IMPLEMENTATION * min(self._unit, unit_of(np.float32))
+        self._is_measured = self._is_fixed = self.has_moved = False
+        self._find_suspects()
+
+    def _find_suspects(self) -> None:
+        """If there is none, the worst element takes their place."""
+        suspects, worst = [], (0.0, 0)
+        for start in range(0, self._old.size, _PIECE):
+            piece = slice(start, start + _PIECE)
+            excess = _ratio(self._error(piece), self._floor(piece))
+            suspects.append(start + np.flatnonzero(excess > 1))
+            worst = max(worst, (excess.max(), start + int(excess.argmax())))
+        self._at = np.concatenate(suspects) if worst[0] > 1 else np.array([worst[1]])
+        self._errors, self._allowed = self._error(self._at), self._floor(self._at)
+        self._noise = np.zeros(len(self._at), self._errors.dtype)
+        self._sample_noise = np.zeros(len(self._sample))
+        self._last: list[np.ndarray] = []
+
+    @property
+    def agrees(self) -> bool:
+        return bool((self._errors <= self._allowed + self._noise).all())
+
+    def use_fixed_tolerance(self, unit: float = 0) -> None:
+        """`unit` is that of the narrowest type that the values may have been computed in."""
+        if self._unit:
+            self._share = fixed_tolerance(max(unit, self._unit))
+            self._allowed, self._noise = self._floor(self._at), np.zeros_like(self._noise)
+            self._is_measured, self._is_fixed = False, True
+
+    def hear(
+        self, moved: np.ndarray, before: np.ndarray | None, weight: float, bend: bool = False
+    ) -> None:
+        """Takes in what a run on moved inputs gave. `weight` times its deviation is allowed.
+
+        With `bend`, runs come in pairs with opposite moves, and only the sum of their deviations
+        counts: what is left is the rounding within the call.
+        """
+        with np.errstate(all="ignore"):
+            self.has_moved |= bool((_wide(moved) != _wide(self._new))[moved == moved].any())
+            deviations = [
+                self._change(moved, before, at) - self._change(self._new, self._before, at)
+                for at in (self._at, self._sample)
+            ]
+            if bend and not (self._last and self._unit):
+                self._last = deviations
+                return
+            if bend:
+                deviations = [(first + second) / 2 for first, second in zip(self._last, deviations)]
+            self._last, weight = [], weight if self._unit else 2
+            noise, sampled = (weight * np.nan_to_num(abs(d), posinf=0) for d in deviations)
+            self._sample_noise = np.maximum(self._sample_noise, sampled)
+            # A few runs may by chance leave one element of many almost unmoved.
+            usual = 2 * np.quantile(self._sample_noise, 0.25, method="lower") * bool(self._unit)
+            is_old_value = ~_differ(_wide(moved[self._at]), _wide(self._old[self._at]))
+            noise = np.where(is_old_value & ~np.isfinite(self._errors), np.inf, noise)
+            self._noise = np.maximum(self._noise, np.maximum(noise, usual * (len(sampled) > 8)))
+        self._is_measured = True
+
+    @property
+    def is_unmeasured(self) -> bool:
+        return self._is_fixed
+
+    @property
+    def is_mostly_noise(self) -> bool:
+        """Whether most elements agree only since they, or their updates, are no more than noise."""
+        size = np.maximum(abs(self._change(self._old, self._before, self._at)), self._size)
+        return self._is_measured and 2 * (2 * self._errors > size).sum() > self._old.size
+
+    def gap(self) -> Gap:
+        allowed = self._allowed + self._noise
+        excess = _ratio(self._errors, allowed)
+        worst = int(excess.argmax())
+        if not (error := float(self._errors[worst])):
+            return Gap()
+        at = int(self._at[worst])
+        old, new = self._old[at].item(), self._new[at].item()
+        size = self._size or max(abs(old), self._typical)
+        relative = error / size if size and math.isfinite(size) else math.inf
+        figures = error, relative, float(allowed[worst]), self._is_measured
+        return Gap(float(excess[worst]), self._name_of(at), old, new, *figures)
+
+    @staticmethod
+    def _change(values: np.ndarray, before: np.ndarray | None, at: Any) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return _wide(values[at]) if before is None else _wide(values[at]) - _wide(before[at])
+
+    def _error(self, at: Any) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            old, new = _wide(self._old[at]), _wide(self._new[at])
+            if not self._unit:  # large integers may differ where their floats do not
+                return np.maximum(abs(old - new), self._old[at] != self._new[at])
+            error = abs(old - new)
+            if not np.isfinite(error).all():
+                error = np.where(np.isfinite(error), error, np.where(_differ(old, new), np.inf, 0))
+            return error
+
+    def _floor(self, at: Any) -> np.ndarray:
+        """What is allowed with no noise: the value's last place, and a share of its change."""
+        size = abs(_wide(self._old[at]))
+        if not self._unit:
+            return np.zeros_like(size)
+        change = size if self._before is None else abs(self._change(self._old, self._before, at))
+        if self._size:
+            size = change = np.full_like(size, self._size)
+        with np.errstate(all="ignore"):
+            last_place = self._unit * (1 if is_narrow(self._unit) else 2) * size
+            floor = last_place + self._share * np.maximum(change, self._typical_change) + self._tiny
+            rtol, atol = self._tolerances.rtol, self._tolerances.atol
+            if rtol or atol:
+                given = (atol or 0) + (rtol or 0) * np.maximum(size, self._typical)
+                floor = np.maximum(floor, given)
+        return floor if np.isfinite(floor).all() else np.nan_to_num(floor, posinf=0)
+
+
+def _wide(values: np.ndarray) -> np.ndarray:
+    if is_float(values.dtype):
+        return values if values.dtype.itemsize >= 4 else values.astype(np.float32)
+    return values.astype(np.float64)
+
+
+def _differ(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return (old != new) & ((old == old) | (new == new))
+
+
+def _ratio(errors: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        absolute = np.where(differs, abs(old.astype(wide) - new.astype(wide)), 0)
-        scale = np.maximum(abs(old.astype(wide)), _typical(old.astype(wide)))
-        excess = absolute / (tolerance.atol + tolerance.rtol * scale)
-        excess = np.where(differs, np.nan_to_num(excess, nan=np.inf, posinf=np.inf), 0)
-        at = int(np.argmax(excess))
-        relative = absolute[at] / scale[at]
-    figures, share = (float(absolute[at]), float(relative)), float(np.mean(excess > 1))
-    return Gap(
-        float(excess[at]), name_of(at), old[at].item(), new[at].item(), *figures, tolerance, share
-    )
+        return np.fmax(errors / allowed, 0)  # 0 / 0 and inf / inf agree
 
 
-def _typical(values: np.ndarray) -> float:
-    """An element near zero has the rounding error of its neighbours. The lower quartile, unlike a
-    mean, is not swamped by the -1e30 of a mask."""
-    sizes = abs(values[np.isfinite(values) & (values != 0)])
-    return float(np.sort(sizes)[len(sizes) // 4]) if len(sizes) else 0.0
+def fixed_gap(old: np.ndarray, new: np.ndarray, unit: float = 0) -> Gap:
+    """Of two whole arrays, with no measuring."""
+    if (old.dtype, old.shape) != (new.dtype, new.shape):
+        types = (type_text(each.dtype, each.shape) for each in (old, new))
+        what = "the shape" if old.dtype == new.dtype else "the dtype"
+        return Gap(math.inf, what, next(types), next(types), None, None)
+    if not old.size:
+        return Gap()
+    check = Check(old.reshape(-1), new.reshape(-1), Tolerances(), index_in(old.shape))
+    check.use_fixed_tolerance(unit)
+    return check.gap()
+
+
+def common_factor(old: np.ndarray, new: np.ndarray) -> float | None:
+    """The number, other than 1, by which every old element is the new one's multiple."""
+    if not is_float(old.dtype) or old.dtype.kind == "c":
+        return None
+    old, new = _wide(old), _wide(new)
+    if np.count_nonzero(new) < 2 or not (np.isfinite(old).all() and np.isfinite(new).all()):
+        return None
+    largest = np.argmax(abs(new))
+    factor = float(old[largest]) / float(new[largest])
+    close = min(1e-3, abs(factor - 1) / 10)
+    is_common = np.allclose(old, factor * new, close, close * abs(old[largest]) / 100)
+    return factor if is_common and factor != 1 else None

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from ..._runtime.program import UserProgram
 from ..environment_record import how_to_add
-from . import report
+from . import coverage, report
 from .closeness import Tolerances
 from .errors import VerifyError
-from .processes import count_devices, record_old, say
+from .processes import Watching, count_devices, record_old, say
 from .recording import Recording, read_recording
 from .verification import verify
+from .working_copy import Workplace
 
 
 def run_both_sides(
@@ -23,8 +24,11 @@ def run_both_sides(
     notes: list[str] = []
     if not (program.is_module or Path(program.command[0]).exists()):
         raise VerifyError(f"cannot open {program.command[0]!r}: No such file or directory")
-    old = _old_side(arguments, program, version, arguments.record or scratch / "old", notes)
+    workplace = Workplace(scratch, arguments.in_place)
+    old = _old_side(arguments, program, version, workplace, notes)
+    old.error = workplace.as_original(old.error)
     if arguments.record:
+        notes += coverage.of_files(workplace, arguments.record)
         print("\n".join([report.of_recording(old, arguments.record), *notes]))
         return 0 if old.calls and old.end != "failed" else 2
     if old.jax and not arguments.version and (arguments.against or arguments.old_python):
@@ -32,9 +36,9 @@ def run_both_sides(
     wants_devices = arguments.against and not program.devices and (old.devices or 1) > 1
     if wants_devices and count_devices() != old.devices:
         program = replace(program, devices=old.devices)
-    tolerances = Tolerances(arguments.rtol, arguments.atol)
-    outcome = verify(program, old, version, tolerances, scratch, may_repeat=not arguments.no_repeat)
-    outcome.notes += notes
+    how = Watching(version, Tolerances(arguments.rtol, arguments.atol))
+    outcome = verify(program, old, how, workplace, may_repeat=not arguments.no_repeat)
+    outcome.notes += [*notes, *coverage.of_files(workplace)]
     is_json = arguments.output_format == "json"
     print(json.dumps(report.as_data(outcome), indent=2) if is_json else report.as_text(outcome))
     return outcome.verdict.exit_code
@@ -44,11 +48,13 @@ def _old_side(
     arguments: argparse.Namespace,
     program: UserProgram,
     version: str,
-    output: Path,
+    workplace: Workplace,
     notes: list[str],
 ) -> Recording:
     if arguments.against:
-        return read_recording(arguments.against).first(arguments.calls)
+        return read_recording(arguments.against, check_data=True).first(arguments.calls)
+    output = arguments.record or workplace.scratch / "old"
+    limits = arguments.calls, arguments.disk_budget
     output.touch()  # a folder that cannot be written to should not cost a run
     output.unlink()
     if arguments.old_python:
@@ -56,7 +62,7 @@ def _old_side(
         if python is None:
             raise VerifyError(f"--old-python: {arguments.old_python} is not a program")
         say(f"running it with {python}")
-        return record_old(program, Path(python), output, arguments.calls)
+        return record_old(program, Path(python), output, *limits, workplace)
     try:
         from ..setup import reading
         from . import old_jax, old_libraries
@@ -78,4 +84,4 @@ def _old_side(
     )
     built = old_libraries.old_python(release, libraries, say)
     say(f"running the program on JAX {release}")
-    return record_old(program, built, output, arguments.calls)
+    return record_old(program, built, output, *limits, workplace)

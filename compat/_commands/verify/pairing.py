@@ -1,75 +1,79 @@
-"""Which call of one run is which of the other, and which leaf."""
+"""Which call of the old run a call of the new one is, and which leaf."""
 
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import itertools
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from pathlib import Path
 
-from .recording import RecordedCall, RecordedValue, Recording
+from .recording import RecordedCall
+
+#: What two calls must share. Lines are not compared, so that an edited script can be held against
+#: its recording.
+KEYS: dict[str, Callable[[RecordedCall], Hashable]] = {
+    "title": lambda call: call.title,
+    "function": lambda call: call.function,
+    "order": lambda call: None,
+}
+#: So many old calls are tried for a call whose order is chance.
+_MOST_CANDIDATES = 256
 
 
-@dataclass
 class Pairing:
-    pairs: list[tuple[RecordedCall, RecordedCall]] = field(default_factory=list)
-    #: Calls of a library's that only one run made, since the library's releases differ.
-    left_out: list[RecordedCall] = field(default_factory=list)
-    #: The first old and new calls that are not alike. None stands for the end of a run.
-    parting: tuple[RecordedCall | None, RecordedCall | None] | None = None
+    """The program's own calls on a main thread pair in order. The rest are loose, and pair by their
+    inputs: those of other threads and processes, and those of a library, whose releases differ."""
 
+    def __init__(self, calls: list[RecordedCall], folder: Path, by: str = "title") -> None:
+        """The processes of the new run tell each other through `folder` what they have taken."""
+        self._key, self._folder = KEYS[by], folder
+        self._in_order = defaultdict[str | None, deque[RecordedCall]](deque)
+        self._loose: dict[Hashable, dict[str, dict[int, RecordedCall]]] = defaultdict(dict)
+        for call in calls:
+            if call.order and not call.by_library:
+                self._in_order[call.order].append(call)
+            else:
+                self._loose[self._key(call)].setdefault(call.thread, {})[call.number] = call
 
-def pair_calls(
-    old: Recording, new: Recording, agree: Callable[[RecordedCall, RecordedCall], bool]
-) -> Pairing:
-    """Lines are not compared, so that an edited script can be held against its recording."""
-    pairing = Pairing()
-    ours, theirs = (deque(call for call in run.calls if call.main_thread) for run in (old, new))
-    old_titles = {call.title for call in ours}
-    while ours or theirs:
-        first, second = (calls[0] if calls else None for calls in (ours, theirs))
-        if first and second and first.title == second.title:
-            pairing.pairs.append((ours.popleft(), theirs.popleft()))
-        elif (first is None and old.end != "finished") or (second is None and new.end == "stopped"):
-            break
-        elif second and second.by_library and second.title not in old_titles:
-            pairing.left_out.append(theirs.popleft())
-        elif first and first.by_library and (second or new.end == "finished"):
-            pairing.left_out.append(ours.popleft())
-        elif second and second.by_library:
-            pairing.left_out.append(theirs.popleft())
-        else:
-            pairing.parting = first, second
-            return pairing
-    _pair_other_threads(old, new, agree, pairing)
-    return pairing
+    def expected(self, new: RecordedCall) -> RecordedCall | None:
+        """The next call that the old run made where the new one is."""
+        return next(iter(self._in_order[new.order]), None)
 
+    def take_in_order(self, new: RecordedCall) -> RecordedCall | None:
+        old, key = self.expected(new), self._key(new)
+        # A library's call can still be it: one side may have the program itself installed.
+        if old and self._key(old) == key and not (new.by_library and key in self._loose):
+            return self._in_order[new.order].popleft()
+        return None
 
-def _pair_other_threads(
-    old: Recording,
-    new: Recording,
-    agree: Callable[[RecordedCall, RecordedCall], bool],
-    pairing: Pairing,
-) -> None:
-    """Their order is chance, so a call's partner is the first with the same inputs."""
-    ours, theirs = ([call for call in run.calls if not call.main_thread] for run in (old, new))
-    is_whole = old.end == new.end == "finished"
-    for must_agree in (True, False) if is_whole else (True,):
-        for call in list(ours):
-            alike = (other for other in theirs if other.title == call.title)
-            if partner := next((o for o in alike if not must_agree or agree(call, o)), None):
-                pairing.pairs.append((call, partner))
-                ours.remove(call)
-                theirs.remove(partner)
-    pairing.pairs.sort(key=lambda pair: pair[0].number)
-    pairing.left_out += ours + theirs
-    own = [next((call for call in calls if not call.by_library), None) for calls in (ours, theirs)]
-    if is_whole and any(own):
-        pairing.parting = own[0], own[1]
+    def candidates(self, new: RecordedCall) -> Iterator[RecordedCall]:
+        """The loose calls that are left, starting with the next of each old thread."""
+        threads = self._loose.get(self._key(new), {}).values()
+        firsts = [list(itertools.islice(calls.values(), _MOST_CANDIDATES)) for calls in threads]
+        turns = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*firsts)))
+        for old in turns:
+            if (self._folder / str(old.number)).exists():
+                self._forget(old)
+            else:
+                yield old
+
+    def take(self, old: RecordedCall) -> bool:
+        """False if another thread or process has been quicker."""
+        self._forget(old)
+        try:
+            os.close(os.open(self._folder / str(old.number), os.O_CREAT | os.O_EXCL))
+        except FileExistsError:
+            return False
+        return True
+
+    def _forget(self, old: RecordedCall) -> None:
+        self._loose[self._key(old)][old.thread].pop(old.number, None)
 
 
 def pair_leaves(
-    old: dict[str, RecordedValue], new: dict[str, RecordedValue]
-) -> list[tuple[str, RecordedValue | None, RecordedValue | None]]:
-    """By path, or in order where a library has only renamed its containers."""
-    shapes = [[value.shape for value in side.values()] for side in (old, new)]
-    if old.keys() != new.keys() and shapes[0] == shapes[1]:
-        return list(zip(old, old.values(), new.values()))
-    return [(path, old.get(path), new.get(path)) for path in {**old, **new}]
+    old: Mapping[str, tuple[int, ...]], new: Mapping[str, tuple[int, ...]]
+) -> list[tuple[str | None, str | None]]:
+    """From the shapes by path. In order, where a library has only renamed its containers."""
+    if old.keys() != new.keys() and [*old.values()] == [*new.values()]:
+        return list(zip(old, new))
+    paths = {**old, **new}
+    return [(path if path in old else None, path if path in new else None) for path in paths]

@@ -1,37 +1,18 @@
-"""Reads what `recorder.py` writes."""
+"""Reads what the recorder writes."""
 
-import base64
 import json
-import math
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import IO, Any, NamedTuple
 
 from .errors import VerifyError
-from .recorder import FORMAT, VERSION, sample_positions
+from .recorder.writer import FORMAT, VERSION, checksum
+from .values import RecordedValue, ValueInFile
+from .version_1 import Version1Value
 
-
-@dataclass(frozen=True, eq=False)
-class RecordedValue:
-    """One array. A small one is its sample; a large one has the other three as well."""
-
-    dtype: str
-    shape: tuple[int, ...]
-    sample: np.ndarray
-    sketch: np.ndarray | None = None
-    range: np.ndarray | None = None
-    #: The counts of NaN, inf and -inf.
-    not_finite: np.ndarray | None = None
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def type(self) -> str:
-        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+_PIECE = 1 << 24
 
 
 class Use(NamedTuple):
@@ -51,13 +32,16 @@ class RecordedCall:
     made_at: str
     called_at: str
     by_library: bool
-    main_thread: bool
-    #: By path.
-    inputs: dict[str, RecordedValue]
-    results: dict[str, RecordedValue]
+    #: Calls with the same `order` come in the same order in every run. None for the calls of other
+    #: threads and of child processes, whose order is chance.
+    order: str | None
+    thread: str
     #: Within the call, and between the last one and this.
     uses: tuple[Use, ...]
     uses_before: tuple[Use, ...]
+    #: By path. They are empty for a call of the new run.
+    inputs: dict[str, RecordedValue] = field(default_factory=dict)
+    results: dict[str, RecordedValue] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -65,17 +49,41 @@ class RecordedCall:
 
 
 @dataclass
-class Recording:
-    #: These three are known from the first call on.
+class Run:
+    """What is known of either run, apart from its numbers."""
+
+    #: These are known from the first call on.
     jax: str | None = None
     platform: str | None = None
     devices: int | None = None
+    #: More than 1 if the first process is one of a job whose others were started elsewhere.
+    processes: int = 1
     calls: list[RecordedCall] = field(default_factory=list)
-    #: The maps that its recorder watched. The first recorders did not say, and knew these.
-    maps: tuple[str, ...] = ("xmap", "soft_pmap", "pjit", "pmap")
-    #: "finished", "stopped" by `--calls`, or "failed".
+    #: "finished", "stopped" before its end, or "failed".
     end: str = "failed"
     error: str = "The recording breaks off: the process was killed, or the file was cut short."
+
+    def take_in(self, entry: dict[str, Any]) -> None:
+        if "jax" in entry:
+            if entry.get("is_root", True) or not self.jax:
+                self.jax, self.platform = entry["jax"], entry["platform"]
+                self.devices = entry["devices"]
+                self.processes = entry["processes"] if entry.get("is_root") else 1
+        elif "end" in entry:
+            if self.end != "stopped":  # the first process may go on to fail of that
+                self.end, self.error = entry["end"], entry["error"]
+        elif entry:
+            raise ValueError("it is of no known kind")
+
+
+@dataclass
+class Recording(Run):
+    file: Path = Path()
+    version: int = VERSION
+    #: What its recorder watched. The first recorders did not say, and knew these maps.
+    maps: tuple[str, ...] = ("xmap", "soft_pmap", "pjit", "pmap")
+    loops: tuple[str, ...] = ()
+    disk_budget: float | None = None
 
     def first(self, count: int | None) -> "Recording":
         """As if `--calls` had stopped it."""
@@ -84,25 +92,53 @@ class Recording:
         return replace(self, calls=self.calls[:count], end="stopped", error="")
 
 
-def read_recording(file: Path) -> Recording:
+def read_recording(file: Path, *, check_data: bool = False) -> Recording:
+    """With `check_data`, every array is read once and held against its checksum."""
     try:
-        first, *lines = file.read_bytes().splitlines() or [b""]
+        with file.open("rb") as stream:
+            return _read(file, stream, check_data)
     except OSError as error:
         raise VerifyError(f"cannot read {file}: {error.strerror}") from None
-    _check_header(file, first)
-    recording, values = Recording(), dict[int, RecordedValue]()
-    recording.maps = tuple(json.loads(first).get("maps", recording.maps))
-    for number, line in enumerate(lines, 2):
+
+
+def _read(file: Path, stream: IO[bytes], check_data: bool) -> Recording:
+    recording, values = _from_header(file, stream.readline(_PIECE)), dict[str, RecordedValue]()
+    size, number = os.fstat(stream.fileno()).st_size, 1
+    while line := stream.readline():
+        number += 1
         try:
-            _add(json.loads(line.strip() or b"{}"), recording, values)
-        except (ValueError, LookupError, TypeError) as error:
-            is_cut_short = isinstance(error, json.JSONDecodeError) and number == len(lines) + 1
+            entry = json.loads(line.strip(b"\0\r\n ") or b"{}")
+            if "value" in entry and recording.version == 1:
+                values[entry["value"]] = Version1Value(entry)
+            elif "value" in entry:
+                start, length = stream.tell(), sum(entry["parts"].values())
+                if start + length >= size:
+                    break
+                values[entry["value"]] = ValueInFile(entry, recording.file, start)
+                if check_data and checksum(_pieces(stream, length)) != entry["crc32"]:
+                    raise ValueError("its data does not match its checksum")
+                stream.seek(start + length + 1)
+            elif "call" in entry:
+                inputs, results = (
+                    {path: values[name] for path, name in dict(entry[key]).items()}
+                    for key in ("inputs", "results")
+                )
+                call = call_of(entry, len(recording.calls) + 1)
+                recording.calls.append(replace(call, inputs=inputs, results=results))
+            else:
+                recording.take_in(entry)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            is_cut_short = isinstance(error, json.JSONDecodeError) and stream.tell() == size
             if not is_cut_short:
                 raise VerifyError(f"line {number} of {file} is damaged: {error!r}") from None
     return recording
 
 
-def _check_header(file: Path, line: bytes) -> None:
+def _pieces(stream: IO[bytes], length: int) -> Iterator[bytes]:
+    return (stream.read(min(_PIECE, length - start)) for start in range(0, length, _PIECE))
+
+
+def _from_header(file: Path, line: bytes) -> Recording:
     try:
         header = json.loads(line)
         version = header["version"] if header["format"] == FORMAT else None
@@ -110,49 +146,26 @@ def _check_header(file: Path, line: bytes) -> None:
         version = None
     if version is None:
         raise VerifyError(f"{file} is not a jax-compat recording")
-    if version != VERSION:
+    if version not in (1, VERSION):
         raise VerifyError(
-            f"{file} is a recording of version {version}, and this jax-compat reads version "
+            f"{file} is a recording of version {version}, and this jax-compat reads versions up to "
             f"{VERSION}. Upgrade jax-compat."
         )
-
-
-def _add(entry: dict[str, Any], recording: Recording, values: dict[int, RecordedValue]) -> None:
-    if "value" in entry:
-        values[entry["value"]] = value_of(entry)
-    elif "call" in entry:
-        recording.calls.append(_call(entry, values))
-    elif "jax" in entry:
-        recording.jax, recording.platform = entry["jax"], entry["platform"]
-        recording.devices = entry["devices"]
-    elif "end" in entry:
-        recording.end, recording.error = entry["end"], entry["error"]
-    elif entry:
-        raise ValueError("it is of no known kind")
-
-
-def value_of(entry: dict[str, Any]) -> RecordedValue:
-    parts = ("sample", "sketch", "range", "not_finite") if "sketch" in entry else ("sample",)
-    value = RecordedValue(
-        entry["dtype"], tuple(entry["shape"]), *(_decode(entry[part]) for part in parts)
+    return Recording(
+        file=file.absolute(),
+        version=version,
+        maps=tuple(header.get("maps", Recording.maps)),
+        loops=tuple(header.get("loops", ())),
+        disk_budget=header.get("disk_budget"),
     )
-    if len(value.sample) != len(sample_positions(value.size)):
-        raise ValueError("its sample does not fit its shape")
-    return value
 
 
-def _decode(array: dict[str, str]) -> np.ndarray:
-    return np.frombuffer(base64.b64decode(array["base64"], validate=True), array["type"])
-
-
-def _call(entry: dict[str, Any], values: dict[int, RecordedValue]) -> RecordedCall:
-    plain = ("call", "kind", "function", "made_at", "called_at", "by_library", "main_thread")
-    number, kind, function, made_at, called_at, by_library, main_thread = map(
-        entry.__getitem__, plain
-    )
-    inputs, results = ({path: values[n] for path, n in entry[key]} for key in ("inputs", "results"))
+def call_of(entry: dict[str, Any], number: int) -> RecordedCall:
+    plain = (entry[key] for key in ("kind", "function", "made_at", "called_at", "by_library"))
+    kind, function, made_at, called_at, by_library = plain
+    order = entry["order"] if "order" in entry else "main" if entry["main_thread"] else None
     uses, before = (tuple(Use(*use) for use in entry[key]) for key in ("uses", "uses_before"))
+    thread = entry.get("thread", str(order))
     return RecordedCall(
-        number, kind, function, made_at, called_at, by_library, main_thread, inputs, results, uses,
-        before,
-    )  # fmt: skip
+        number, kind, function, made_at, called_at, by_library, order, thread, uses, before
+    )

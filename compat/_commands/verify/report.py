@@ -5,47 +5,57 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from . import coverage
 from .causes import Cause, explain_failure
-from .comparison import Comparison, Difference, is_magnified
-from .recording import RecordedCall, Recording
+from .coverage import many
+from .findings import Difference, Findings, Pair
+from .recording import RecordedCall, Recording, Run
 from .verdict import Outcome, Verdict
 
 _LINES_OF_ERROR, _MOST_CAUSES_IN_FULL = 12, 2
 
 
 def as_data(outcome: Outcome) -> dict[str, Any]:
-    comparison, verdict = outcome.comparison, outcome.verdict
+    findings, verdict, counts = outcome.findings, outcome.verdict, outcome.findings.counts
+    old = {"explanation": explain_failure(outcome.old.error), "version": outcome.old.version}
+    kinds = ("compared", "agreeing", "left_out")
     return {
         "verdict": verdict.name.lower(),
         "exit_code": verdict.exit_code,
         "as": outcome.imitated,
-        "old": {**_run(outcome.old), "explanation": explain_failure(outcome.old.error)},
-        "new": _run(outcome.new),
+        "old": {**_run(outcome.old), **old},
+        "new": _run(findings.new),
         "calls": {
-            "compared": len(comparison.pairing.pairs),
-            "agreeing": comparison.calls_agreeing,
-            "left_out": len(comparison.pairing.left_out),
+            "compared": len(findings.pairs),
+            "agreeing": _agreeing(findings),
+            "left_out": len(findings.only_old) + len(findings.only_new),
         },
-        "values": {
-            "compared": comparison.values,
-            "agreeing": comparison.values_agreeing,
-            "left_out": comparison.values_left_out,
-        },
-        "largest_error": _difference(comparison.largest),
-        "first_drift": _difference(comparison.drift),
-        "first_difference": _difference(comparison.jump),
-        "different_calls": _parting(comparison),
-        "with_itself": outcome.with_itself
+        "values": {kind: counts[kind] for kind in kinds},
+        "largest_error": _difference(outcome, findings, "largest"),
+        "first_drift": _difference(outcome, findings, "drift"),
+        "first_difference": _difference(outcome, findings, "first"),
+        "different_calls": _parting(findings),
+        "with_itself": outcome.again
         and {
-            "first_difference": _difference(outcome.with_itself.jump),
-            "different_calls": _parting(outcome.with_itself),
+            "first_difference": _difference(outcome, outcome.again, "first"),
+            "different_calls": _parting(outcome.again),
         },
         "matches": [cause._asdict() for cause in outcome.causes],
-        "notes": [*outcome.notes, *_notes(outcome)],
+        "coverage": {
+            "never_compared": [_call(call) for call in findings.only_old],
+            "unwatched_lines": list(findings.unwatched),
+            "unwatched": list(coverage.unwatched(outcome)),
+            **{kind: counts[kind] for kind in ("summarised", "unmeasured", "noisy")},
+        },
+        "notes": [*outcome.notes, *coverage.notes(outcome)],
     }
 
 
-def _run(recording: Recording) -> dict[str, Any]:
+def _agreeing(findings: Findings) -> int:
+    return sum(not pair.judgement.first for pair in findings.pairs)
+
+
+def _run(recording: Run) -> dict[str, Any]:
     fields = ("jax", "platform", "devices", "end", "error")
     return {**{name: getattr(recording, name) for name in fields}, "calls": len(recording.calls)}
 
@@ -58,19 +68,26 @@ def _call(call: RecordedCall | None) -> dict[str, Any] | None:
     return {"call": call.number, "function": call.title, **where}
 
 
-def _parting(comparison: Comparison) -> dict[str, Any] | None:
-    parting = comparison.pairing.parting
+def _parting(findings: Findings) -> dict[str, Any] | None:
+    parting = findings.parting
     return {"old": _call(parting[0]), "new": _call(parting[1])} if parting else None
 
 
-def _difference(difference: Difference | None) -> dict[str, Any] | None:
-    if difference is None:
+def _pick(findings: Findings, which: str) -> tuple[Pair, Difference] | None:
+    """`which` is "first", "largest" or "drift"."""
+    pair = getattr(findings, which)
+    return pair and (pair, getattr(pair.judgement, which))
+
+
+def _difference(outcome: Outcome, findings: Findings, which: str) -> dict[str, Any] | None:
+    if not (picked := _pick(findings, which)):
         return None
+    pair, difference = picked
     gap = difference.gap
     return {
         # The lines are those of the program as it is now.
-        **(_call(difference.new) or {}),
-        "call": difference.old.number,
+        **(_call(pair.new) or {}),
+        "call": pair.old.number,
         "inputs_differ": difference.is_input,
         "path": difference.path,
         "where": gap.where,
@@ -78,124 +95,104 @@ def _difference(difference: Difference | None) -> dict[str, Any] | None:
         "new": _plain(gap.new),
         "absolute_error": _plain(gap.absolute),
         "relative_error": _plain(gap.relative),
-        **gap.tolerance._asdict(),
+        "tolerance": _plain(gap.tolerance),
+        "measured": gap.is_measured,
+        "rtol": outcome.tolerances.rtol or 0,
+        "atol": outcome.tolerances.atol or 0,
         "factor": _plain(difference.factor),
     }
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no NaN, infinity or complex number."""
-    is_odd = isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value))
-    return str(value) if is_odd else value
-
-
-def _notes(outcome: Outcome) -> Iterator[str]:
-    comparison, old, new = outcome.comparison, outcome.old, outcome.new
-    if old.end == "stopped":
-        yield f"The program was stopped after {_many(len(old.calls), 'call')}."
-    if old.devices and new.devices and old.devices != new.devices:
-        yield f"The old run had {_many(old.devices, 'device')}, and the new one {new.devices}."
-    if left_out := comparison.pairing.left_out:
-        titles = ", ".join(dict.fromkeys(call.title for call in left_out))
-        yield f"Left out are {_many(len(left_out), 'call')} that only one run made: {titles}."
-    if count := comparison.values_left_out:
-        yield f"Left out are {_many(count, 'input')} that only one run passed."
-    if count := comparison.values_tiny:
-        yield (
-            f"For {_many(count, 'value')}, the comparison shows only that both runs are below "
-            "--atol."
-        )
+    """JSON has no NaN or infinity."""
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def as_text(outcome: Outcome) -> str:
+    unwatched = [f"  {line}" for line in coverage.unwatched(outcome)]
     paragraphs = [
         [outcome.verdict.headline],
         _totals(outcome),
         *_findings(outcome),
         *_causes(outcome.causes),
         *_failures(outcome),
-        as_data(outcome)["notes"],
+        ["Not watched:", *unwatched],
+        [*outcome.notes, *coverage.notes(outcome)],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
 def _totals(outcome: Outcome) -> list[str]:
-    comparison, largest = outcome.comparison, outcome.comparison.largest
-    if not comparison.values:
+    findings, counts = outcome.findings, outcome.findings.counts
+    if not counts["compared"]:
         return []
-    calls, values = len(comparison.pairing.pairs), comparison.values
+    largest = _pick(findings, "largest")
+    how = f"with --as {outcome.imitated}" if outcome.imitated else "without the runner"
     return [
-        f"JAX {outcome.old.jax}, against JAX {outcome.new.jax} with --as {outcome.imitated}:",
-        f"  {comparison.calls_agreeing} of {_many(calls, 'call')} and "
-        f"{comparison.values_agreeing} of {_many(values, 'value')} agree"
-        + ("" if comparison.jump or not comparison.drift else "; the others differ by rounding"),
-        f"  largest error: {_size(largest)}, in {largest.path} of call {largest.old.number}"
+        f"JAX {outcome.old.jax}, against JAX {findings.new.jax} {how}:",
+        f"  {_agreeing(findings)} of {many(len(findings.pairs), 'call')} and "
+        f"{counts['agreeing']} of {many(counts['compared'], 'value')} agree",
+        f"  largest error: {_size(largest[1])}, in {largest[1].path} "
+        f"of call {largest[0].old.number}"
         if largest
         else "  largest error: 0",
     ]
 
 
 def _findings(outcome: Outcome) -> Iterator[list[str]]:
-    comparison = outcome.comparison
+    findings = outcome.findings
     if outcome.verdict is Verdict.NOTHING_COMPARED:
-        yield [
-            "The runs have no call of a parallel map or of jit in common. Calls in child",
-            "processes, and those under a `lax.scan` that is not itself jitted, are not seen.",
-        ]
-    if outcome.with_itself:
+        yield ["The runs have no call of a parallel map, jit, a transform or a loop in common."]
+    if outcome.again:
         yield [
             "Two runs under the runner differ from each other. Seed every generator, and look for",
-            "the clock, the order of a set, and files that an earlier run has left.",
+            "the clock, the order of a set, and files outside the working folder.",
         ]
-        yield from _first_difference(outcome.with_itself, ("first run", "second run"))
+        for name, each in (("first run", findings), ("second run", outcome.again)):
+            found = list(_first_difference(each, name))
+            yield from found or [[f"The {name} agrees with the old JAX there."]]
         return
-    if drift := comparison.drift:
+    if drift := _pick(findings, "drift"):
         yield [
-            f"The error exceeds the tolerance in {_place(drift.new, drift.old.number)}.",
-            f"It is {_size(drift)}, in {drift.path}.",
-            "That is in a few weights only, as when an optimizer like Adam magnifies rounding."
-            if is_magnified(drift)
-            else "It has built up step by step.",
-            f"To compare only the calls before, add --calls {drift.old.number - 1}.",
+            f"Rounding has built up by {_place(drift[0].new, drift[0].old.number)}.",
+            f"It is {_size(drift[1])}, in {drift[1].path}.",
+            "The recording has only a summary of that array, so it could not be set back.",
         ]
     if outcome.verdict is not Verdict.RUNNER_FAILED:
-        yield from _first_difference(comparison, ("old JAX", "runner"))
+        yield from _first_difference(findings, "runner" if outcome.imitated else "new run")
 
 
-def _first_difference(comparison: Comparison, sides: tuple[str, str]) -> Iterator[list[str]]:
-    if jump := comparison.jump:
-        gap = jump.gap
+def _first_difference(findings: Findings, new_side: str) -> Iterator[list[str]]:
+    sides = "old JAX", new_side
+    if picked := _pick(findings, "first"):
+        pair, difference = picked
+        gap = difference.gap
         where = f", {gap.where}" if gap.where[:1].isalpha() else f" at {gap.where}"
         lines = [
-            f"The first {'jump' if comparison.drift else 'difference'} is in "
-            f"{_place(jump.new, jump.old.number)}, made at {jump.new.made_at}:",
-            f"  {jump.path}{where if gap.where else ''}",
+            f"The first difference is in {_place(pair.new, pair.old.number)}, made at "
+            f"{pair.new.made_at}:",
+            f"  {difference.path}{where if gap.where else ''}",
             *(f"  {side + ':':12}{_number(x)}" for side, x in zip(sides, (gap.old, gap.new))),
-            f"  {'error:':12}{_size(jump)}",
+            f"  {'error:':12}{_size(difference)}",
         ]
-        if gap.tolerance.rtol or gap.tolerance.atol:
-            lines.append(
-                f"  {'tolerance:':12}--rtol {gap.tolerance.rtol:g} --atol {gap.tolerance.atol:g}"
-            )
-        if jump.factor:
-            lines.append(f"  Every element is {jump.factor:.4g} times as large in the {sides[0]}.")
-        yield [*lines, _blame(comparison, jump)]
-    elif parting := comparison.pairing.parting:
+        if gap.tolerance:
+            source = "from the call's measured noise" if gap.is_measured else "which is fixed"
+            lines.append(f"  {'tolerance:':12}{gap.tolerance:.2g}, {source}")
+        if difference.factor:
+            factor = f"{difference.factor:.5g}"
+            lines.append(f"  Every element is {factor} times as large in the old JAX.")
+        yield [*lines, _blame(findings, pair, difference)]
+    elif parting := findings.parting:
         calls = (_place(call, call.number) if call else "no further call" for call in parting)
         yield ["The runs part here:", *(f"  {s + ':':12}{call}" for s, call in zip(sides, calls))]
 
 
-def _blame(comparison: Comparison, jump: Difference) -> str:
-    if jump.is_input:
-        before = [new for old, new in comparison.pairing.pairs if old.number < jump.old.number]
-        since = f", and after the one at {before[-1].called_at}" if before else ""
-        return f"The inputs already differ, so the cause lies before this call{since}."
-    if comparison.jump_had_equal_inputs:
+def _blame(findings: Findings, pair: Pair, difference: Difference) -> str:
+    if not difference.is_input:
         return "The inputs agree, so the call itself differs, or a value that it closes over."
-    return (
-        "The inputs agree but for rounding, so the call itself differs, or a value that it closes "
-        "over.\nOr it magnifies rounding, as a comparison or a division by nearly 0 can."
-    )
+    before = [each.new for each in findings.pairs if each.old.number < pair.old.number]
+    since = f", and after the one at {before[-1].called_at}" if before and pair.old.order else ""
+    return f"The inputs already differ, so the cause lies before this call{since}."
 
 
 def _causes(causes: list[Cause]) -> Iterator[list[str]]:
@@ -215,8 +212,8 @@ def _causes(causes: list[Cause]) -> Iterator[list[str]]:
 def _failures(outcome: Outcome) -> Iterator[list[str]]:
     if outcome.old.end == "failed":
         yield _old_failure(outcome.old)
-    if outcome.new.end == "failed":
-        yield _failure("Under the runner", outcome.new)
+    if outcome.findings.new.end == "failed":
+        yield _failure("Under the runner", outcome.findings.new)
 
 
 def _old_failure(old: Recording) -> list[str]:
@@ -224,13 +221,13 @@ def _old_failure(old: Recording) -> list[str]:
     return [*lines, *filter(None, [explain_failure(old.error)])]
 
 
-def _failure(side: str, run: Recording) -> list[str]:
+def _failure(side: str, run: Run) -> list[str]:
     last = run.error.strip().splitlines()[-_LINES_OF_ERROR:]
-    return [f"{side}, it failed after {_many(len(run.calls), 'call')}:", *(f"  {s}" for s in last)]
+    return [f"{side}, it failed after {many(len(run.calls), 'call')}:", *(f"  {s}" for s in last)]
 
 
 def of_recording(old: Recording, file: Path) -> str:
-    lines = [f"{file} holds {_many(len(old.calls), 'call')}{f' on JAX {old.jax}' * bool(old.jax)}."]
+    lines = [f"{file} holds {many(len(old.calls), 'call')}{f' on JAX {old.jax}' * bool(old.jax)}."]
     return "\n".join(lines + (_old_failure(old) if old.end == "failed" else []))
 
 
@@ -247,7 +244,3 @@ def _size(difference: Difference) -> str:
 
 def _number(value: Any) -> str:
     return f"{value:.8g}" if isinstance(value, float) else str(value)
-
-
-def _many(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"

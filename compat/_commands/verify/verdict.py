@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from .causes import Cause
-from .comparison import HARMLESS_DRIFT, Comparison
+from .closeness import Tolerances
+from .findings import Findings
 from .recording import Recording
 
 
@@ -13,13 +14,14 @@ class Verdict(Enum):
 
     SAME = 0, "The numbers are the same."
     ROUNDING = 0, "The numbers are the same, but for rounding that builds up."
-    DRIFTED = 1, "The numbers drift apart: rounding builds up, with no jump, until they differ."
+    DRIFTED = 1, "The numbers drift apart: rounding builds up until they differ."
     DIFFERENT = 1, "The numbers differ."
     OTHER_CALLS = 1, "The two runs make different calls."
     RUNNER_FAILED = 1, "The program fails under the runner."
     OLD_FAILED = 2, "Not verified: the program fails on the old JAX."
     NOT_REPEATABLE = 2, "Not verified: the program does not agree with itself."
     NOTHING_COMPARED = 2, "Not verified: nothing was compared."
+    INCOMPLETE = 2, "Not verified: some calls of the old run were never compared."
 
     @property
     def exit_code(self) -> int:
@@ -33,28 +35,28 @@ class Verdict(Enum):
 @dataclass
 class Outcome:
     old: Recording
-    new: Recording
     #: The runner's `--as`.
-    imitated: str
-    comparison: Comparison
-    #: Of two runs under the runner, if they differ where the old and the new one do.
-    with_itself: Comparison | None = None
+    imitated: str | None
+    findings: Findings
+    tolerances: Tolerances = field(default_factory=Tolerances)
+    #: Of a second new run, if it does not find what the first one found.
+    again: Findings | None = None
     causes: list[Cause] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
-        comparison, parting = self.comparison, self.comparison.pairing.parting
-        has_broken_off = self.new.end == "failed" and (not parting or parting[1] is None)
-        largest = comparison.largest.gap.excess if comparison.largest else 0
+        findings = self.findings
+        has_failed_early = findings.only_old or self.old.end != "failed"
         in_order_of_weight = {
-            Verdict.NOT_REPEATABLE: self.with_itself,
-            Verdict.DIFFERENT: comparison.jump,
-            Verdict.RUNNER_FAILED: has_broken_off and (parting or self.old.end != "failed"),
-            Verdict.OTHER_CALLS: parting,
-            Verdict.DRIFTED: largest > HARMLESS_DRIFT,
+            Verdict.NOT_REPEATABLE: self.again,
+            Verdict.DIFFERENT: findings.first,
+            Verdict.OTHER_CALLS: findings.parting,
+            Verdict.RUNNER_FAILED: findings.new.end == "failed" and has_failed_early,
+            Verdict.DRIFTED: findings.counts["drifted"],
             Verdict.OLD_FAILED: self.old.end == "failed",
-            Verdict.NOTHING_COMPARED: not comparison.values,
-            Verdict.ROUNDING: comparison.drift,
+            Verdict.NOTHING_COMPARED: not findings.counts["compared"],
+            Verdict.INCOMPLETE: findings.only_old,
+            Verdict.ROUNDING: findings.drift,
         }
         return next((each for each, holds in in_order_of_weight.items() if holds), Verdict.SAME)

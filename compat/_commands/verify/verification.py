@@ -1,60 +1,59 @@
-"""Holds a program under the runner against the recording of an old run."""
+"""Holds a program on today's JAX against the recording of another run."""
 
-from pathlib import Path
+from dataclasses import replace
 
+import numpy as np
 from packaging.version import Version
 
 from ..._runtime.program import UserProgram
-from ..._settings import SHARD_MAP_FROM
 from .causes import causes_of, functions_to_note
-from .closeness import Tolerances
-from .comparison import Comparison, compare
-from .processes import record_new, say
-from .recording import Recording
+from .findings import Difference, Findings
+from .processes import Watching, run_in_lockstep, say
+from .recording import Recording, Run
 from .verdict import Outcome, Verdict
+from .working_copy import Workplace
 
 
 def verify(
-    program: UserProgram,
-    old: Recording,
-    version: str,
-    tolerances: Tolerances,
-    scratch: Path,
-    *,
-    may_repeat: bool,
+    program: UserProgram, old: Recording, how: Watching, workplace: Workplace, *, may_repeat: bool
 ) -> Outcome:
-    if not old.jax:  # it has made no call
-        new = Recording(end="stopped", error="")
-        return Outcome(old, new, version, compare(old, new, tolerances))
-    versions = Version(old.jax), Version(version)
-    say(f"running the program under the runner, as {version}")
-    noted = functions_to_note(*versions)
-    new = record_new(program, version, scratch / "new", _limit(old), noted, old.maps)
-    outcome = Outcome(old, new, version, compare(old, new, tolerances))
-    if "shard_map" not in old.maps and versions[0] >= SHARD_MAP_FROM:
-        outcome.notes.append(
-            "This recording has no calls of shard_map outside jit, as its recorder did not watch "
-            "them. Record again to compare those too."
-        )
+    if not (old.jax and old.calls):
+        return Outcome(old, how.version, Findings(Run(end="stopped", error="")))
+    versions = how.version and (Version(old.jax), Version(how.version))
+    if versions:
+        say(f"running the program under the runner, as {how.version}")
+        how = replace(how, noted=functions_to_note(*versions))
+    findings = run_in_lockstep(program, how, old, workplace)
+    findings.new.error = workplace.as_original(findings.new.error)
+    outcome = Outcome(old, how.version, findings, how.tolerances)
+    # The other processes of a job might not run again.
+    may_repeat &= findings.new.processes == 1
     if may_repeat and outcome.verdict in (Verdict.DIFFERENT, Verdict.OTHER_CALLS):
         say("the runs differ; running the program once more, to see whether it is repeatable")
-        count = _calls_until_difference(outcome.comparison) or len(new.calls) + 1
-        again = record_new(program, version, scratch / "again", count, [], old.maps)
-        with_itself = compare(new, again, tolerances)
-        if with_itself.jump or with_itself.pairing.parting:
-            outcome.with_itself = with_itself
-    if outcome.comparison.jump and not outcome.with_itself:
-        outcome.causes = causes_of(outcome.comparison.jump, *versions)
+        is_in_order = all(call.order == "main" and not call.by_library for call in old.calls)
+        count = findings.first.old.number if findings.first and is_in_order else None
+        again = run_in_lockstep(program, how, old.first(count), workplace)
+        if not _finds_the_same(findings, again):
+            outcome.again = again
+    if versions and findings.first and not outcome.again:
+        outcome.causes = causes_of(findings.first, *versions)
     return outcome
 
 
-def _limit(old: Recording) -> int:
-    """Where the old run has finished, it only ends a new one that has gone astray."""
-    return 2 * len(old.calls) + 100 if old.end == "finished" else len(old.calls)
+def _finds_the_same(first: Findings, second: Findings) -> bool:
+    if not first.first:
+        titles = ([c and c.title for c in each.parting or ()] for each in (first, second))
+        return next(titles) == next(titles)
+    # Any call will do, since it is chance which call of a thread meets which old one.
+    ours = first.first.judgement.first
+    theirs = filter(None, (pair.judgement.first for pair in second.pairs))
+    return any(ours and _is_alike(ours, each) for each in theirs)
 
 
-def _calls_until_difference(comparison: Comparison) -> int | None:
-    if comparison.jump:
-        return comparison.jump.new.number
-    parting = comparison.pairing.parting
-    return parting[1].number if parting and parting[1] else None
+def _is_alike(first: Difference, second: Difference) -> bool:
+    """An accelerator need not round alike twice."""
+    if (first.path, len(first.elements)) != (second.path, len(second.elements)):
+        return False
+    scale = np.abs(np.nan_to_num(first.elements, posinf=0, neginf=0)).max(initial=0)
+    close = min(1e-2, (first.gap.relative or 1) / 10)
+    return np.allclose(first.elements, second.elements, close, close * scale, equal_nan=True)

@@ -1,0 +1,161 @@
+"""Judges one call of the new run against its partner in the recording."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import noise
+from .closeness import Gap, Tolerances, fixed_tolerance, unit_of
+from .findings import Difference, Judgement
+from .leaf_checks import LeafCheck
+from .pairing import pair_leaves
+from .placing import maker_like, with_leaves
+from .recorder.arrays import ByIdentity, as_array, bytes_of, distinct_rows, on_host
+from .recorder.observer import Call, process_count
+from .recorder.summary import is_float
+from .recorder.writer import checksum
+from .recording import RecordedCall
+from .trial import Held, Trial, few_of
+from .values import RecordedValue, type_text
+
+#: Arrays that are known only by a summary may drift by so many fixed tolerances.
+_MOST_DRIFT = 100
+
+
+class Judge:
+    def __init__(self, tolerances: Tolerances, product_unit: float) -> None:
+        self._tolerances, self._product_unit = tolerances, product_unit
+        self._units = noise.Units(product_unit)
+        self._handed_back = ByIdentity()
+        #: Each summarised result with the checksum of the new one. It stands as an input too.
+        self._judged: set[tuple[str, int]] = set()
+
+    def hold(self, leaf: Any) -> Held:
+        array = as_array(leaf)
+        return Held(
+            leaf, array.shape, maker_like(leaf), self._handed_back.get(leaf) or on_host(array)
+        )
+
+    def has_same_inputs(self, old: RecordedCall, call: Call) -> bool:
+        pairs = sorted(_pairs(old.inputs, call.inputs), key=lambda pair: pair[2].size)
+        if not pairs:
+            return not (old.inputs or call.inputs)
+        return all(self._input_gap(value, held)[0].excess <= 1 for *_, value, held in pairs)
+
+    def has_same_results(self, old: RecordedCall, call: Call) -> bool:
+        results = {path: self.hold(leaf) for path, leaf in call.results.items()}
+        pairs = _pairs(old.results, results)
+        return all(self._input_gap(value, held)[0].excess <= 1 for *_, value, held in pairs)
+
+    def judge_inputs(self, old: RecordedCall, call: Call) -> Judgement:
+        return self._inputs(old, call)[0]
+
+    def judge(
+        self, old: RecordedCall, call: Call, quietly: Callable[[], AbstractContextManager] | None
+    ) -> tuple[Judgement, Any]:
+        """Also gives the call's result with the old run's numbers in it.
+
+        The call is run again only within `quietly()`, and never if that is None.
+        """
+        judgement, replaced, drifts = self._inputs(old, call)
+        results = {path: self.hold(leaf) for path, leaf in call.results.items()}
+        pairs = _pairs(old.results, results)
+        olds = {path: value for _, path, value, _ in pairs}
+        trial = Trial(call, olds, results, replaced, drifts, self._units, self._tolerances)
+        equal = {path for path, check in trial.checks.items() if check.is_equal}
+        # The processes of a job must make the same calls, whatever each of them has found.
+        if quietly and (trial.suspects() or process_count() > 1):
+            with quietly():
+                trial.measure()
+        trial.settle(self._product_unit)
+
+        replacements = {}
+        for old_path, path in pair_leaves(_shapes(old.results), _shapes(results)):
+            if not (old_path and path):
+                judgement.add(
+                    _missing(
+                        old.results.get(old_path or ""), results.get(path or ""), old_path or path
+                    )
+                )
+                continue
+            value, held, check = old.results[old_path], results[path], trial.checks[path]
+            judgement.add(_difference(False, old_path, check.gap(), check, held))
+            kinds = {"unmeasured": check.is_unmeasured, "noisy": check.is_mostly_noise}
+            judgement.counts += Counter({**kinds, "summarised": not value.is_whole})
+            if check.has_same_type and value.is_whole:
+                leaf = held.leaf if path in equal else held.make(value.whole())
+                self._handed_back.put(leaf, value)
+                if leaf is not held.leaf:
+                    replacements[id(held.leaf)] = leaf
+            elif check.has_same_type:
+                self._judged.add((value.name, _checksum(held.values)))
+        return judgement, with_leaves(call.result, replacements)
+
+    def _inputs(
+        self, old: RecordedCall, call: Call
+    ) -> tuple[Judgement, dict[str, RecordedValue], dict[str, float]]:
+        """With the old values that must take an input's place, and the drift where none can."""
+        judgement, replaced, drifts = Judgement(old.number), {}, {}
+        pairs = _pairs(old.inputs, call.inputs)
+        judgement.counts["left_out"] = len(old.inputs) + len(call.inputs) - 2 * len(pairs)
+        for old_path, path, value, held in pairs:
+            gap, check = self._input_gap(value, held)
+            judgement.add(difference := _difference(True, old_path, gap, check, held))
+            judgement.counts["summarised"] += not value.is_whole
+            if not check or check.is_equal or not check.has_same_type:
+                continue
+            if value.is_whole:
+                replaced[path] = value
+            elif gap.excess <= 1 and is_float(value.dtype):
+                drifts[path] = check.drift()
+                tolerances = drifts[path] / fixed_tolerance(unit_of(value.dtype))
+                if tolerances > 1:
+                    judgement.drift = judgement.drift or difference
+                    judgement.counts["drifted"] += tolerances > _MOST_DRIFT
+        return judgement, replaced, drifts
+
+    def _input_gap(self, old: RecordedValue, held: Held) -> tuple[Gap, LeafCheck | None]:
+        """What made an input ran unwatched, so there is no noise to measure."""
+        if isinstance(held.source, RecordedValue) and held.source.name == old.name:
+            return Gap(), None
+        check = LeafCheck(old, held.values, held.shape, self._tolerances)
+        check.use_fixed_tolerance(self._product_unit)
+        gap = check.gap()
+        if not old.is_whole and (old.name, _checksum(held.values)) in self._judged:
+            gap = replace(gap, excess=min(gap.excess, 1))
+        return gap, check
+
+
+def _shapes(arrays: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    return {path: tuple(each.shape) for path, each in arrays.items()}
+
+
+def _pairs(
+    old: dict[str, RecordedValue], new: dict[str, Held]
+) -> list[tuple[str, str, RecordedValue, Held]]:
+    """The leaves that both have: the old path and the new, and the old array and the new."""
+    paths = pair_leaves(_shapes(old), _shapes(new))
+    return [(first, second, old[first], new[second]) for first, second in paths if first and second]
+
+
+def _checksum(values: np.ndarray) -> int:
+    return checksum([bytes_of(distinct_rows(values)).data])
+
+
+def _difference(
+    is_input: bool, path: str, gap: Gap, check: LeafCheck | None, held: Held
+) -> Difference:
+    if not check or gap.excess <= 1:
+        return Difference(is_input, path, gap)
+    return Difference(is_input, path, gap, check.factor(), few_of(held.values).tolist())
+
+
+def _missing(old: RecordedValue | None, new: Held | None, path: Any) -> Difference:
+    first = type_text(old.dtype, old.shape) if old else "no such leaf"
+    second = type_text(new.values.dtype, new.shape) if new else "no such leaf"
+    return Difference(False, path, Gap(math.inf, "the structure", first, second, None, None))

@@ -1,0 +1,134 @@
+"""Holds one array of the new run against the recorded one, whole or by its summary."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .closeness import Check, Gap, Tolerances, common_factor, index_in
+from .recorder.arrays import distinct_rows, have_same_bits
+from .values import RecordedValue, type_text
+
+_COUNTS = ("the count of NaN", "the count of inf", "the count of -inf")
+
+
+class LeafCheck:
+    def __init__(
+        self,
+        old: RecordedValue,
+        new: np.ndarray,
+        shape: tuple[int, ...],
+        tolerances: Tolerances,
+        before: Callable[[], np.ndarray | None] = lambda: None,
+        sums_only: bool = False,
+    ) -> None:
+        """`new` is what this process holds of an array of that `shape`. `before` finds the input
+        that it updates. With `sums_only`, the single elements of a summary are passed over."""
+        self._old, self._mismatch = old, mismatch(old, new.dtype, shape, new.shape)
+        self._checks: dict[str, Check] = {}
+        self._parts: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self._before: np.ndarray | None = None
+        if self._mismatch:
+            return
+        if old.is_whole:
+            whole = old.whole()
+            # Where both repeat one row, that row stands for all.
+            self._rows = max(len(np.atleast_1d(distinct_rows(each))) for each in (whole, new))
+            olds = self._view(whole)
+        news = self._view(new)
+        if not old.is_whole:
+            olds = {name: old.part(name) for name in news if not sums_only or name != "sample"}
+        self._parts = {name: (olds[name], news[name]) for name in olds}
+        for name, (first, second) in self._parts.items():
+            if have_same_bits(first, second):
+                continue
+            self._before = before() if name in ("whole", "sample") else self._before
+            self._checks[name] = Check(
+                first,
+                second,
+                tolerances,
+                self._namer(name),
+                before=self._elements(name, self._before),
+                sums_of=(old.dtype, old.size_of_a_sum()) if name == "sums" else None,
+            )
+
+    @property
+    def is_equal(self) -> bool:
+        return not (self._mismatch or self._checks)
+
+    @property
+    def has_same_type(self) -> bool:
+        return not self._mismatch
+
+    @property
+    def needs_noise(self) -> bool:
+        return not all(check.agrees for check in self._checks.values())
+
+    @property
+    def is_unmeasured(self) -> bool:
+        return any(check.is_unmeasured for check in self._checks.values())
+
+    @property
+    def is_mostly_noise(self) -> bool:
+        return any(check.is_mostly_noise for check in self._checks.values())
+
+    def hear(self, moved: np.ndarray, before: np.ndarray | None, weight: float, bend: bool) -> None:
+        parts = self._view(moved)
+        for name, check in self._checks.items():
+            check.hear(parts[name], self._elements(name, before), weight, bend)
+
+    def use_fixed_tolerance(self, unit: float, *, unless_moved: bool = False) -> None:
+        if not (unless_moved and any(check.has_moved for check in self._checks.values())):
+            for check in self._checks.values():
+                check.use_fixed_tolerance(unit)
+
+    def gap(self) -> Gap:
+        gaps = [self._mismatch or Gap(), *(check.gap() for check in self._checks.values())]
+        # An element tells the user more than a sum does, and comes first.
+        return next((g for g in gaps if g.excess > 1), max(gaps, key=lambda gap: gap.excess))
+
+    def factor(self) -> float | None:
+        pair = self._parts.get("whole") or self._parts.get("sample")
+        return common_factor(*pair) if pair else None
+
+    def drift(self) -> float:
+        """The usual relative error of an element, as a summary's sums show it."""
+        if "sums" not in self._checks or not (size := self._old.size_of_a_sum()):
+            return 0.0
+        old, new = self._parts["sums"]
+        return math.sqrt(np.mean(abs(old - new) ** 2)) / size
+
+    def _view(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        if not self._old.is_whole:
+            return self._old.summary_of(values)
+        return {"whole": np.atleast_1d(values)[: self._rows].reshape(-1)}
+
+    def _elements(self, name: str, values: np.ndarray | None) -> np.ndarray | None:
+        if values is None or name not in ("whole", "sample"):
+            return None
+        is_whole = name == "whole"
+        return self._view(values)[name] if is_whole else values.flat[self._old.sample_positions()]
+
+    def _namer(self, part: str) -> Callable[[int], str]:
+        index = index_in(self._old.held)
+        namers: dict[str, Callable[[int], str]] = {
+            "whole": index,
+            "sample": lambda at: index(self._old.sample_positions()[at]),
+            "not_finite": _COUNTS.__getitem__,
+            "range": ("the minimum", "the maximum").__getitem__,
+            "sums": "sum {} of its summary".format,
+        }
+        return namers[part]
+
+
+def mismatch(
+    old: RecordedValue, dtype: np.dtype, shape: tuple[int, ...], held: tuple[int, ...]
+) -> Gap | None:
+    for what, first, second in [
+        ("the dtype" if old.dtype != dtype else "the shape", old.shape, shape),
+        ("the part that this process holds", old.held, held),
+    ]:
+        if (old.dtype, first) != (dtype, tuple(second)):
+            types = type_text(old.dtype, first), type_text(dtype, second)
+            return Gap(math.inf, what, *types, None, None)
+    return None

@@ -1,0 +1,145 @@
+"""Runs one call as often as it takes to tell its results' errors from their noise."""
+
+import contextlib
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import noise
+from .closeness import Tolerances, fixed_gap
+from .leaf_checks import LeafCheck
+from .placing import Maker
+from .recorder.hook import LOOPS, TRANSFORMS
+from .recorder.observer import Call, process_count
+from .recorder.summary import is_float
+from .values import RecordedValue
+
+
+@dataclass
+class Held:
+    """An array of the new run. One that is known to be an old value is not read again."""
+
+    leaf: Any
+    shape: tuple[int, ...]
+    make: Maker
+    source: np.ndarray | RecordedValue
+
+    @functools.cached_property
+    def values(self) -> np.ndarray:
+        return self.source if isinstance(self.source, np.ndarray) else self.source.whole()
+
+
+class Trial:
+    """The runs of one call, and the checks of its results."""
+
+    def __init__(
+        self,
+        call: Call,
+        olds: dict[str, RecordedValue],
+        results: dict[str, Held],
+        replaced: dict[str, RecordedValue],
+        drifts: dict[str, float],
+        units: noise.Units,
+        tolerances: Tolerances,
+    ) -> None:
+        """All are by the new run's paths. `replaced` has the old values that must take an input's
+        place, and `drifts` the error of the inputs for which the recording has none."""
+        self._call, self._replaced, self._drifts = call, replaced, drifts
+        self._units, self._tolerances = units, tolerances
+        self._unit: float | None = None
+        self._updated: dict[str, str] = {}
+        self._olds, self._results = olds, results
+        self.checks: dict[str, LeafCheck] = {}
+        self._check({path: held.values for path, held in results.items()})
+
+    @functools.cached_property
+    def _inputs(self) -> dict[str, noise.Input]:
+        """The old run's, as far as the recording has them."""
+        inputs = {}
+        for path, held in self._call.inputs.items():
+            values = self._replaced[path].whole() if path in self._replaced else held.values
+            inputs[path] = noise.Input(held.leaf, values, held.make, self._drifts.get(path, 0))
+        return inputs
+
+    def _check(self, values: dict[str, np.ndarray]) -> None:
+        self._base = values
+        for path, old in self._olds.items():
+            before = functools.partial(self._before, path)
+            self.checks[path] = LeafCheck(
+                old, values[path], self._results[path].shape, self._tolerances, before,
+                sums_only=bool(self._drifts),
+            )  # fmt: skip
+
+    def _before(self, path: str) -> np.ndarray | None:
+        """The input that this result is nearest to, if it is nearer than half its size."""
+        result, least = self._base[path], 0.5
+        ours = few_of(result)
+        for name, sample in self._samples.get((result.dtype, result.shape), {}).items():
+            with np.errstate(all="ignore"):
+                distance = np.mean(np.fmin(abs(ours / sample - 1), 1) * (ours != sample))
+            if distance < least:
+                self._updated[path], least = name, distance
+        return self._inputs[self._updated[path]].values if path in self._updated else None
+
+    @functools.cached_property
+    def _samples(self) -> dict[Any, dict[str, np.ndarray]]:
+        samples: dict[Any, dict[str, np.ndarray]] = {}
+        for path, each in self._inputs.items():
+            if is_float(each.values.dtype) and each.values.size and not each.drift:
+                alike = samples.setdefault((each.values.dtype, each.values.shape), {})
+                alike[path] = few_of(each.values)
+        return samples
+
+    def suspects(self) -> dict[str, LeafCheck]:
+        return {path: check for path, check in self.checks.items() if check.needs_noise}
+
+    def measure(self) -> None:
+        """Stops as soon as all results agree, since more runs could only allow more."""
+        is_alone, inputs = process_count() == 1, self._inputs
+        is_eager = self._call.made.kind in (*TRANSFORMS, *LOOPS)
+        unmoved = {path: each.values for path, each in inputs.items()}
+        if (self._replaced or not is_alone) and (results := self._run(unmoved)):
+            self._check(results)
+        if is_alone and not self.suspects():
+            return
+        # A body that Python runs at each call may have state, and that is no noise.
+        if is_eager and not self._repeats(self._run(unmoved)) and is_alone:
+            return
+        self._unit = self._units.of(self._call, inputs)
+        suspects = self.suspects()
+        for probe in noise.probes(self._unit):
+            values = noise.moved_inputs(inputs, self._unit, probe)
+            has_moved = any(values[path] is not unmoved[path] for path in values)
+            if is_alone and not (suspects and has_moved):
+                break
+            results = self._run(values)
+            for path, check in suspects.items() if results else ():
+                before = values.get(self._updated.get(path, ""))
+                check.hear(results[path], before, probe.weight, probe.bend)
+            suspects = {path: check for path, check in suspects.items() if check.needs_noise}
+
+    def settle(self, product_unit: float) -> None:
+        """A result that no run has moved has no measured noise."""
+        for check in self.suspects().values():
+            unit = self._unit or max(self._units.of_results(self._call), product_unit)
+            check.use_fixed_tolerance(unit, unless_moved=True)
+
+    def _run(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Empty if it fails on these inputs, as with `jax_debug_nans`."""
+        with contextlib.suppress(Exception):
+            results = noise.run_on(self._call, self._inputs, values)
+            if all(results[path].shape == self._base[path].shape for path in results):
+                return results
+        return {}
+
+    def _repeats(self, results: dict[str, np.ndarray]) -> bool:
+        gaps = (fixed_gap(self._base[path], again) for path, again in results.items())
+        return bool(results) and all(gap.excess <= 1 for gap in gaps)
+
+
+def few_of(values: np.ndarray, count: int = 64) -> np.ndarray:
+    at = np.linspace(0, values.size - 1, min(count, values.size)).astype(np.int64)
+    with np.errstate(invalid="ignore"):
+        return values.flat[at].astype(np.complex128).real
