@@ -1,7 +1,7 @@
 """The process-wide choices that `install` and the old config flags make. Imports no JAX."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -22,6 +22,8 @@ SHARD_MAP_TYPES_FROM = Version("0.6.0")
 #: Being variables, these reach the program's children too. jax_compat.pth acts on the first.
 VERSION_VARIABLE, WITHOUT_VARIABLE = "JAX_COMPAT_AS", "JAX_COMPAT_WITHOUT"
 CHUNK_SIZE_VARIABLE = "JAX_COMPAT_CHUNK_SIZE"
+#: How the module that `port` writes is known. The runner does not patch JAX for it.
+PORTED_DOCSTRING = "The maps of this program in plain JAX, written by `jax-compat port`."
 
 
 def with_runner_variables(given: Mapping[str, str]) -> dict[str, str]:
@@ -41,6 +43,8 @@ class Settings:
     jax_array: bool | None = None
     #: For the maps that are given none: "measure", or None.
     chunk_size: str | None = os.environ.get(CHUNK_SIZE_VARIABLE)
+    #: For `port`: gets a map's dispatcher, and the arguments of each call that is unlike its last.
+    call_listener: Callable[..., None] | None = None
 
     def is_before(self, release: Version) -> bool:
         return self.old_version is not None and self.old_version < release

@@ -50,8 +50,6 @@ from .errors import (
 )
 from .key_paths import with_late_keys
 from .meshes import (
-    ENTER_MESH_IN_SOURCE,
-    SHARD_MAP_IN_SOURCE,
     abstract_mesh,
     ambient_mesh,
     call_with_auto_axes,

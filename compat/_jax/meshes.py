@@ -24,12 +24,6 @@ if JAX >= (0, 5):
     _no_abstract_mesh = lookup("mesh:empty_abstract_mesh", "the maps")
     _auto_axes = lookup("pjit:auto_axes", "maps under a mesh with explicit axes")
 
-#: For the source that `port` writes: the function, its option for checking, and what `with` takes.
-SHARD_MAP_IN_SOURCE = (
-    ("jax.shard_map", "check_vma") if JAX >= (0, 7) else ("shard_map", "check_rep")
-)
-ENTER_MESH_IN_SOURCE = "jax.set_mesh(mesh)" if JAX >= (0, 8) else "mesh"
-
 
 def instance_of_mesh_subclass(subclass: type, mesh: Mesh, **fields: Any) -> Any:
     """A copy of `mesh` with more fields. JAX interns and freezes the meshes that it makes."""

@@ -2,7 +2,10 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from types import FrameType
+
+from .._settings import PORTED_DOCSTRING
 
 #: The name under which this package was loaded; the runner does not use `compat`.
 PACKAGE = __name__.partition(".")[0]
@@ -36,12 +39,16 @@ _CALLERS = {
 
 #: For each patch, the files and lines on which it has had an effect. None unless they are wanted.
 uses: defaultdict[str, set[tuple[str, int]]] | None = None
+#: For `port`: gets each such use, with its frame.
+listener: Callable[[str, FrameType], None] | None = None
 
 
 class _AuthorOfModule(dict):
     def __missing__(self, module: object) -> str:
         name = str(module)
         author = "program" if name in _UNPICKLERS else _AUTHORS.get(name.partition(".")[0])
+        if getattr(sys.modules.get(name), "__doc__", None) == PORTED_DOCSTRING:
+            author = "JAX"
         self[module] = "plumbing" if name.startswith(_PLUMBING) else author or "program"
         return self[module]
 
@@ -87,12 +94,15 @@ def start_recording() -> None:
 
 def record(patch: str) -> None:
     """Put a patch's effect down to the nearest code that is not JAX's, Python's or ours."""
-    if uses is None:
+    if uses is None and listener is None:
         return
     frame = sys._getframe(1)
     while frame.f_back and (not is_outside_jax(frame) or is_of_python(frame)):
         frame = frame.f_back
-    uses[patch].add((frame.f_code.co_filename, frame.f_lineno))
+    if uses is not None:
+        uses[patch].add((frame.f_code.co_filename, frame.f_lineno))
+    if listener:
+        listener(patch, frame)
 
 
 def is_of_python(frame: FrameType) -> bool:

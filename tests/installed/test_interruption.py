@@ -149,16 +149,16 @@ def test_setup_as_it_waits_for_the_index(number, send, interrupt, monkeypatch, t
     assert ended == (-number, "", LINES[number])
 
 
-def test_port_writes_what_there_is_on_ctrl_c(interrupt):
+@pytest.mark.parametrize("mode", ["--output=ported.py", "--write"])
+def test_port_writes_nothing_on_ctrl_c(mode, interrupt):
     program = """
     import jax.experimental.maps, numpy
     jax.experimental.maps.xmap(abs, ["i"], ["i"])(numpy.ones(2))
     """
-    command = [COMMAND, "port", "--output=ported.py", "a.py"]
     status, out, err = interrupt(
-        command, SIGINT, os.kill, program + DETACHED, written=["ported.py"]
+        [COMMAND, "port", mode, "a.py"], SIGINT, os.kill, program + DETACHED
     )
-    assert (status, err) == (-SIGINT, LINES[SIGINT]) and "Ported 1 of 1" in out
+    assert (status, out) == (-SIGINT, "") and err.endswith(LINES[SIGINT])
 
 
 @each_signal

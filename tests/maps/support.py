@@ -1,12 +1,15 @@
 """What the tests of the maps share."""
 
 import contextlib
+import functools
 import re
 
 import jax
 import numpy as np
+from packaging.version import Version
 
 from compat import Mesh, xmap
+from compat._engine.maps.codegen import helpers
 
 I = ["i", ...]
 COLLECTIVES = ("all-reduce", "all-gather", "all-to-all", "collective-permute", "reduce-scatter")
@@ -82,3 +85,23 @@ def ported(mapped, *args, **kwargs):
     namespace = {}
     exec(mapped.port(*args, **kwargs), namespace)
     return [*namespace.values()][-1](mapped.__wrapped__)
+
+
+@functools.cache
+def _helpers():
+    source = helpers.imports_and_definitions(helpers.all_names(), Version("0.4.30"))
+    exec("\n".join(source), namespace := {})
+    return namespace
+
+
+def from_definition(mapped, body=None):
+    """The same as in a module of ports, which share their helpers. It needs no arguments."""
+    exec(mapped.port.__self__.write_port().definition("port"), _helpers())
+    return _helpers()["port"](body or mapped.__wrapped__)
+
+
+def is_beyond_vmap(error):
+    """Whether a port has refused a collective, in its own words or in JAX's."""
+    words = "no plain form|feature request|doesn't match|not supported in vmap|wrong axis"
+    words += "|rule for .pm(ax|in). not implemented"
+    return bool(re.search(words, str(error)))

@@ -1,8 +1,10 @@
-"""`mapped.port`. test_properties.py also holds the port of each random program to its model."""
+"""`mapped.port`. Random programs are in test_properties.py and in tests/port/."""
 
 import ast
 import collections
+import gc
 import re
+import weakref
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +12,17 @@ import numpy as np
 import pytest
 from jax import lax
 from jax.sharding import PartitionSpec as P
-from maps.support import I, assert_close, buffers, make_mesh, ported, rand
+from maps.support import (
+    I,
+    assert_close,
+    buffers,
+    collectives_in,
+    from_definition,
+    make_mesh,
+    no_compilation,
+    ported,
+    rand,
+)
 
 import compat
 from compat import SerialLoop, pjit, pmap, soft_pmap, xmap
@@ -31,50 +43,50 @@ def step(state, x):
     return x.sum(), {"w": state["w"] - lax.pmean(gradient, "i"), "n": state["n"] + 1}
 
 
-#: The map, its arguments, what NumPy gives, and what the source must hold.
+#: The map, its arguments, what NumPy gives, and what the port's jaxpr holds.
 CASES = {
     "one row on each device": lambda: (
         xmap(step, (["j", ...], BOTH), (I, ["j", ...]), ON_MESH, donate_argnums=0),
         ({"w": W, "n": np.zeros(4)}, X),
         (X[:, 0].sum(-1), {"w": W - 4 * X.mean(0), "n": np.ones(4)}),
-        'shard_map|("i", "j"))|in_specs = (P("j"), P("i", "j"))|donate_argnums=0',
+        "shard_map",
     ),
     "a local name": lambda: (
         xmap(lambda x: lax.psum(x, ("i", "j")) + x, BOTH, {0: "j", 2: "i"}, {"i": "x"}),
         (X,),
         (X.sum((0, 1)) + X).transpose(1, 2, 0),
-        'shard_map|axis_name="j"',
+        "shard_map",
     ),
     "several rows on each device": lambda: (
         xmap(centre, I, I, {"i": ("y", "x")}),
         (ROWS,),
         ROWS - ROWS.mean(0),
-        'spmd_axis_name=("y", "x")|in_shardings',
+        "('y', 'x')",
     ),
-    "no mesh axis": lambda: (xmap(centre, I, I), (ROWS,), ROWS - ROWS.mean(0), "jax.vmap"),
+    "no mesh axis": lambda: (xmap(centre, I, I), (ROWS,), ROWS - ROWS.mean(0), "psum[axes=(0,)"),
     "a name that no argument has": lambda: (
         xmap(lambda: lax.axis_index("i"), (), I, {"i": "y"}, axis_sizes={"i": 4}),
         (),
         np.arange(4),
-        'assert mesh.shape["i"] == 4',
+        "shard_map",
     ),
     "a serial loop": lambda: (
         xmap(jnp.sum, I, I, {"i": ("x", SerialLoop(4))}),
         (ROWS,),
         ROWS.sum(1),
-        "shard_map|lax.map|batch_size=rows // 4",
+        "length=4",
     ),
     "a serial loop with a shared argument": lambda: (
         xmap(lambda x, w: (x * w, x), ({1: "i"}, {}), ({1: "i"}, {}), {"i": SerialLoop(2)}),
         (ROWS.T, W[0]),
         ((ROWS * W[0]).T, ROWS[0]),
-        "lax.map",
+        "length=2",
     ),
     "a looped name's size": lambda: (
         xmap(lambda x: x * lax.psum(1, "i"), I, I, {"i": ("x", SerialLoop(2))}),
         (ROWS,),
         16 * ROWS,
-        "jax.vmap",
+        "mul",
     ),
     "a class of the user's in a prefix": lambda: (
         pmap(
@@ -83,46 +95,46 @@ CASES = {
             in_axes=(State(0, None),),
             out_axes=State(0, None),
         ),
-        (State(W, 1),),
-        State(W - W.mean(0), 2),
+        (State(X.reshape(8, 3), 1),),
+        State(X.reshape(8, 3) - X.mean((0, 1)), 2),
         "shard_map",
     ),
     "pmap with a static argument": lambda: (
         pmap(lambda x, n: jnp.tile(x, n), static_broadcasted_argnums=1, out_axes=None),
-        (W, 2),
-        np.tile(W[0], 2),
-        "shard_map|static_argnums=1|devices=None",
+        (ROWS[:8], 2),
+        np.tile(ROWS[0], 2),
+        "shard_map",
     ),
     "pmap of an input on other devices": lambda: (
         pmap(centre, "i", devices=jax.devices()[:3:-1]),
         (jax.device_put(W, jax.devices()[0]),),
         W - W.mean(0),
-        "[7, 6, 5, 4]",
+        "div",
     ),
-    "soft_pmap": lambda: (soft_pmap(centre, "i"), (ROWS,), ROWS - ROWS.mean(0), "spmd_axis_name"),
+    "soft_pmap": lambda: (soft_pmap(centre, "i"), (ROWS,), ROWS - ROWS.mean(0), "'devices'"),
     "soft_pmap with a remainder": lambda: (
         soft_pmap(centre, "i"),
         (ROWS[:13],),
         ROWS[:13] - ROWS[:13].mean(0),
-        "one device",
+        "psum[axes=(0,)",
     ),
     "pjit": lambda: (
         pjit(lambda x, n, w: n * x * w["a"], (P("x", "y"), None), P(None, "y"), 1, 0),
         (X, 3, {"a": W, "b": W}),
         3 * X * W,
-        'in_shardings = (on("x", "y"), on())|static_argnums=1|donate_argnums=0',
+        "('x', 'y')",
     ),
     "pjit with a constraint": lambda: (
-        pjit(lambda x: compat.with_sharding_constraint(2 * x, P("x")), None, None),
+        pjit(lambda x: lax.with_sharding_constraint(2 * x, P("x")), None, None),
         (X,),
         2 * X,
-        "for the constraints",
+        "sharding_constraint",
     ),
     "pjit of an optimizer's state": lambda: (
         pjit(lambda s: s, (State({"w": P("y"), "b": P()}, {"w": P("y"), "b": P()}),), None),
         (State({"w": W, "b": X}, {"w": W, "b": X}),),
         State({"w": W, "b": X}, {"w": W, "b": X}),
-        """{"['b']": P(), "": P("y")}""",
+        "'y'",
     ),
 }
 
@@ -130,10 +142,10 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_port_is_plain_jax_and_gives_the_maps_values(case):
     with make_mesh(x=2, y=4):
-        mapped, args, expected, parts = CASES[case]()
+        mapped, args, expected, part = CASES[case]()
         source, port = mapped.port(*args), ported(mapped, *args)
-    for part in parts.split("|"):
-        assert part in source.replace("""{"['w']": P("y"), "": P()}""", parts)
+    static = [at for at, x in enumerate(args) if type(x) is int]
+    assert part in str(jax.make_jaxpr(port, static)(*args))
     imports = [node for node in ast.parse(source).body if not isinstance(node, ast.FunctionDef)]
     assert all(re.match(r"(import|from) (jax|numpy)\b", ast.unparse(node)) for node in imports)
     assert_close(port(*args), expected)
@@ -157,14 +169,95 @@ def test_it_keeps_the_layout_and_the_donation():
     assert buffers(result) == before and result.sharding.is_equivalent_to(sharding, 3)
 
 
-def test_other_sizes_work_or_fail_loudly():
+def test_it_holds_for_other_sizes_and_meshes():
     with make_mesh(x=2):
         mapped = xmap(centre, I, I, {"i": "x"})
-        for_many, for_one = ported(mapped, ROWS), ported(mapped, X)
-    assert_close(for_many(X), X - X.mean(0))
-    assert_close(for_one(W[:2]), W[:2] - W[:2].mean(0))
-    with pytest.raises(ValueError, match="squeeze"):
-        for_one(ROWS)
+        port, source = ported(mapped, X), mapped.port(X)
+    assert_close(port(ROWS), ROWS - ROWS.mean(0))
+    exec(source, namespace := {})
+    result = namespace["centre_xmap"](centre, make_mesh(x=8))(ROWS[:8])
+    assert_close(result, ROWS[:8] - ROWS[:8].mean(0))
+    assert len(result.sharding.device_set) == 8
+    with pytest.raises(ValueError, match="does not divide"):
+        port(ROWS[:3])
+
+
+def test_it_holds_for_other_structures():
+    scale = lambda x, w: x if w is None else x * w
+    square = np.arange(64.0).reshape(8, 8)
+    port = ported(pmap(scale, in_axes=(0, None)), square, None)
+    assert_close(port(square, square[0]), square * square[0])
+
+    port = ported(pmap(lambda x: x, in_axes=-1, out_axes=-2), W)
+    assert_close(port({"a": X}), {"a": X.swapaxes(1, 2)})
+
+    advance = lambda s: State([lax.psum(w, "i") for w in s.weights], s.step)
+    with make_mesh(x=4):
+        axes = State(I, [...])
+        port = ported(xmap(advance, (axes,), axes, {"i": "x"}), State([W], None))
+    assert_close(port(State([W] * 3, W)), State([np.tile(W.sum(0), (4, 1))] * 3, W))
+    with pytest.raises(ValueError, match="Expected a State"):
+        port((W, W))
+
+
+def test_a_custom_rule_gets_the_whole_gradient_from_outside():
+    total = jax.custom_vjp(lambda x: lax.psum(x, "i"))
+    total.defvjp(lambda x: (total(x), None), lambda _, g: (g,))
+    x = np.arange(8.0, dtype="float32")
+    with make_mesh(x=8):
+        port = ported(xmap(lambda x: total(x * x), I, {}, {"i": "x"}), x)
+        closing = lambda w: ported(xmap(lambda x: total(w * x), I, {}, {"i": "x"}), x)(x)
+        assert_close(jax.grad(closing)(1.0), x.sum())
+    assert port(x) == 140
+    assert_close(jax.grad(port)(x), 2 * x)
+
+
+def test_only_a_result_that_varies_costs_communication():
+    with make_mesh(x=2):
+        even = ported(xmap(jax.jit(lambda x: 2 * lax.psum(x, "i")), I, {}, {"i": "x"}), X)
+        uneven = ported(xmap(lambda x: x, I, {}, {"i": "x"}), X)
+    assert collectives_in(even, X) == ["all-reduce"]
+    for shard in uneven(X).addressable_shards:
+        assert_close(np.asarray(shard.data), X[0])
+
+
+def test_a_map_that_is_made_again_is_not_compiled_again():
+    with make_mesh(x=2):
+        for make in (lambda: xmap(jnp.sin, I, I, {"i": "x"}), lambda: pjit(jnp.sin, P("x"), None)):
+            result = from_definition(make())(X)
+            with no_compilation():
+                assert_close(from_definition(make())(result), np.sin(np.sin(X)))
+
+
+def test_the_cache_keeps_no_body_alive():
+    body = lambda x: x
+    from_definition(pmap(body))(W)
+    reference = weakref.ref(body)
+    del body
+    gc.collect()
+    assert reference() is None
+
+
+def test_a_long_spec_is_shortened_and_can_be_replaced():
+    layers = lambda n: {"layers": [W] * n, "step": W}
+    specs = {"layers": [P("x")] * 20, "step": P()}
+    with make_mesh(x=2):
+        source = pjit(abs_of, (specs,), specs).port(layers(20))
+    assert source.count('P("x")') == 2
+    exec(source, namespace := {})
+    assert_close(namespace["abs_of_pjit"](abs_of)(layers(3)), abs_of(layers(3)))
+    assert namespace["abs_of_pjit"](abs_of, in_shardings=None, out_shardings=None)(-1) == 1
+
+
+def abs_of(tree):
+    return jax.tree.map(abs, tree)
+
+
+def test_a_shard_map_keeps_each_devices_own_gradient():
+    x = np.arange(4.0, dtype="float32")
+    body = jax.grad(lambda w, x: (w * x).sum())
+    mapped = compat.shard_map(body, make_mesh(x=4), (P(), P("x")), P("x"))
+    assert_close(ported(mapped, x[:1], x)(x[:1], x), x)
 
 
 @pytest.mark.parametrize("rows", [2, 4])
@@ -197,7 +290,7 @@ def grouped(x):
             ),
             "rbg",
         ),
-        (grouped, "one row on each device"),
+        (grouped, "one row of the axis"),
     ],
 )
 def test_what_has_no_plain_form_is_named_by_its_line(body, advice):

@@ -5,7 +5,6 @@ COMPAT_EXAMPLES=5000 makes it a long run.
 """
 
 import os
-import re
 import warnings
 from functools import partial
 
@@ -17,11 +16,9 @@ from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 from jax import lax
 from maps import model
-from maps.support import assert_close, make_mesh, rand
+from maps.support import assert_close, from_definition, is_beyond_vmap, make_mesh, rand
 
 from compat import SerialLoop, VaryingResultWarning, soft_pmap, xmap
-from compat._engine.maps.codegen import running_ports
-from compat._engine.maps.dispatch import dispatcher_of
 
 EXAMPLES = int(os.environ.get("COMPAT_EXAMPLES", 50))
 pytestmark = pytest.mark.timeout(180 + 3 * EXAMPLES)
@@ -105,7 +102,14 @@ NESTINGS = {
 }
 
 
-def check(mapped, reference, x, with_gradient):
+@st.composite
+def nestings(draw):
+    """With whether to take the gradient. Under vmap, none passes between rows that branch apart."""
+    name = draw(st.sampled_from(list(NESTINGS)))
+    return NESTINGS[name], name != "cond" and draw(st.booleans())
+
+
+def check(mapped, reference, x, with_gradient, port):
     def value_and_gradient(function, x):
         if not with_gradient:
             return function(x)
@@ -121,23 +125,13 @@ def check(mapped, reference, x, with_gradient):
             assume(str(error) != "Please open a feature request!")
             raise
         assert_close(got, want, tolerance=2e-4)
-        if port := port_of(mapped, x):
-            assert_close(value_and_gradient(port, x), want, tolerance=2e-4)
-
-
-def port_of(mapped, x):
-    """None if plain JAX lacks the collective. A map within it runs as its own port too."""
     try:
-        port = dispatcher_of(mapped).write_port((x,), {})
-    except NotImplementedError as error:
-        assert re.search("`vmap` lacks|not in the mesh's order", str(error))
-        return None
-
-    def ported(x):
-        with running_ports.heard_by(lambda *_: None), running_ports.within(port):
-            return port.around(mapped.__wrapped__)(x)
-
-    return ported
+        got = value_and_gradient(port, x)
+    except Exception as error:
+        if not is_beyond_vmap(error):
+            raise
+    else:
+        assert_close(got, want, tolerance=2e-4)
 
 
 @given(st.data())
@@ -158,7 +152,7 @@ def test_xmap_matches_the_model(data):
     shape, collective, meaning = draw(
         operations(spanned, int(np.prod([sizes[dim] for dim in dims])))
     )
-    nest = NESTINGS[draw(st.sampled_from(list(NESTINGS)))]
+    nest, with_gradient = draw(nestings())
     carried = draw(st.sampled_from([(0, 1), (0, 1), (0,), (1,), ()]))
     listed = draw(st.sampled_from([(0, 1), (0, 1), (0,), (1,), ()]))
     in_at = draw(st.permutations(range(2 + len(carried))))[: len(carried)]
@@ -177,21 +171,23 @@ def test_xmap_matches_the_model(data):
         return jnp.sin(nest(collective)(jnp.sin(x)))
 
     def map_over(function, which, in_axes, out_axes):
+        """Takes and gives a pair: a function for the map, and one for its port."""
         own = {"axis_sizes": sizes, "axis_resources": resources}
         own = {option: {names[dim]: values[dim] for dim in which} for option, values in own.items()}
-        return xmap(function, in_axes, out_axes, **own)
+        mapped = xmap(function[0], in_axes, out_axes, **own)
+        return mapped, from_definition(mapped, function[1])
 
     in_axes = {at: names[dim] for at, dim in zip(in_at, carried)}
     out_axes = {at: names[dim] for at, dim in zip(out_at, listed)}
-    if as_two_maps:
-        inner_at = lambda at: {at[1] - 1 if at[0] < at[1] else at[1]: names[1]}
-        inner = map_over(body, [1], inner_at(in_at), inner_at(out_at))
-        mapped = map_over(inner, [0], {in_at[0]: names[0]}, {out_at[0]: names[0]})
-    else:
-        mapped = map_over(body, [0, 1], in_axes, out_axes)
     x = np.moveaxis(rand(*(sizes[dim] for dim in carried), *shape), range(len(carried)), in_at)
     with make_mesh(**mesh):
-        check(mapped, reference, x, draw(st.booleans()))
+        if as_two_maps:
+            inner_at = lambda at: {at[1] - 1 if at[0] < at[1] else at[1]: names[1]}
+            inner = map_over((body, body), [1], inner_at(in_at), inner_at(out_at))
+            mapped, port = map_over(inner, [0], {in_at[0]: names[0]}, {out_at[0]: names[0]})
+        else:
+            mapped, port = map_over((body, body), [0, 1], in_axes, out_axes)
+        check(mapped, reference, x, with_gradient, port)
 
 
 @given(st.data())
@@ -200,11 +196,11 @@ def test_soft_pmap_matches_the_model(data):
     draw = data.draw
     rows, at = draw(st.integers(1, 20)), draw(st.integers(0, 2))
     shape, collective, meaning = draw(operations("i", rows))
-    nest = NESTINGS[draw(st.sampled_from(list(NESTINGS)))]
+    nest, with_gradient = draw(nestings())
 
     def reference(x):
         return jnp.sin(meaning(jnp.sin(jnp.moveaxis(x, at, 0))[:, None])[:, 0])
 
     mapped = soft_pmap(lambda x: jnp.sin(nest(collective)(jnp.sin(x))), "i", at)
     x = np.moveaxis(rand(rows, *shape), 0, at)
-    check(mapped, reference, x, draw(st.booleans()))
+    check(mapped, reference, x, with_gradient, from_definition(mapped))

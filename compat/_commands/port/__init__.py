@@ -1,1 +1,1 @@
-"""Runs a program, and writes a checked port of each map that it makes."""
+"""Rewrites a program for plain JAX, and checks the result against a run under the runner."""

@@ -1,49 +1,64 @@
-"""The file that `port` writes, and what it prints."""
+"""The module of helpers that `port` writes."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import ast
+from collections.abc import Iterable, Sequence
 
-from ..._engine.maps.codegen.source import identifier, with_imports
-from .ownership import first_line
-from .places import Place
+from packaging.version import Version
 
+from ..._engine.maps.codegen import helpers
+from ..._settings import NEW_RANDOM_STREAM_FROM, PORTED_DOCSTRING, RANDOM_STREAM_OPTION
 
-def names_for(places: Sequence[Place]) -> list[str | None]:
-    """None where there is no port."""
-    names: list[str | None] = []
-    for place in places:
-        port = None if place.problem else place.port
-        names.append(identifier(port.name, filter(None, names)) if port else None)
-    return names
+#: Only for the check of `--output`: each line that makes a map gets the function written for it.
+_ROUTING = """
 
+def _routed(kind, general):
+    import os, sys
 
-def write_module(file: Path, places: Sequence[Place]) -> None:
-    pairs = zip(places, names_for(places))
-    definitions = [place.port.definition(name) for place, name in pairs if place.port and name]
-    docstring = (
-        '"""Each function takes the body of an old map, and returns that map in plain JAX."""'
-    )
-    text = f"{docstring}\n\n" + with_imports("\n\n".join(definitions))
-    file.write_text(f"{first_line(text)}\n{text}", encoding="utf-8")
+    def make(*args, **kwargs):
+        frame = sys._getframe(1)
+        if frame.f_globals is globals():
+            return general(*args, **kwargs)
+        while frame:
+            place = kind, os.path.basename(frame.f_code.co_filename), frame.f_lineno
+            if place in _ROUTES:
+                body = args[0] if args else kwargs.get("fun", kwargs.get("f"))
+                return globals()[_ROUTES[place]](body)
+            if not frame.f_globals.get("__name__", "").startswith("_jax_compat"):
+                break
+            frame = frame.f_back
+        return general(*args, **kwargs)
 
-
-def report(file: Path, places: Sequence[Place]) -> Iterator[str]:
-    names = names_for(places)
-    for place, name in zip(places, names):
-        yield f"{place.site}: {place.title}"
-        if not (name and place.port):
-            yield f"  not ported: {place.problem}"
-            continue
-        mesh = ", mesh" * ("mesh" in place.port.parameters)
-        yield f"  write: {file.stem}.{name}({place.body}{mesh})"
-        within = f" within {place.checked_within}" if place.checked_within else ""
-        yield f"  checked{within}: the same results{_times(place)}"
-    count = len(list(filter(None, names)))
-    yield f"Ported {count} of {len(places)}" + (f", to {file}." if count else ".")
+    return make
 
 
-def _times(place: Place) -> str:
-    if not place.seconds:
-        return ""
-    shim, port = place.seconds
-    return f", in {port * 1e3:.3g} ms against jax-compat's {shim * 1e3:.3g} ms ({port / shim:.2f}x)"
+for _kind in {kind for kind, _, _ in _ROUTES}:
+    globals()[_kind] = _routed(_kind, globals()[_kind])
+"""
+
+
+def module_text(
+    used: Iterable[str], ports: Sequence[str], version: Version, stream: bool | None
+) -> str:
+    """`used` are names of helpers, and `ports` the source of more functions."""
+    option = ""
+    if stream is not None:
+        option = (
+            f"# JAX {NEW_RANDOM_STREAM_FROM} changed the numbers that a seed gives. This keeps the "
+            f'program\'s own.\njax.config.update("{RANDOM_STREAM_OPTION}", {stream})'
+        )
+    used = {*used, *helpers.names_in("\n".join([option, *ports]))}
+    imports, definitions = helpers.imports_and_definitions(used, version)
+    top = "\n\n".join(filter(None, [f'"""{PORTED_DOCSTRING}"""', imports, option]))
+    return "\n\n\n".join(filter(None, [top, definitions, *map(str.strip, ports)])) + "\n"
+
+
+def with_routes(text: str, routes: dict[tuple[str, str, int], str]) -> str:
+    return f"{text}\n_ROUTES = {routes!a}\n{_ROUTING}"
+
+
+def contents_of(text: str) -> tuple[set[str], list[str]]:
+    """Of a module that an earlier run wrote: the names in it, and its functions of single maps."""
+    functions = (node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef))
+    names = {node.name: ast.get_source_segment(text, node) or "" for node in functions}
+    ports = [source for name, source in names.items() if name not in helpers.all_names()]
+    return {*names, *helpers.names_in(text)}, ports

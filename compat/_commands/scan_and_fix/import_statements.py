@@ -1,6 +1,7 @@
 """Rewrites one import statement. Every name that it bound stays bound."""
 
 import ast
+import copy
 from collections.abc import Iterator
 
 from .scopes import ImportStatement
@@ -35,7 +36,9 @@ def _one_for_each_name(statement: ImportStatement, targets: tuple[str, ...]) -> 
     for alias, target in zip(statement.names, targets):
         parent, _, name = target.rpartition(".")
         if target == KEEP:
-            yield ast.unparse(type(statement)(**vars(statement) | {"names": [alias]}))
+            alone = copy.copy(statement)
+            alone.names = [alias]
+            yield ast.unparse(alone)
         elif target == DROP:
             continue
         elif alias.name == "*":

@@ -36,6 +36,8 @@ def add_parser(subparsers: Any) -> None:
     add("--atol", type=_tolerance, help="an absolute error to allow, if the noise is smaller")
     add("--disk-budget", metavar="GB", type=_tolerance, default=DISK_BUDGET,
         help="past this size, a recording keeps summaries (default: %(default)g)")  # fmt: skip
+    add("--ported", action="store_true",
+        help="the program is ported: run it without jax-compat, --against a recording")  # fmt: skip
     add("--in-place", action="store_true", help="run in the working folder, and not in copies")
     add("--output-format", choices=["text", "json"], default="text", help="the report's format")
     add(
@@ -80,6 +82,8 @@ def _handle(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> i
 
     if arguments.record and arguments.against:
         parser.error("--record makes a recording and --against reads one: give one of them")
+    if arguments.ported and not arguments.against:
+        parser.error("--ported needs --against, with a recording from before the port")
     try:
         for file in (arguments.save_recorder, arguments.record):
             if file and file.exists():

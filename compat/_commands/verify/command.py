@@ -11,6 +11,7 @@ from ..environment_record import how_to_add
 from . import coverage, report
 from .closeness import Tolerances
 from .errors import VerifyError
+from .ported import makers_of_ports, verify_ported
 from .processes import Watching, count_devices, record_old, say
 from .recording import Recording, read_recording
 from .verification import verify
@@ -37,7 +38,11 @@ def run_both_sides(
     if wants_devices and count_devices() != old.devices:
         program = replace(program, devices=old.devices)
     how = Watching(version, Tolerances(arguments.rtol, arguments.atol))
-    outcome = verify(program, old, how, workplace, may_repeat=not arguments.no_repeat)
+    if arguments.ported:
+        outcome = verify_ported(program, old, how, workplace)
+    else:
+        how = replace(how, more_makers=makers_of_ports(program))
+        outcome = verify(program, old, how, workplace, may_repeat=not arguments.no_repeat)
     outcome.notes += [*notes, *coverage.of_files(workplace)]
     is_json = arguments.output_format == "json"
     print(json.dumps(report.as_data(outcome), indent=2) if is_json else report.as_text(outcome))

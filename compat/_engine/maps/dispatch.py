@@ -14,7 +14,7 @@ goes down the pipeline.
 import functools
 import warnings
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, cast
 
@@ -27,9 +27,10 @@ from ..arrays.results import marked
 from ..lowering.stage2_analyse.tracing import Scope, enclosing, inside
 from ..resources import entering, native_mesh, thread_resources
 from . import donation, measuring, placement
-from .call import Call, TracedBody, title_of
+from .call import Call, TracedBody, function_name, title_of
 from .call_plan import CallPlan, Site
-from .codegen import Port, running_ports, write_port
+from .codegen.obstacles import require_plain
+from .codegen.ports import Port, port_of
 from .executable import Executable
 from .explain import Explanation, explain
 from .fast_path import MISS, FastPath, after_splitting
@@ -77,11 +78,6 @@ def make_mapped(fun: Callable[..., Any], definition: Definition) -> Mapped:
     return cast(Mapped, mapped)
 
 
-def dispatcher_of(mapped: Any) -> "_Dispatcher | None":
-    owner = getattr(getattr(mapped, "port", None), "__self__", None)
-    return owner if isinstance(owner, _Dispatcher) else None
-
-
 @dataclass
 class _Cache:
     """What one function and definition have made under one state of JAX's options."""
@@ -99,8 +95,8 @@ _shared: weakref.WeakKeyDictionary[Any, dict[Definition, _Caches]] = weakref.Wea
 class _Dispatcher:
     def __init__(self, fun: Callable[..., Any], definition: Definition, made_at: Site) -> None:
         self.fast_path: FastPath | None = None
-        self.fun, self._definition, self._made_at = fun, definition, made_at
-        self._title = title_of(definition.kind, fun)
+        self.fun, self._definition, self.made_at = fun, definition, made_at
+        self.title = title_of(definition.kind, fun)
         self._has_warned = False
         try:
             self._caches = _shared.setdefault(fun, {}).setdefault(definition, _Caches())
@@ -108,7 +104,7 @@ class _Dispatcher:
             self._caches = _Caches()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.fun, self._definition, self._made_at)
+        return type(self), (self.fun, self._definition, self.made_at)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if jax.config.jax_disable_jit:  # the old maps compiled regardless
@@ -135,21 +131,22 @@ class _Dispatcher:
         return _without_ambient_mesh(describe)
 
     def port(self, *args: Any, **kwargs: Any) -> str:
-        return self.write_port(args, kwargs).source
+        call, executable = _without_ambient_mesh(self._prepare, args, kwargs)
+        port = self.write_port()
+        source = port.standing_alone()
 
-    def write_port(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Port:
-        def write() -> Port:
-            with running_ports.heard_by(None), inside(running_ports.scopes or enclosing.scopes):
-                call, executable = self._prepare(args, kwargs)
-            plan = self._with_sites(executable.plan)
-            return write_port(call, plan, executable.program, self._definition.kind)
+        def trace_port() -> None:
+            exec(source, namespace := dict[str, Any]())
+            ported = replace(call, fun=namespace[port.name](self.fun))
+            _without_ambient_mesh(jax.eval_shape, ported.of_leaves(), *call.avals())
 
-        return _without_ambient_mesh(write)
+        if executable.plan.names and not call.host_local:
+            require_plain(self.title, executable.program.as_named_map(), trace_port)
+        return source
 
-    @property
-    def place(self) -> Hashable:
-        """The same for all maps that one line makes with the same code and options."""
-        return self._made_at, self._title, getattr(self.fun, "__code__", None), self._definition
+    def write_port(self) -> Port:
+        mesh = native_mesh(thread_resources.env.physical_mesh)
+        return port_of(self._definition.kind, function_name(self.fun), self._definition, mesh)
 
     def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
         results = _without_ambient_mesh(self._prepare, args, kwargs)[1].plan.results
@@ -162,11 +159,8 @@ class _Dispatcher:
     def _call(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], explicit_mesh: Any = None
     ) -> Any:
-        if running_ports.listener:
-            port = self.write_port(args, kwargs)
-            running_ports.listener(self.place, port)
-            with running_ports.within(port):
-                return port.around(self.fun)(*args, **kwargs)
+        if settings.call_listener:
+            settings.call_listener(self, args, kwargs)
         call, executable = self._prepare(args, kwargs)
         if executable.plan.warning and not self._has_warned:
             warnings.warn(executable.plan.warning, VaryingResultWarning, stacklevel=4)
@@ -176,17 +170,17 @@ class _Dispatcher:
             return executable.run_traced(call, explicit_mesh)
         result, self.fast_path = executable.run(call)
         if self.fast_path and call.arguments.slots is not None:
-            split = functools.partial(self._definition.split, self._title)
+            split = functools.partial(self._definition.split, self.title)
             self.fast_path = after_splitting(self.fast_path, split, call.arguments)
         return result
 
     def _with_sites(self, plan: CallPlan) -> CallPlan:
-        return replace(plan, made_at=self._made_at, called_at=Site.here())
+        return replace(plan, made_at=self.made_at, called_at=Site.here())
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Executable]:
         definition = self._definition
-        arguments = definition.split(self._title, args, kwargs)
-        call = Call(self._title, self.fun, arguments, thread_resources.env, enclosing.scopes)
+        arguments = definition.split(self.title, args, kwargs)
+        call = Call(self.title, self.fun, arguments, thread_resources.env, enclosing.scopes)
         call.host_local = definition.host_local_leaves(call)
         signature = call.tree, arguments.slots, arguments.static, call.types()
         if definition.is_traced_at_every_call(call):

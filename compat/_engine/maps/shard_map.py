@@ -22,6 +22,7 @@ from ..lowering.stage2_analyse.analysis import Analysis
 from ..lowering.stage2_analyse.annotated import AnnotatedJaxpr
 from .call import function_name, title_of
 from .call_plan import CallPlan, Leaves, Site
+from .codegen.ports import Port, port_of
 from .explain import Explanation, explain_shard_map
 from .program import require_callable
 from .trees import Prefix, namer
@@ -44,7 +45,7 @@ def shard_map(
     None is passed as it is. `check_rep` refuses a result that may differ along a mesh axis that
     its spec omits. `auto` names the mesh axes that are left to the compiler.
 
-    The returned function has a method `explain`, which takes the same arguments.
+    The returned function has the methods `explain` and `port`, which take the same arguments.
     """
     require_callable("shard_map", f)
     if not isinstance(mesh, Mesh | AbstractMesh):
@@ -58,6 +59,7 @@ def shard_map(
         return definition.call(args)
 
     mapped.explain = definition.explain  # type: ignore[attr-defined]
+    mapped.port = definition.port  # type: ignore[attr-defined]
     return mapped
 
 
@@ -99,6 +101,8 @@ class _ShardMap:
                     raise ValueError(f"{where}, but `auto` leaves {listed(taken)} to the compiler.")
 
     def call(self, args: tuple[Any, ...]) -> Any:
+        if settings.call_listener:
+            settings.call_listener(self, args, {})
         if not self.auto and not _jax.manual_axes() and _jax.has_explicit_axes(self.mesh):
             args = self._resharded(args)
         if _jax.at_top_level() and not self.auto:
@@ -136,6 +140,13 @@ class _ShardMap:
         )
         paths = [namer("args", tree)(leaf) for leaf, spec in enumerate(specs) if spec is not None]
         return explain_shard_map(plan, paths, traces[0].body)
+
+    def port(self, *args: Any) -> str:
+        """The source of a function that takes the body, and returns this map in plain JAX."""
+        return self.write_port().standing_alone()
+
+    def write_port(self) -> Port:
+        return port_of("shard_map", function_name(self.fun), self, None)
 
     def _spread(self, body: Callable[..., Any], check: bool = False, results: bool = True) -> Any:
         """JAX's shard_map of `body`. Its messages name the user's function and parameters."""

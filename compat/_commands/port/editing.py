@@ -1,0 +1,110 @@
+"""Edits the program's files in memory, in four passes. Each starts from the text of the last."""
+
+import ast
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ..._runtime.registry import PATCHES, PatchSelection
+from ..scan_and_fix import files
+from ..scan_and_fix.analysis import analyse
+from ..scan_and_fix.context import Context
+from ..scan_and_fix.own_modules import OwnModules
+from ..scan_and_fix.rules import Selection
+from ..scan_and_fix.scopes import Names
+from ..scan_and_fix.text import Edit, SourceBlock, SourceError
+from . import name_edits, patch_edits, replacements
+from .facts import PatchUse
+from .sources import Source
+
+
+@dataclass
+class Editor:
+    #: The name of the module of helpers.
+    module: str
+    selection: PatchSelection
+    #: Whether the edits are for the user's files. If not, they only put the ports in place.
+    is_final: bool
+    #: The uses of patches that have an edit, and the files that could not be edited, with why.
+    done: set[PatchUse] = field(default_factory=set)
+    errors: dict[Source, str] = field(default_factory=dict)
+
+    def edit(self, sources: list[Source], uses: Iterable[PatchUse], seeding: set[Source]) -> None:
+        """The `seeding` files import the helpers in any case, which choose the random stream."""
+        own, rules = (
+            OwnModules(s.path for s in sources),
+            Selection(written_for=self.selection.version),
+        )
+        for source in sources:
+            with self._guarding(source):
+                self._require_free_name(source)
+                if self.is_final:
+                    own_uses = [use for use in uses if use.file == source.path]
+                    edits, done = patch_edits.edits_for(source, own_uses, self.module)
+                    self._apply(source, files.parse(source.path, source.old), [*edits.values()])
+                    self.done |= done
+                options = {"own": own, "keep_layout": self.is_final}
+                source.new = analyse(source.path, source.new, rules, rewrite=True, **options)[1]  # type: ignore[arg-type]
+        editable = [source for source in sources if source not in self.errors]
+        enters_meshes = any(map(_reads_mesh_in_scope, editable))
+        new_paths = self._new_paths(enters_meshes)
+        for source in editable:
+            with self._guarding(source):
+                document = files.parse(source.path, source.new)
+                context = Context(document.blocks, rules, own)
+                name_edits.rename(context, new_paths, self.module, enters_meshes)
+                self._apply_by_block(source, document, context.all_edits(self.is_final))
+                for package in (
+                    (self.module, "numpy", "jax") if source.new != source.old else (self.module,)
+                ):
+                    always = package == self.module and source in seeding
+                    document = files.parse(source.path, source.new)
+                    found = name_edits.import_of(document.blocks, package, always)
+                    self._apply_by_block(source, document, {block: [edit] for block, edit in found})
+
+    def _new_paths(self, enters_meshes: bool) -> dict[str, str]:
+        paths = dict(replacements.NAMES)
+        for path, (patches, new) in replacements.LIVING_NAMES.items():
+            if any(self.selection.includes(PATCHES[patch]) for patch in patches.split()):
+                paths[path] = new
+        if "jax.pmap" in paths:
+            paths |= {f"jax.{n}": f".{n}" for n in ("device_put_sharded", "device_put_replicated")}
+        if enters_meshes:
+            paths[replacements.CONSTRAINT] = ".with_sharding_constraint"
+        return {path: self.module * new.startswith(".") + new for path, new in paths.items()}
+
+    def _require_free_name(self, source: Source) -> None:
+        if Names(source.old_blocks).bound.get(self.module, set()) - {self.module}:
+            raise SourceError(f"uses the name `{self.module}`; give --output another name")
+
+    def _apply(self, source: Source, document: files.Document, edits: list[list[Edit]]) -> None:
+        if any(edits):
+            source.new = document.render([*map(SourceBlock.apply, document.blocks, edits)])
+            if faults := files.parse(source.path, source.new).faults:
+                raise SourceError(faults[0])
+
+    def _apply_by_block(
+        self, source: Source, document: files.Document, edits: Mapping[SourceBlock, list[Edit]]
+    ) -> None:
+        self._apply(source, document, [edits.get(block, []) for block in document.blocks])
+
+    @contextmanager
+    def _guarding(self, source: Source) -> Iterator[None]:
+        """A file that cannot be edited stays as it was."""
+        try:
+            yield
+        except SourceError as error:
+            self.errors[source], source.new = str(error), source.old
+            self.done = {use for use in self.done if use.file != source.path}
+
+
+def paths_used(source: Source) -> set[str]:
+    """The dotted path of each import and name in the edited text."""
+    names = Names(files.parse(source.path, source.new).blocks)
+    nodes: list[ast.expr] = [*names.all(ast.Attribute), *names.uses]
+    return {each.path for each in names.imports} | {path for n in nodes for path in names.paths(n)}
+
+
+def _reads_mesh_in_scope(source: Source) -> bool:
+    ours = (path for path in paths_used(source) if path.startswith("compat."))
+    return any(path.rpartition(".")[2] in replacements.OF_THE_MESH_IN_SCOPE for path in ours)

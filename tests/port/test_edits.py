@@ -1,0 +1,151 @@
+"""The edits of `port --write`, and what it lists. No program runs."""
+
+import ast
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from compat._commands.port import libraries
+from compat._commands.port.editing import Editor
+from compat._commands.port.facts import PatchUse
+from compat._commands.port.leftovers import sort_out
+from compat._commands.port.sources import Source, importers
+from compat._runtime.installation import selection_for
+
+FILE = Path("/project/old.py")
+
+
+def source_of(text):
+    raw = textwrap.dedent(text).lstrip("\n").encode()
+    return Source(FILE, raw, raw, has_run=True)
+
+
+def use_on(source, expression, patch):
+    text = source.old.decode()
+    node = next(
+        n for n in ast.walk(ast.parse(text)) if ast.get_source_segment(text, n) == expression
+    )
+    span = node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
+    return PatchUse(patch, FILE, node.lineno, span, "__main__")
+
+
+def edited(text, patches=(), version="0.2.12", is_final=True):
+    source = source_of(text)
+    uses = [use_on(source, *pair) for pair in dict(patches).items()]
+    editor = Editor("ported", selection_for(version), is_final)
+    editor.edit([source], uses, set())
+    return source, uses, editor
+
+
+NAMES = {
+    "from jax.experimental.maps import xmap, Mesh\nwith Mesh(d, n) as m, open(f): xmap(m)": (
+        "from ported import xmap\nfrom jax.sharding import Mesh\nimport ported\n"
+        "with ported.use_mesh(Mesh(d, n)) as m, open(f): xmap(m)"
+    ),
+    "from jax.experimental import maps\nwith maps.mesh(d, n): maps.thread_resources.env": (
+        "import ported\nwith ported.new_mesh(d, n): ported.thread_resources.env"
+    ),
+    "from compat import pjit as p  # mine\nwith self.mesh: p(f)": (
+        "from ported import pjit as p  # mine\nimport ported\nwith ported.use_mesh(self.mesh): p(f)"
+    ),
+    "import jax\nwith mesh: jax.tree_leaves(jax.tree_multimap(f, a, b))": (
+        "import jax\nimport ported\nwith mesh: jax.tree_util.tree_leaves(ported.tree_map(f, a, b))"
+    ),
+    "from jax.experimental.shard_map import shard_map": "from ported import shard_map",
+    "import optax\nclass S(optax.OptState): pass": (
+        "import optax\nimport typing\nclass S(typing.NamedTuple): pass"
+    ),
+    "import optax\nopt = optax.adam(1)\nopt_state[0] = 1": (
+        "import optax\nimport ported\nopt = ported.with_list_state(optax.adam(1))\nopt_state[0] = 1"
+    ),
+    "import compat\ncompat.install('0.2.12')": "pass",
+    "import os\ndef main():\n    os.environ['A'] = ''\n    import jax\n    jax.soft_pmap(f)": (
+        "import os\ndef main():\n    os.environ['A'] = ''\n    import jax\n    import ported\n"
+        "    pass\n    ported.soft_pmap(f)"
+    ),
+}
+
+
+@pytest.mark.parametrize("old", NAMES)
+def test_names(old):
+    source, _, editor = edited(old + "\n")
+    assert not editor.errors
+    assert sorted(source.new.decode().splitlines()) == sorted(NAMES[old].splitlines())
+    assert edited(source.new.decode())[0].new == source.new
+    ast.parse(edited(old + "\n", is_final=False)[0].new)
+
+
+@pytest.mark.parametrize(
+    ("old", "patches", "new"),
+    [
+        ("jnp.take(x, i, axis=0)", {"": "take-clips"}, "ported.take(x, i, axis=0)"),
+        ("f(x).take(i)", {"": "take-clips"}, "ported.take(f(x), i)"),
+        ("jnp.unique(x,)", {"": "unique-nan"}, "jnp.unique(x, equal_nan=False)"),
+        ("jnp.empty(3)", {"": "empty-is-zero"}, "jax.numpy.zeros(3)"),
+        ("f(a, 1, k=b)", {"": "pmap-results"}, "f(ported.released(a), 1, k=ported.released(b))"),
+        (
+            "a[0] + b[i]",
+            {"": "map-results", "a[0]": "map-results", "b[i]": "map-results"},
+            "ported.released(ported.row_of(a, 0)) + ported.released(ported.row_of(b, i))",
+        ),
+    ],
+)
+def test_the_expressions_that_a_patch_changed(old, patches, new):
+    patches = {expression or old: patch for expression, patch in patches.items()}
+    source, uses, editor = edited(f"import jax.numpy as jnp\ny = {old}\n{old}.other\n", patches)
+    *imports, changed, untouched = source.new.decode().splitlines()
+    assert (changed, untouched) == (f"y = {new}", f"{old}.other")
+    assert ("import ported" in imports) == ("ported" in new)
+    done, left = sort_out(uses, [source], editor, is_written=True)
+    assert not left and {item.line for item in done} == {len(imports) + 1}
+
+
+def test_what_has_no_edit_is_listed_at_its_present_line():
+    text = """
+        import jax
+        jax.soft_pmap(f)
+        jax.random.gamma(key, 0.5)
+        jax.lax.pdot(a, b, "i")
+    """
+    source, uses, editor = edited(text, {"jax.random.gamma(key, 0.5)": "gamma-draws"})
+    for is_written, lines in ((False, text.lstrip("\n")), (True, source.new.decode())):
+        _, (gamma, pdot) = sort_out(uses, [source], editor, is_written)
+        assert "gamma" in lines.splitlines()[gamma.line - 1] and gamma.patch == "gamma-draws"
+        assert "pdot" in lines.splitlines()[pdot.line - 1] and "lax.psum" in pdot.advice
+
+
+def test_a_file_that_has_the_modules_name_for_something_else_stays():
+    source, _, editor = edited("from jax import soft_pmap\nported = 1\n")
+    assert source.new == source.old and "give --output another name" in editor.errors[source]
+
+
+def test_files_that_import_an_edited_one_are_found(tmp_path):
+    texts = {
+        "pkg/__init__.py": "",
+        "pkg/model.py": "",
+        "pkg/loop.py": "from . import model",
+        "sample.py": "def main():\n    import pkg.loop",
+        "other.py": "import os",
+        "broken.py": "import pkg.model (",
+    }
+    (tmp_path / "pkg").mkdir()
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    found = importers([tmp_path / "pkg/model.py"], [tmp_path / name for name in texts])
+    assert {file.name for file in found} == {"loop.py", "sample.py"}
+
+
+def test_an_old_library_is_named_with_the_lines_that_meet_its_changes(monkeypatch):
+    monkeypatch.setattr(libraries.metadata, "version", {"flax": "0.5.3", "jax": "0.6.2"}.get)
+    monkeypatch.setattr(libraries.metadata, "packages_distributions", lambda: {"flax": ["Flax"]})
+    source = source_of("""
+        from flax import linen as nn, optim
+        state, params = variables.pop("params")
+        params = params.unfreeze()
+        last = names.pop()  # no .unfreeze()
+    """)
+    uses = [PatchUse("jax.tree_map", Path("/flax/core.py"), 1, None, "flax")]
+    (flax,) = libraries.libraries_of(uses, [source], is_written=False)
+    assert (flax.name, flax.needs_runner, flax.lowest) == ("flax", True, "0.10.0")
+    assert sorted(item.line for item in flax.changes) == [1, 2, 3]
