@@ -89,7 +89,7 @@ class Check:
         self._typical = self._size or typical_size(old[self._sample])
         self._typical_change = self._size or typical_size(self._change(old, before, self._sample))
         self._share = _IMPLEMENTATION * min(self._unit, unit_of(np.float32))
-        self._is_measured = self._is_fixed = self.has_moved = False
+        self.is_unmeasured = self.has_moved = False
         self._find_suspects()
 
     def _find_suspects(self) -> None:
@@ -114,8 +114,7 @@ class Check:
         """`unit` is that of the narrowest type that the values may have been computed in."""
         if self._unit:
             self._share = fixed_tolerance(max(unit, self._unit))
-            self._allowed, self._noise = self._floor(self._at), np.zeros_like(self._noise)
-            self._is_measured, self._is_fixed = False, True
+            self._allowed, self.is_unmeasured = self._floor(self._at), True
 
     def hear(
         self, moved: np.ndarray, before: np.ndarray | None, weight: float, bend: bool = False
@@ -144,17 +143,16 @@ class Check:
             is_old_value = ~_differ(_wide(moved[self._at]), _wide(self._old[self._at]))
             noise = np.where(is_old_value & ~np.isfinite(self._errors), np.inf, noise)
             self._noise = np.maximum(self._noise, np.maximum(noise, usual * (len(sampled) > 8)))
-        self._is_measured = True
 
     @property
-    def is_unmeasured(self) -> bool:
-        return self._is_fixed
+    def has_few_suspects(self) -> bool:
+        return 32 * int((self._errors > self._allowed + self._noise).sum()) <= self._old.size
 
     @property
     def is_mostly_noise(self) -> bool:
         """Whether most elements agree only since they, or their updates, are no more than noise."""
         size = np.maximum(abs(self._change(self._old, self._before, self._at)), self._size)
-        return self._is_measured and 2 * (2 * self._errors > size).sum() > self._old.size
+        return self.has_moved and 2 * (2 * self._errors > size).sum() > self._old.size
 
     def gap(self) -> Gap:
         allowed = self._allowed + self._noise
@@ -166,7 +164,7 @@ class Check:
         old, new = self._old[at].item(), self._new[at].item()
         size = self._size or max(abs(old), self._typical)
         relative = error / size if size and math.isfinite(size) else math.inf
-        figures = error, relative, float(allowed[worst]), self._is_measured
+        figures = error, relative, float(allowed[worst]), self.has_moved
         return Gap(float(excess[worst]), self._name_of(at), old, new, *figures)
 
     @staticmethod

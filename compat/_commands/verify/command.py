@@ -65,23 +65,17 @@ def _old_side(
         return record_old(program, Path(python), output, *limits, workplace)
     try:
         from ..setup import reading
-        from . import old_jax, old_libraries
+        from . import old_choice, old_libraries
     except ModuleNotFoundError as error:
         message = f"building the old JAX's environment needs {error.name}: {how_to_add('verify')}"
         raise VerifyError(message) from None
-    release = old_jax.nearest_release(version)
-    if release != version:
-        notes.append(
-            f"JAX {release} is used instead of {version}, because it is the nearest release that "
-            "can be built."
-        )
-        say(notes[-1])
     libraries = old_libraries.libraries_of(
         program.command,
         program.is_module,
         reading.read_arguments(arguments.added),
         only_installed=not arguments.record,
     )
-    built = old_libraries.old_python(release, libraries, say)
+    release, built, remarks = old_choice.working_python(version, libraries, say)
+    notes += remarks
     say(f"running the program on JAX {release}")
     return record_old(program, built, output, *limits, workplace)

@@ -88,8 +88,8 @@ def _of_the_values(outcome: Outcome) -> Iterator[str]:
         )
     if count := counts["unmeasured"]:
         yield (
-            f"The noise of {many(count, 'result')} could not be measured, so a fixed tolerance "
-            "was used."
+            f"The noise of {many(count, 'result')} could not be measured in full, so a fixed "
+            "tolerance was used."
         )
     if count := counts["noisy"]:
         yield f"In {many(count, 'result')} the noise is as large as the numbers, or their updates."

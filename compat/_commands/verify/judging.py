@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from . import noise
+from .arithmetic import Inspector
 from .closeness import Gap, Tolerances, fixed_tolerance, unit_of
 from .findings import Difference, Judgement
 from .leaf_checks import LeafCheck
 from .pairing import pair_leaves
 from .placing import maker_like, with_leaves
 from .recorder.arrays import ByIdentity, as_array, bytes_of, distinct_rows, on_host
-from .recorder.observer import Call, process_count
+from .recorder.observer import Call, spans_processes
 from .recorder.summary import is_float
 from .recorder.writer import checksum
 from .recording import RecordedCall
@@ -30,7 +30,7 @@ _MOST_DRIFT = 100
 class Judge:
     def __init__(self, tolerances: Tolerances, product_unit: float) -> None:
         self._tolerances, self._product_unit = tolerances, product_unit
-        self._units = noise.Units(product_unit)
+        self._inspector = Inspector(product_unit)
         self._handed_back = ByIdentity()
         #: Each summarised result with the checksum of the new one. It stands as an input too.
         self._judged: set[tuple[str, int]] = set()
@@ -66,13 +66,12 @@ class Judge:
         results = {path: self.hold(leaf) for path, leaf in call.results.items()}
         pairs = _pairs(old.results, results)
         olds = {path: value for _, path, value, _ in pairs}
-        trial = Trial(call, olds, results, replaced, drifts, self._units, self._tolerances)
+        trial = Trial(call, olds, results, replaced, drifts, self._inspector, self._tolerances)
         equal = {path for path, check in trial.checks.items() if check.is_equal}
-        # The processes of a job must make the same calls, whatever each of them has found.
-        if quietly and (trial.suspects() or process_count() > 1):
+        if quietly and (trial.suspects() or spans_processes(call)):
             with quietly():
                 trial.measure()
-        trial.settle(self._product_unit)
+        trial.settle()
 
         replacements = {}
         for old_path, path in pair_leaves(_shapes(old.results), _shapes(results)):
@@ -85,7 +84,10 @@ class Judge:
                 continue
             value, held, check = old.results[old_path], results[path], trial.checks[path]
             judgement.add(_difference(False, old_path, check.gap(), check, held))
-            kinds = {"unmeasured": check.is_unmeasured, "noisy": check.is_mostly_noise}
+            kinds = {
+                "unmeasured": check.is_unmeasured,
+                "noisy": check.is_mostly_noise and not check.needs_noise,
+            }
             judgement.counts += Counter({**kinds, "summarised": not value.is_whole})
             if check.has_same_type and value.is_whole:
                 leaf = held.leaf if path in equal else held.make(value.whole())

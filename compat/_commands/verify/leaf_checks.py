@@ -65,6 +65,14 @@ class LeafCheck:
         return not all(check.agrees for check in self._checks.values())
 
     @property
+    def has_few_suspects(self) -> bool:
+        return all(check.has_few_suspects for check in self._checks.values())
+
+    @property
+    def has_moved(self) -> bool:
+        return any(check.has_moved for check in self._checks.values())
+
+    @property
     def is_unmeasured(self) -> bool:
         return any(check.is_unmeasured for check in self._checks.values())
 
@@ -77,10 +85,9 @@ class LeafCheck:
         for name, check in self._checks.items():
             check.hear(parts[name], self._elements(name, before), weight, bend)
 
-    def use_fixed_tolerance(self, unit: float, *, unless_moved: bool = False) -> None:
-        if not (unless_moved and any(check.has_moved for check in self._checks.values())):
-            for check in self._checks.values():
-                check.use_fixed_tolerance(unit)
+    def use_fixed_tolerance(self, unit: float) -> None:
+        for check in self._checks.values():
+            check.use_fixed_tolerance(unit)
 
     def gap(self) -> Gap:
         gaps = [self._mismatch or Gap(), *(check.gap() for check in self._checks.values())]

@@ -20,7 +20,7 @@ import numpy as np
 from .closeness import Tolerances
 from .pairing import Pairing
 from .recorder.hook import LOOPS, TRANSFORMS, Made, site
-from .recorder.observer import Call, Observer, process_count
+from .recorder.observer import Call, Observer, process_count, spans_processes
 from .recording import RecordedCall, Recording, call_of
 
 #: The run is stopped once so many calls have differed.
@@ -67,8 +67,8 @@ class Lockstep(Observer):
     def judge(self) -> Any:
         """It is made late, since the program may set JAX's variables before it imports JAX."""
         if not self._judge:
+            from .arithmetic import PRODUCT_UNITS
             from .judging import Judge
-            from .noise import PRODUCT_UNITS
 
             platforms = (self._old.platform, sys.modules["jax"].default_backend())
             unit = max(PRODUCT_UNITS.get(str(platform), 0) for platform in platforms)
@@ -138,7 +138,7 @@ class Lockstep(Observer):
             if old := self._pairing.take_in_order(new):
                 return old, True
             candidates = list(self._pairing.candidates(new))
-        if process_count() > 1 and new.order:  # no process may go another way than the rest
+        if spans_processes(call) and new.order:  # no process may go another way than the rest
             old = next((each for each in candidates if each.order == new.order), None)
             return old, bool(old and self._pairing.take(old))
         fallback = None
@@ -163,7 +163,7 @@ class Lockstep(Observer):
         """Not if that would disturb the program, or if a callback's answer would be needed."""
         sys.modules["jax"].block_until_ready(list(call.results.values()))
         sys.modules["jax"].effects_barrier()
-        if process_count() > 1:
+        if spans_processes(call):
             return bool(new.order) and not self._was_answered
         is_eager = call.made.kind in (*TRANSFORMS, *LOOPS)
         has_drawn = self._thread.random_state != _random_state()

@@ -1,6 +1,7 @@
 """Builds real old releases of JAX. PyPI has no jaxlib before 0.4.13, so conda-forge supplies it."""
 
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
@@ -31,7 +32,9 @@ client = functools.cache(functools.partial(xla_client.make_cpu_client, use_tfrt=
 xla_client.get_local_backend = lambda platform=None: client()
 """
 _FOR_0_2 = "python=3.9 jaxlib=0.1.75 numpy<1.22 scipy<1.8"
-_FOR_0_3 = "python=3.10 jaxlib=0.3.15 numpy<1.24 scipy<1.11"
+#: On a machine with a GPU, conda-forge would prefer its CUDA builds. 0.1.75 has none.
+_CPU = "jaxlib=*=cpu*"
+_FOR_0_3 = f"python=3.10 jaxlib=0.3.15 {_CPU} numpy<1.24 scipy<1.11"
 
 RECIPES = {
     "0.2.12": Recipe("2021-04-01", _FOR_0_2, sitecustomize=_OLD_BACKEND),
@@ -39,8 +42,9 @@ RECIPES = {
     "0.2.28": Recipe("2022-02-01", _FOR_0_2),
     "0.3.15": Recipe("2022-07-22", _FOR_0_3),
     "0.3.17": Recipe("2022-08-31", _FOR_0_3),
-    "0.3.25": Recipe("2022-11-14", "python<3.11 jaxlib>=0.3.22,<=0.3.25 numpy<1.24 scipy<1.11"),
-    "0.4.3": Recipe("2023-02-07", "python=3.10 jaxlib=0.4.3 numpy<1.25 scipy<1.11"),
+    "0.3.25": Recipe("2022-11-14",
+                     f"python<3.11 jaxlib>=0.3.22,<=0.3.25 {_CPU} numpy<1.24 scipy<1.11"),
+    "0.4.3": Recipe("2023-02-07", f"python=3.10 jaxlib=0.4.3 {_CPU} numpy<1.25 scipy<1.11"),
     "0.4.13": Recipe("2023-06-22", "python=3.11",
                      "jaxlib==0.4.13 numpy<1.26 scipy<1.12 ml_dtypes<0.3"),
     "0.4.23": Recipe("2023-12-13", "python=3.11",
@@ -48,6 +52,13 @@ RECIPES = {
     "0.4.30": Recipe("2024-06-18", "python=3.11", "jaxlib==0.4.30 numpy<2 scipy<1.14"),
 }  # fmt: skip
 
+#: By system and processor, the first of those releases that has a jaxlib there.
+_FIRST_RELEASE = {
+    ("Linux", "x86_64"): "0.2.12",
+    ("Darwin", "x86_64"): "0.2.12",
+    ("Darwin", "arm64"): "0.3.15",
+    ("Linux", "aarch64"): "0.4.23",
+}
 _FINISHED = "finished"
 
 
@@ -58,6 +69,29 @@ def nearest_release(wanted: str) -> str:
     if not related:
         return [*RECIPES][0 if series < [0, 2] else -1]
     return min(related, key=lambda release: abs(Version(release).micro - micro))
+
+
+def releases_to_try(wanted: str) -> list[str]:
+    """The best first. A later release of the series is, since it has the names of the wanted one.
+
+    Raises SetupError if this machine has no jaxlib for the best.
+    """
+    nearest = nearest_release(wanted)
+    series = [each for each in RECIPES if Version(each).release[:2] == Version(nearest).release[:2]]
+    later = [each for each in series if Version(each) >= Version(wanted)]
+    best = later[0] if later else nearest
+    machine = platform.system(), platform.machine()
+    first = _FIRST_RELEASE.get(machine)
+    if not first or Version(best) < Version(first):
+        raise SetupError(
+            f"there is no jaxlib for JAX {best} on {' '.join(machine)}. Record the program on "
+            "Linux on x86-64, such as in a container or WSL, with --record or --save-recorder, and "
+            "compare here with --against"
+            + f". From --as {first} on, verify works here"
+            * bool(first)
+        )
+    earlier = [each for each in reversed(series) if Version(first) <= Version(each) < Version(best)]
+    return [best, *[each for each in RECIPES if Version(each) > Version(best)][:1], *earlier[:1]]
 
 
 def is_built(prefix: Path) -> bool:

@@ -1,23 +1,26 @@
 """The environment for `verify`'s old side: a real old JAX with a program's own old libraries."""
 
+import contextlib
 import hashlib
 import importlib.metadata
 import json
 import shutil
+import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import filelock
 import platformdirs
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ..setup import exceptions, reach
 from ..setup.errors import SetupError
 from ..setup.needs import gather
-from ..setup.reading import Need, read_repository
+from ..setup.reading import OUR_REQUIREMENTS, Need, read_repository
 from ..setup.reading.imports import DISTRIBUTIONS
 from ..setup.uv import Release, Uv, UvError, build_tools, until
 from . import old_jax
@@ -34,6 +37,10 @@ class Libraries:
     constraints: tuple[Need, ...]
     #: Where the program's own modules are imported from.
     import_roots: tuple[Path, ...]
+    #: The releases that `setup` has locked.
+    locked: tuple[Need, ...] = ()
+    #: What the program imports from outside its repository.
+    modules: tuple[str, ...] = ()
 
 
 def libraries_of(
@@ -68,7 +75,32 @@ def libraries_of(
         for need in others
         if need.specifier and need.name not in needs.keys() | _FROM_RECIPE
     ]
-    return Libraries(tuple(needs[name] for name in sorted(needs)), tuple(constraints), roots)
+    chosen = {need.name for need in added} | _FROM_RECIPE
+    locked = [
+        need for need in _locked([Path(sys.prefix).parent, *folders]) if need.name not in chosen
+    ]
+    return Libraries(
+        tuple(needs[name] for name in sorted(needs)),
+        tuple(constraints),
+        roots,
+        tuple(locked),
+        tuple(sorted(modules)),
+    )
+
+
+def _locked(folders: Sequence[Path]) -> Iterator[Need]:
+    """Where `setup` had to take a newer release, its comment has the one of the old days."""
+    files = [folder / OUR_REQUIREMENTS for folder in folders]
+    for file in [file for file in files if file.is_file()][:1]:
+        for line in file.read_text(encoding="utf-8-sig").splitlines():
+            text, _, before = line.partition("  # was ")
+            with contextlib.suppress(InvalidRequirement):  # a comment, or an option for pip
+                requirement = Requirement(text)
+                if before := before.partition(":")[0]:
+                    requirement = Requirement(
+                        requirement.name + "==" * before[0].isdigit() + before
+                    )
+                yield Need.of(requirement, str(file))
 
 
 def _needs_for(modules: set[str], declared: dict[str, Need], only_installed: bool) -> list[Need]:
@@ -104,7 +136,9 @@ def old_python(release: str, libraries: Libraries, say: Callable[[str], None]) -
         python = old_jax.build(release, base)
         if not (libraries.needs or libraries.import_roots):
             return python
-        described = [sorted(map(str, part)) for part in vars(libraries).values()]
+        described = [
+            sorted(map(str, part)) for part in vars(replace(libraries, modules=())).values()
+        ]
         folder = Path(f"{base}-{hashlib.sha256(json.dumps(described).encode()).hexdigest()[:12]}")
         listed = folder / "requirements.txt"
         if not listed.exists():
@@ -142,7 +176,8 @@ def _resolve(uv: Uv, release: str, libraries: Libraries) -> list[Release]:
     """As of the earliest day on which the pins can be met. Each try looks twice as far ahead."""
     released = datetime.fromisoformat(old_jax.RECIPES[release].released)
     wait, now = _SOON_AFTER, datetime.now(timezone.utc)
-    pins = [need for need in (*libraries.needs, *libraries.constraints) if need.pin]
+    asked = [need for need in (*libraries.constraints, *libraries.needs) if need.pin]
+    pins = {need.name: need for need in (*asked, *_usable(uv, libraries.locked))}.values()
     exempt = [f"--exclude-newer-package={need.name}={now:%F}" for need in pins]
     while True:
         day = released.replace(tzinfo=timezone.utc) + wait
@@ -154,3 +189,11 @@ def _resolve(uv: Uv, release: str, libraries: Libraries) -> list[Release]:
             if day > now:
                 raise
             wait *= 2
+
+
+def _usable(uv: Uv, locked: Sequence[Need]) -> Iterator[Need]:
+    """The lock is for today's Python, and the old one may have no wheel of some release."""
+    for need in locked:
+        with contextlib.suppress(UvError):
+            if need.url or (need.pin and uv.files([need], ["--only-binary=:all:"])):
+                yield need

@@ -2,17 +2,19 @@
 
 import contextlib
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from . import noise
+from .arithmetic import Arithmetic, Inspector
 from .closeness import Tolerances, fixed_gap
 from .leaf_checks import LeafCheck
 from .placing import Maker
 from .recorder.hook import LOOPS, TRANSFORMS
-from .recorder.observer import Call, process_count
+from .recorder.observer import Call, spans_processes
 from .recorder.summary import is_float
 from .values import RecordedValue
 
@@ -41,16 +43,18 @@ class Trial:
         results: dict[str, Held],
         replaced: dict[str, RecordedValue],
         drifts: dict[str, float],
-        units: noise.Units,
+        inspector: Inspector,
         tolerances: Tolerances,
     ) -> None:
         """All are by the new run's paths. `replaced` has the old values that must take an input's
         place, and `drifts` the error of the inputs for which the recording has none."""
         self._call, self._replaced, self._drifts = call, replaced, drifts
-        self._units, self._tolerances = units, tolerances
-        self._unit: float | None = None
+        self._inspector, self._tolerances = inspector, tolerances
+        self._arithmetic: Arithmetic | None = None
         self._updated: dict[str, str] = {}
         self._olds, self._results = olds, results
+        #: The processes of a job must make the same runs, whatever each of them has found.
+        self._is_shared = spans_processes(call)
         self.checks: dict[str, LeafCheck] = {}
         self._check({path: held.values for path, held in results.items()})
 
@@ -97,39 +101,78 @@ class Trial:
 
     def measure(self) -> None:
         """Stops as soon as all results agree, since more runs could only allow more."""
-        is_alone, inputs = process_count() == 1, self._inputs
-        is_eager = self._call.made.kind in (*TRANSFORMS, *LOOPS)
+        inputs = self._inputs
+        rerun: noise.Rerun = functools.partial(noise.run_on, self._call, inputs)
         unmoved = {path: each.values for path, each in inputs.items()}
-        if (self._replaced or not is_alone) and (results := self._run(unmoved)):
+        if (self._replaced or self._is_shared) and (
+            results := self._run(rerun, unmoved, self._base)
+        ):
             self._check(results)
-        if is_alone and not self.suspects():
+        if not (self._is_shared or self.suspects()):
             return
         # A body that Python runs at each call may have state, and that is no noise.
-        if is_eager and not self._repeats(self._run(unmoved)) and is_alone:
+        is_eager = self._call.made.kind in (*TRANSFORMS, *LOOPS) and not self._is_shared
+        if is_eager and not self._repeats(self._run(rerun, unmoved, self._base)):
             return
-        self._unit = self._units.of(self._call, inputs)
-        suspects = self.suspects()
-        for probe in noise.probes(self._unit):
-            values = noise.moved_inputs(inputs, self._unit, probe)
-            has_moved = any(values[path] is not unmoved[path] for path in values)
-            if is_alone and not (suspects and has_moved):
+        self._arithmetic = self._inspector.inspect(self._call, inputs)
+        unit, has_own_data = self._arithmetic
+        self._probe(inputs, rerun, noise.probes(unit), unit)
+        if self._is_shared:
+            return
+        # This costs a compilation, so it comes second.
+        opened = (
+            has_own_data and self.suspects() and self._inspector.with_constants(self._call, inputs)
+        )
+        if opened and self._probe(*opened, noise.probes(unit), unit):
+            inputs, rerun = opened
+        self._probe(inputs, rerun, noise.further_probes(unit), unit)
+
+    def _probe(
+        self,
+        inputs: dict[str, noise.Input],
+        rerun: noise.Rerun,
+        probes: list[noise.Probe],
+        unit: float,
+    ) -> bool:
+        """Whether any run has succeeded."""
+        suspects, has_run = self.suspects(), False
+        for probe in probes:
+            if probe.for_few:
+                suspects = {
+                    path: check for path, check in suspects.items() if check.has_few_suspects
+                }
+            if not (self._is_shared or suspects):
                 break
-            results = self._run(values)
-            for path, check in suspects.items() if results else ():
+            values = noise.moved_inputs(inputs, unit, probe)
+            if not (
+                self._is_shared or any(values[path] is not inputs[path].values for path in values)
+            ):
+                break
+            results = self._run(rerun, values, suspects)
+            if not (results or has_run or self._is_shared):
+                break
+            has_run = True
+            for path, moved in results.items():
                 before = values.get(self._updated.get(path, ""))
-                check.hear(results[path], before, probe.weight, probe.bend)
+                suspects[path].hear(moved, before, probe.weight, probe.bend)
             suspects = {path: check for path, check in suspects.items() if check.needs_noise}
+        return has_run
 
-    def settle(self, product_unit: float) -> None:
-        """A result that no run has moved has no measured noise."""
+    def settle(self) -> None:
+        """Where the runs cannot have shown all of the noise, a fixed tolerance makes up for it."""
         for check in self.suspects().values():
-            unit = self._unit or max(self._units.of_results(self._call), product_unit)
-            check.use_fixed_tolerance(unit, unless_moved=True)
+            unit, has_own_data = self._arithmetic or self._inspector.guess(self._call)
+            if not check.has_moved:
+                check.use_fixed_tolerance(unit)
+            elif has_own_data:
+                check.use_fixed_tolerance(0)
 
-    def _run(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def _run(
+        self, rerun: noise.Rerun, values: dict[str, np.ndarray], wanted: Iterable[str]
+    ) -> dict[str, np.ndarray]:
         """Empty if it fails on these inputs, as with `jax_debug_nans`."""
         with contextlib.suppress(Exception):
-            results = noise.run_on(self._call, self._inputs, values)
+            results = rerun(values, wanted)
             if all(results[path].shape == self._base[path].shape for path in results):
                 return results
         return {}

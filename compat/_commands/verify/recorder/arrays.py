@@ -55,9 +55,13 @@ def as_array(leaf: Any) -> Any:
 
 def _shards(array: Any) -> dict[tuple[tuple[int, int], ...], Any]:
     """Each distinct buffer that this process holds, by its range in each dimension."""
-    if "ShardedDeviceArray" in type(array).__name__:
+    kind = type(array)
+    is_local = "Global" not in kind.__name__ and getattr(array, "is_fully_addressable", True)
+    if is_local and np.prod(array.shape) < 1 << 16:  # then listing the shards costs the most
+        parts = [((), array)]
+    elif "ShardedDeviceArray" in kind.__name__:
         parts = list(zip(array.indices, array.device_buffers))
-    elif hasattr(array, "addressable_shards") or hasattr(array, "local_shards"):
+    elif hasattr(kind, "addressable_shards") or hasattr(kind, "local_shards"):
         shards = getattr(array, "addressable_shards", None) or array.local_shards
         parts = [(shard.index, shard.data) for shard in shards]
     else:

@@ -216,6 +216,19 @@ def process_count() -> int:
     return (getattr(jax, "process_count", None) or jax.host_count)()
 
 
+def spans_processes(call: Call) -> bool:
+    """Whether the other processes of a job may take part in it."""
+    if process_count() == 1:
+        return False
+    kinds = {call.made.kind, *(name for name, _, _ in call.made.uses)}
+    arrays = (
+        *call.results.values(),
+        *sys.modules["jax"].tree_util.tree_leaves((call.args, call.kwargs)),
+    )
+    is_local = all(getattr(array, "is_fully_addressable", True) for array in arrays)
+    return bool(kinds & {*MAPS} or not is_local)
+
+
 def _process_index() -> int:
     jax = sys.modules["jax"]
     return (getattr(jax, "process_index", None) or jax.host_id)()
