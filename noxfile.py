@@ -100,7 +100,7 @@ def tests(session, jax):
 
 @nox.session(python=python_for(NEWEST))
 def latest(session):
-    """Run the tests on the latest JAX, and list the names that it has lost and the table lacks."""
+    """Run the tests on the latest JAX, and list the names that it lost and the catalog lacks."""
     tool, names = "tools/vanished_names.py", Path(session.create_tmp(), "names.json")
     install(session)
     session.run("python", tool, "record", names)
@@ -144,6 +144,15 @@ def record(session):
         session.run(python, "tests/runtime/old_idioms.py")
         session.run(python, "tests/runtime/old_pickles/write.py")
     session.run(sys.executable, "tests/runtime/old_behaviours.py", *pythons)
+
+
+@nox.session(python="3.11")
+@nox.parametrize("jax", ["0.4.13", "0.4.30", "0.4.38", "0.5.3"])
+def record_shard_map(session, jax):
+    """Store anew what the cases in tests/shard_map give on one real release."""
+    bounds = ["numpy<1.26", "scipy<1.12", "ml_dtypes<0.3"] if jax == "0.4.13" else []
+    session.install(f"jax=={jax}", f"jaxlib=={jax}", *bounds)
+    session.run("python", "tests/shard_map/cases.py")
 
 
 @nox.session(python=False)
@@ -195,7 +204,7 @@ def record_libraries(session):
 
 @nox.session(python=python_for(NEWEST))
 def ray(session):
-    """Test that the workers of a real Ray, on loopback, are revived."""
+    """Test that the workers of a real Ray, on loopback, are patched."""
     install(session, "pytest", "pytest-timeout", "ray==2.31.0")
     session.run("pytest", "-q", "tests/downstream/test_ray.py", *session.posargs)
 

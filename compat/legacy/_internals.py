@@ -20,7 +20,7 @@ class _AxisFrame(NamedTuple):
 
 
 def axis_frame(axis_name: Hashable) -> Any:
-    """The name and size of a bound axis; only the size if the imitated release is 0.4.36 or later.
+    """The name and size of a bound axis; only the size if `--as` is 0.4.36 or later.
 
     Raises NameError if the axis is not bound.
     """
@@ -35,7 +35,7 @@ def get_aval(x: Any) -> Any:
 
 
 def raise_to_shaped(aval: Any, weak_type: bool | None = None) -> Any:
-    """Every abstract value is shaped now."""
+    """Kept for old code: every abstract value already has a shape."""
     return aval if weak_type is None else aval.update(weak_type=weak_type)
 
 
