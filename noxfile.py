@@ -220,6 +220,26 @@ def downstream(session):
 
 
 @nox.session(python=python_for(NEWEST))
+def random_ports(session):
+    """Port a thousand random programs, and hold them against vmap and real old releases."""
+    install(session, "pytest", "pytest-timeout", "hypothesis")
+    test = "tests/port/test_random_programs.py"
+    session.run("pytest", "-q", "-s", test, *session.posargs, env={"COMPAT_PORTS": "1000"})
+
+
+@nox.session(python=python_for(NEWEST))
+def downstream_ports(session):
+    """Port other people's code, and train it without jax-compat. Takes a folder of checkouts."""
+    requirements = "-r", "tests/downstream/ports/requirements.txt"
+    install(session, *requirements, "uv", "libcst", "pathspec")
+    plain = session.cache_dir / "without-jax-compat"
+    session.run("uv", "venv", "--clear", "--python", "python", plain)
+    session.run("uv", "pip", "install", "--python", plain, f"jax=={NEWEST}", *requirements)
+    folder, *names = given_paths(session)
+    session.run("python", "tests/downstream/ports/run.py", folder, plain / "bin/python", *names)
+
+
+@nox.session(python=python_for(NEWEST))
 def bench(session):
     """Time compat beside hand ports and the real old releases."""
     install(session, "matplotlib", "dm-haiku", "optax", "einops")

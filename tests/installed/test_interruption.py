@@ -83,9 +83,8 @@ def interrupt(tmp_path, monkeypatch):
 
 
 @each_signal
-@pytest.mark.parametrize("command", ["run", "port --output=ported.py"])
-def test_commands_that_run_a_program(command, number, send, interrupt):
-    ended = interrupt([COMMAND, *command.split(), "a.py"], number, send, FAMILY)
+def test_run(number, send, interrupt):
+    ended = interrupt([COMMAND, "run", "a.py"], number, send, FAMILY)
     assert ended == (-number, "", LINES[number])
 
 
@@ -149,16 +148,17 @@ def test_setup_as_it_waits_for_the_index(number, send, interrupt, monkeypatch, t
     assert ended == (-number, "", LINES[number])
 
 
-@pytest.mark.parametrize("mode", ["--output=ported.py", "--write"])
-def test_port_writes_nothing_on_ctrl_c(mode, interrupt):
+@each_signal
+def test_port_writes_nothing(number, send, interrupt):
     program = """
     import jax.experimental.maps, numpy
     jax.experimental.maps.xmap(abs, ["i"], ["i"])(numpy.ones(2))
     """
-    status, out, err = interrupt(
-        [COMMAND, "port", mode, "a.py"], SIGINT, os.kill, program + DETACHED
-    )
-    assert (status, out) == (-SIGINT, "") and err.endswith(LINES[SIGINT])
+    program += FAMILY.replace('"ready"', repr(os.path.abspath("ready")))
+    mode = "--output=ported.py" if number == SIGINT else "--write"
+    status, out, err = interrupt([COMMAND, "port", mode, "a.py"], number, send, program)
+    assert (status, out) == (-number, "") and err.endswith(LINES[number])
+    assert "ported" not in Path("a.py").read_text()
 
 
 @each_signal

@@ -125,7 +125,7 @@ CASES = {
         "('x', 'y')",
     ),
     "pjit with a constraint": lambda: (
-        pjit(lambda x: lax.with_sharding_constraint(2 * x, P("x")), None, None),
+        pjit(lambda x: compat.with_sharding_constraint(2 * x, P("x")), None, None),
         (X,),
         2 * X,
         "sharding_constraint",
@@ -219,6 +219,24 @@ def test_only_a_result_that_varies_costs_communication():
     assert collectives_in(even, X) == ["all-reduce"]
     for shard in uneven(X).addressable_shards:
         assert_close(np.asarray(shard.data), X[0])
+
+
+@pytest.mark.parametrize("rows", [2, 4])
+def test_maps_within_a_pjit(rows):
+    with make_mesh(x=2, y=4):
+        inner = from_definition(xmap(centre, I, I, {"i": "x"}))
+        rowwise = from_definition(pmap(centre, "i"))
+        body = lambda x: rowwise(inner(lax.with_sharding_constraint(2 * x, P("x"))))
+        port = from_definition(pjit(body, P("x"), None))
+    x = ROWS[:rows]
+    assert_close(port(x), 2 * (x - x.mean(0)))
+    assert_close(jax.grad(lambda x: (port(x) * ROWS[:rows]).sum())(x), 2 * (x - x.mean(0)))
+
+
+def test_it_can_be_compiled_ahead():
+    lower = from_definition(pjit(abs), lambda x: -x).lower
+    gc.collect()
+    assert_close(lower(W).compile()(W), -W)
 
 
 def test_a_map_that_is_made_again_is_not_compiled_again():

@@ -59,6 +59,8 @@ NAMES = {
     "import optax\nopt = optax.adam(1)\nopt_state[0] = 1": (
         "import optax\nimport ported\nopt = ported.with_list_state(optax.adam(1))\nopt_state[0] = 1"
     ),
+    "from jax.experimental.maps import *\nxmap(f)": "from compat.maps import *\nxmap(f)",
+    "import compat\nx = compat.xmap(f)\nx(1)": "import ported\nx = ported.xmap(f)\nx(1)",
     "import compat\ncompat.install('0.2.12')": "pass",
     "import os\ndef main():\n    os.environ['A'] = ''\n    import jax\n    jax.soft_pmap(f)": (
         "import os\ndef main():\n    os.environ['A'] = ''\n    import jax\n    import ported\n"
@@ -146,6 +148,6 @@ def test_an_old_library_is_named_with_the_lines_that_meet_its_changes(monkeypatc
         last = names.pop()  # no .unfreeze()
     """)
     uses = [PatchUse("jax.tree_map", Path("/flax/core.py"), 1, None, "flax")]
-    (flax,) = libraries.libraries_of(uses, [source], is_written=False)
+    (flax,) = libraries.libraries_of(uses, [source], is_written=False, failure="")
     assert (flax.name, flax.needs_runner, flax.lowest) == ("flax", True, "0.10.0")
     assert sorted(item.line for item in flax.changes) == [1, 2, 3]

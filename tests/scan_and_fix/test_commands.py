@@ -108,7 +108,7 @@ def test_one_file_shows_the_age_of_another(cli):
     result = cli("fix", ".")
     assert result.code == 0
     assert "train.py:2:1: JC201" in result.out
-    assert cli("scan", ".").code == 0
+    assert "train.py:2:1: JC201" in cli("scan", ".").out
 
 
 @pytest.mark.parametrize("option", ["--check", "--diff"])

@@ -70,7 +70,9 @@ class Porting:
             for use in facts.maps:
                 use.name = use.name if result.verdict_of(use) == "same" else None
             text = self._module_text(set(), _definitions(facts.maps))
-        is_needed = any(use.name for use in facts.maps) or (request.edits and self._imports(editor))
+        is_needed = any(use.name for use in facts.maps) or (
+            request.edits and _imports(self.sources, editor.module)
+        )
         result.module_text = ownership.signed(text) if is_needed else None
         result.sources = [s for s in self.sources if s.new != s.old and request.edits]
 
@@ -79,10 +81,8 @@ class Porting:
         result.edited, result.left = leftovers.sort_out(
             facts.patches, self.sources, editor, is_written
         )
-        if result.has_passed:  # without this one, a program fails at once or not at all
-            result.left = [item for item in result.left if item.patch != "mesh-copies-its-devices"]
         elsewhere = [use for use in facts.patches if use.file not in own]
-        result.libraries = libraries_of(elsewhere, self.sources, is_written)
+        result.libraries = libraries_of(elsewhere, self.sources, is_written, result.failure)
         result.errors = self.errors | {s.path: cause for s, cause in editor.errors.items()}
         if is_written or request.mode == "output":
             _write(result, before)
@@ -158,14 +158,11 @@ class Porting:
     def _edit(self, facts: Facts, name: str) -> Editor:
         editor = Editor(name, selection_for(self.request.version), self.request.edits)
         seeded = {use.file for use in facts.patches if use.patch in replacements.STREAMS}
-        if seeded - {source.path for source in self.sources}:  # by a library
-            seeded.add(next(iter(self.sources)).path if self.sources else Path())
         editor.edit(self.sources, facts.patches, {s for s in self.sources if s.path in seeded})
+        ran = [source for source in self.sources if source.has_run]
+        if seeded and ran and not _imports(ran, name):  # only a library makes keys
+            editor.add_import(ran[0], name, always=True)
         return editor
-
-    def _imports(self, editor: Editor) -> bool:
-        paths = (path for source in self.sources for path in paths_used(source))
-        return any(path.partition(".")[0] == editor.module for path in paths)
 
     def _name_ports(self, maps: list[MapUse]) -> None:
         for use in maps:
@@ -200,6 +197,10 @@ class Porting:
             for use in maps
             if use.name and use.file in by_path and counts[use.kind, use.file.name, use.line] == 1
         }
+
+
+def _imports(edited: list[Source], name: str) -> bool:
+    return any(path.partition(".")[0] == name for each in edited for path in paths_used(each))
 
 
 def _definitions(maps: list[MapUse]) -> list[str]:

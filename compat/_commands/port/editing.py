@@ -1,4 +1,7 @@
-"""Edits the program's files in memory, in four passes. Each starts from the text of the last."""
+"""Edits the program's files in memory, in four passes. Each starts from the text of the last.
+
+They are: the expressions that relied on a patch, `fix`, the names of `compat`, and new imports.
+"""
 
 import ast
 from collections.abc import Iterable, Iterator, Mapping
@@ -31,36 +34,38 @@ class Editor:
 
     def edit(self, sources: list[Source], uses: Iterable[PatchUse], seeding: set[Source]) -> None:
         """The `seeding` files import the helpers in any case, which choose the random stream."""
-        own, rules = (
-            OwnModules(s.path for s in sources),
-            Selection(written_for=self.selection.version),
-        )
+        own = OwnModules(source.path for source in sources)
+        rules = Selection(written_for=self.selection.version)
         for source in sources:
             with self._guarding(source):
-                self._require_free_name(source)
                 if self.is_final:
                     own_uses = [use for use in uses if use.file == source.path]
                     edits, done = patch_edits.edits_for(source, own_uses, self.module)
-                    self._apply(source, files.parse(source.path, source.old), [*edits.values()])
+                    self._apply(source, source.old_document, edits)
                     self.done |= done
-                options = {"own": own, "keep_layout": self.is_final}
-                source.new = analyse(source.path, source.new, rules, rewrite=True, **options)[1]  # type: ignore[arg-type]
+                _, source.new = analyse(
+                    source.path, source.new, rules, rewrite=True, own=own, keep_layout=self.is_final
+                )
         editable = [source for source in sources if source not in self.errors]
         enters_meshes = any(map(_reads_mesh_in_scope, editable))
+        touched = {use.file for use in self.done}
         new_paths = self._new_paths(enters_meshes)
         for source in editable:
             with self._guarding(source):
                 document = files.parse(source.path, source.new)
                 context = Context(document.blocks, rules, own)
                 name_edits.rename(context, new_paths, self.module, enters_meshes)
-                self._apply_by_block(source, document, context.all_edits(self.is_final))
-                for package in (
-                    (self.module, "numpy", "jax") if source.new != source.old else (self.module,)
-                ):
-                    always = package == self.module and source in seeding
-                    document = files.parse(source.path, source.new)
-                    found = name_edits.import_of(document.blocks, package, always)
-                    self._apply_by_block(source, document, {block: [edit] for block, edit in found})
+                self._apply(source, document, context.all_edits(self.is_final))
+                self.add_import(source, self.module, always=source in seeding)
+                for package in ("numpy", "jax") if source.path in touched else ():
+                    self.add_import(source, package, always=False)
+                self._require_free_name(source)
+
+    def add_import(self, source: Source, package: str, always: bool) -> None:
+        """Unless the file has one. Without `always`, only if it uses that name."""
+        document = files.parse(source.path, source.new)
+        found = name_edits.import_of(document.blocks, package, always)
+        self._apply(source, document, {block: [edit] for block, edit in found})
 
     def _new_paths(self, enters_meshes: bool) -> dict[str, str]:
         paths = dict(replacements.NAMES)
@@ -74,19 +79,19 @@ class Editor:
         return {path: self.module * new.startswith(".") + new for path, new in paths.items()}
 
     def _require_free_name(self, source: Source) -> None:
-        if Names(source.old_blocks).bound.get(self.module, set()) - {self.module}:
+        is_taken = Names(source.old_blocks).bound.get(self.module, set()) - {self.module}
+        if is_taken and source.new != source.old:
             raise SourceError(f"uses the name `{self.module}`; give --output another name")
 
-    def _apply(self, source: Source, document: files.Document, edits: list[list[Edit]]) -> None:
-        if any(edits):
-            source.new = document.render([*map(SourceBlock.apply, document.blocks, edits)])
-            if faults := files.parse(source.path, source.new).faults:
-                raise SourceError(faults[0])
-
-    def _apply_by_block(
+    def _apply(
         self, source: Source, document: files.Document, edits: Mapping[SourceBlock, list[Edit]]
     ) -> None:
-        self._apply(source, document, [edits.get(block, []) for block in document.blocks])
+        if any(edits.values()):
+            source.new = document.render(
+                [each.apply(edits.get(each, [])) for each in document.blocks]
+            )
+            if faults := files.parse(source.path, source.new).faults:
+                raise SourceError(faults[0])
 
     @contextmanager
     def _guarding(self, source: Source) -> Iterator[None]:

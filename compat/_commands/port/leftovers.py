@@ -19,6 +19,14 @@ _ADVICE = {each.stand_in: each.advice for each in REMOVALS if each.stand_in and 
     "body takes through it by `lax.psum(1, name)`",
     "compat.ShardedDeviceArray": "test `isinstance(x, jax.Array) and len(x.devices()) > 1`",
 }
+_PATCH_ADVICE = {
+    **dict.fromkeys(
+        replacements.OF_RESULTS,
+        "the values stay, but a result cannot meet an array on other devices: if that fails "
+        "later, pass both through `jax.device_get`",
+    ),
+    "take-clips": "pass `mode='clip'`, and add the size to a negative index first",
+}
 
 
 @dataclass(frozen=True)
@@ -47,43 +55,32 @@ def item_at(
 def sort_out(
     uses: Iterable[PatchUse], sources: list[Source], editor: Editor, is_written: bool
 ) -> tuple[list[Item], list[Item]]:
-    """The uses in the program's own files that are edited, and all that is left."""
+    """The uses in the program's own files that the edits replace, and all that is left."""
     by_path = {source.path: source for source in sources}
-    edited, left = [], [*_still_old(sources, editor, is_written)]
-    found = {item.place for item in left}
+    edited, left = set[Item](), {*_still_old(sources, editor, is_written)}
+    listed = {item.place for item in left}
     for use in (use for use in uses if use.file in by_path):
         source, patch = by_path[use.file], PATCHES[use.patch]
         index, line = source.place_of(use.line)
-        advice = patch.advice or f"{patch.reason}; see MIGRATION.md"
-        if use.patch in replacements.OF_RESULTS:
-            advice = f"{advice}, if this line fails"
+        advice = _PATCH_ADVICE.get(use.patch) or patch.advice or patch.reason
         item = replace(item_at(source, index, line, advice, is_written, False), patch=use.patch)
-        is_named = bool(patch.entry) and patch.entry.kind in ("name", "module")  # type: ignore[union-attr]
-        is_replaced = is_named or "shard-map" in use.patch or use.patch.startswith("pmap-re")
-        is_replaced &= use.patch not in replacements.OF_RESULTS
-        is_renamed = source.is_edited(index, line) or _calls_helper(
-            source, index, line, editor.module
-        )
-        if use in editor.done or use.patch in replacements.STREAMS:
-            edited.append(item)
-        elif (patch.entry or is_replaced or "mesh-axes" in use.patch) and is_renamed:
-            if item.place not in found:
-                edited.append(item)
-        elif not (patch.entry and item.place in found) and not patch.only_with:
-            left.append(item)
-    in_order = lambda items: sorted(
-        {*items}, key=lambda i: (i.file, i.cell or 0, i.line, i.patch or "")
-    )
-    return in_order(edited), in_order(left)
+        is_by_name = bool(patch.entry) or use.patch in replacements.BY_NAME
+        if patch.only_with or use.patch == replacements.OF_MESHES:
+            continue
+        if is_by_name and item.place in listed:
+            continue
+        is_replaced = is_by_name and _is_renamed(source, index, line, editor.module)
+        is_done = is_replaced or use in editor.done or use.patch in replacements.STREAMS
+        (edited if is_done else left).add(item)
+    order = lambda item: (item.file, item.cell or 0, item.line, item.patch or "", item.advice)
+    return sorted(edited, key=order), sorted(left, key=order)
 
 
-def _calls_helper(source: Source, index: int, line: int, module: str) -> bool:
-    """Whether the line has a name whose import was edited."""
-    imports = re.findall(
-        rf"from {module} import \(?([^;\n]*)", "\n".join(b.python for b in source.new_blocks)
-    )
+def _is_renamed(source: Source, index: int, line: int, module: str) -> bool:
+    """Whether the line was edited, or has a name that is now imported from the helpers."""
     words = re.findall(r"\w+", source.old_blocks[index].lines[line - 1].decode())
-    return bool({*re.findall(r"\w+", " ".join(imports))} & {*words} - {"as"})
+    helpers = (each.name for each in source.new_imports if each.path.startswith(f"{module}."))
+    return source.is_edited(index, line) or not {*helpers}.isdisjoint(words)
 
 
 def _still_old(sources: list[Source], editor: Editor, is_written: bool) -> Iterator[Item]:
@@ -91,10 +88,13 @@ def _still_old(sources: list[Source], editor: Editor, is_written: bool) -> Itera
     rules = Selection(("JC1", "JC5"), written_for=editor.selection.version)
     own = OwnModules(source.path for source in sources)
     for source in sources:
-        cells = [block.cell for block in source.old_blocks]
-        for finding in analyse(source.path, source.new, rules, rewrite=False, own=own)[0].findings:
+        findings = analyse(source.path, source.new, rules, rewrite=False, own=own)[0].findings
+        has_uses = any((each.name or "").startswith("compat.") for each in findings)
+        for finding in findings:
             advice, at = finding.message, finding.location
+            index = [block.cell for block in source.new_blocks].index(at.cell)
             if finding.rule is Rule.REMAINING and finding.name in _ADVICE:
                 advice = f"{finding.name} needs jax-compat; {_ADVICE[finding.name]}"
-            if finding.name not in ("compat", "compat.legacy"):  # whose uses are listed
-                yield item_at(source, cells.index(at.cell), at.line, advice, is_written, True)
+            is_dealt_with = b".with_list_state(" in source.new_blocks[index].lines[at.line - 1]
+            if not (is_dealt_with or (finding.name == "compat" and has_uses)):
+                yield item_at(source, index, at.line, advice, is_written, True)

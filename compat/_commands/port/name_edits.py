@@ -42,18 +42,20 @@ def rename(context: Context, new_paths: dict[str, str], module: str, wraps_meshe
                 context.redirect(Rule.NAME, link, new_paths[path])
                 break
     for found_import in names.imports:
-        variable = found_import.scope.variables.get(found_import.name)
-        uses = (
-            root for root in names.uses if any(m.variable is variable for m in names.meanings(root))
-        )
+        uses = (use for use in names.uses if use.id == found_import.name and _is_ours(names, use))
         target = new_paths.get(found_import.path)
-        if not target and found_import.path.partition(".")[0] == "compat":
+        is_ours = found_import.path.partition(".")[0] == "compat"
+        if not target and is_ours and found_import.name != "*":
             target = DROP if all(map(context.is_mended, uses)) else None
         if target and context.can_edit(Rule.NAME, found_import.alias):
             context.import_targets[found_import.statement][found_import.alias] = target
     for block in {names.blocks[node] for node, _ in wraps}:
         own = [(node, name) for node, name in wraps if names.blocks[node] is block]
         context.edits[block] += merged([edit for pair in own for edit in wrapped(block, *pair)])
+
+
+def _is_ours(names: Names, use: ast.Name) -> bool:
+    return any(path.partition(".")[0] == "compat" for path in names.paths(use))
 
 
 def _meshes_entered(names: Names, module: str) -> Iterator[tuple[ast.expr, str]]:

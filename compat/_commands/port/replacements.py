@@ -60,3 +60,13 @@ OF_RESULTS = ("pmap-results", "map-results")
 STREAMS = {"random-stream": False, "new-random-stream": True}
 #: These give a program the old maps. What they do in a library, today's own functions do too.
 OF_MAPS = ("pmap-rebuilt", "pmap-of-two-sizes", *OF_RESULTS)
+#: JAX itself meets this one at every mesh that it makes. Without it, a program fails or is right.
+OF_MESHES = "mesh-copies-its-devices"
+#: These have no effect on a line but to give it a function, which the edits replace by name.
+BY_NAME = (
+    "pmap-rebuilt",
+    "pmap-of-two-sizes",
+    "mesh-axes-are-auto",
+    "shard-map-gradients",
+    "shard-map-check-only",
+)

@@ -22,7 +22,8 @@ def as_data(result: Result) -> dict[str, Any]:
         {
             "map": use.title,
             "file": shown(use.file),
-            "line": use.line,
+            "cell": result.place_of(use).cell,
+            "line": result.place_of(use).line,
             "distinct_calls": len(use.signatures),
             "verdict": result.verdict_of(use),
             "function": use.name,
@@ -80,7 +81,7 @@ def as_text(result: Result) -> str:
 
 
 def _of_map(result: Result, use: MapUse) -> Iterator[str]:
-    yield f"{shown(use.file)}:{use.line}: {use.title}"
+    yield f"{result.place_of(use).place}: {use.title}"
     if use.name and use.port and result.module:
         body = use.title.partition("(")[2][:-1]
         mesh = ", mesh" * ("mesh = mesh or" in use.port.statements)
@@ -196,4 +197,5 @@ def _ending(result: Result) -> Iterator[str]:
         names = ", ".join([*(shown(source.path) for source in result.sources), *module])
         verb = "Wrote" if result.is_written else "Would write"
         yield f"Ported {count} of {len(result.maps)}. {verb} {names or 'nothing'}."
-    yield "The check has passed." if not result.exit_code else "The check has NOT passed."
+    has_passed = result.has_passed and count == len(result.maps)
+    yield "The check has passed." if has_passed else "The check has NOT passed."

@@ -6,10 +6,10 @@ from pathlib import Path
 from ..verify.recording import Recording
 from ..verify.verdict import Outcome, Verdict
 from .facts import MapUse
-from .leftovers import Item
+from .leftovers import Item, item_at
 from .libraries import Library
 from .request import Request
-from .sources import Source
+from .sources import Source, shown
 
 
 @dataclass
@@ -39,6 +39,17 @@ class Result:
         """A program that fails is compared as far as it came."""
         verdict = self.outcome and self.outcome.verdict
         return bool(verdict and (not verdict.exit_code or verdict is Verdict.OLD_FAILED))
+
+    @property
+    def failure(self) -> str | None:
+        """The traceback without jax-compat; empty if there is none. None if the check has passed."""
+        return None if self.has_passed or not self.outcome else self.outcome.findings.new.error
+
+    def place_of(self, use: MapUse) -> Item:
+        """As the user will find it, in a file that may have been edited."""
+        for source in (each for each in self.sources if each.path == use.file):
+            return item_at(source, *source.place_of(use.line), "", self.is_written, False)
+        return Item(shown(use.file), None, use.line, "")
 
     def verdict_of(self, use: MapUse) -> str:
         """The word "same", or why the map is not ported."""

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..scan_and_fix import files
+from ..scan_and_fix.scopes import Import, Names
 from ..scan_and_fix.text import SourceBlock, SourceError, split_lines
 
 _OUR_PACKAGE = Path(__file__).resolve().parents[2]
@@ -23,13 +24,21 @@ class Source:
     has_run: bool
 
     @cached_property
+    def old_document(self) -> files.Document:
+        return files.parse(self.path, self.old)
+
+    @property
     def old_blocks(self) -> list[SourceBlock]:
-        return files.parse(self.path, self.old).blocks
+        return self.old_document.blocks
 
     @cached_property
     def new_blocks(self) -> list[SourceBlock]:
         """To be read once the edits are done."""
         return files.parse(self.path, self.new).blocks
+
+    @cached_property
+    def new_imports(self) -> list[Import]:
+        return Names(self.new_blocks).imports
 
     def place_of(self, line: int) -> tuple[int, int]:
         """The index of the block, and the line in it, for a line of the script that ran."""

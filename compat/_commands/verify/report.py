@@ -111,7 +111,7 @@ def _plain(value: Any) -> Any:
 def as_text(outcome: Outcome) -> str:
     unwatched = [f"  {line}" for line in coverage.unwatched(outcome)]
     paragraphs = [
-        [outcome.verdict.headline],
+        [outcome.verdict.headline.replace("under the runner", _side(outcome))],
         _totals(outcome),
         *_findings(outcome),
         *_causes(outcome.causes),
@@ -120,6 +120,10 @@ def as_text(outcome: Outcome) -> str:
         [*outcome.notes, *coverage.notes(outcome)],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def _side(outcome: Outcome) -> str:
+    return "under the runner" if outcome.imitated else "without jax-compat"
 
 
 def _totals(outcome: Outcome) -> list[str]:
@@ -213,7 +217,7 @@ def _failures(outcome: Outcome) -> Iterator[list[str]]:
     if outcome.old.end == "failed":
         yield _old_failure(outcome.old)
     if outcome.findings.new.end == "failed":
-        yield _failure("Under the runner", outcome.findings.new)
+        yield _failure(_side(outcome).capitalize(), outcome.findings.new)
 
 
 def _old_failure(old: Recording) -> list[str]:

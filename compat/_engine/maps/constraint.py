@@ -31,12 +31,20 @@ def with_sharding_constraint(
     prefix = parse_shardings(given, "with_sharding_constraint's spec", may_be_unconstrained=True)
     leaves, tree = jax.tree.flatten(x)
     env, path = thread_resources.env, namer("with_sharding_constraint's x", tree)
+    if env.physical_mesh.empty and _is_in_ported_pjit():
+        specs = (PartitionSpec() if spec is None else spec for spec in prefix.over(tree, "values"))
+        return tree.unflatten(map(_jax.native_constraint, leaves, specs))
     results = []
     for leaf, (value, spec) in enumerate(zip(leaves, prefix.over(tree, "values"))):
         sharding = resolve(spec, env, partial(path, leaf), "with_sharding_constraint arguments")
         require_fit(sharding, jnp.shape(value), partial(path, leaf), even=False)
         results.append(constrain(value, sharding))
     return tree.unflatten(results)
+
+
+def _is_in_ported_pjit() -> bool:
+    """The helper that `port` writes gives JAX the mesh's axes, and no devices."""
+    return bool(getattr(_jax.abstract_mesh(), "axis_names", ())) and not _jax.manual_axes()
 
 
 def constrain(x: Any, sharding: Sharding | None) -> Any:

@@ -3,7 +3,8 @@
     python measure.py MODULE:FUNCTION:INDEX (SCRIPT | -m MODULE) [ARG ...]
 
 The function is called once in each step, and the loss has that index among its results. For
-`logging.info`, it has that index among the arguments.
+`logging.info`, it has that index among the arguments. After each step it prints a line and waits
+for one, so that two programs can take turns.
 """
 
 import importlib
@@ -21,7 +22,7 @@ sys.argv = sys.argv[2:]
 is_module = sys.argv[0] == "-m"
 sys.path[0] = os.getcwd() if is_module else os.path.dirname(sys.argv[0])
 np.random.seed(0)  # for the programs that make up their data
-events, losses, clocks = [], [], []
+events, losses, starts, ends = [], [], [], []
 jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
 
 *owners, name = path.split(".")
@@ -35,7 +36,10 @@ def measured(*args, **kwargs):
     result = step(*args, **kwargs)
     if len(values := result or args) > int(index):
         losses.append(float(np.asarray(values[int(index)]).mean()))
-        clocks.append((time.process_time(), time.perf_counter()))
+        ends.append((time.process_time(), time.perf_counter()))
+        print("\nwaiting", flush=True)
+        input()
+        starts.append((time.process_time(), time.perf_counter()))
     return result
 
 
@@ -49,6 +53,6 @@ try:
 except SystemExit as stop:
     if stop.code:
         raise
-cpu, wall = np.diff(clocks[1:], axis=0).T.tolist()
+cpu, wall = np.subtract(ends[2:], starts[1:-1]).T.tolist()
 compilations = sum(event.endswith("backend_compile_duration") for event in events)
 print("\n" + json.dumps({"losses": losses, "cpu": cpu, "wall": wall, "compilations": compilations}))

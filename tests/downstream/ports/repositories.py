@@ -31,7 +31,7 @@ class Repository:
     step: str
     ported_at: dict
     trained_at: list[dict]
-    #: Of the losses, relative.
+    #: Of the losses, relative to the first.
     tolerance: float
     runs_in_checkout: bool = True
     #: Whether the second run of `port` resumes from what the first left outside its folder.
@@ -69,7 +69,7 @@ def jraph(checkout, folder, size):
     return ["-m", "jraph.ogb_examples.train_pmap", *flags], {"XLA_FLAGS": devices}
 
 
-LARGER_GPTJ = {"layers": 3, "d_model": 128, "cores_per_replica": 4, "total_steps": 20}
+LARGER_GPTJ = {"layers": 3, "d_model": 128, "cores_per_replica": 4, "total_steps": 40}
 LARGER_GPTJ |= {"val_every": 100, "ckpt_every": 100}
 REPOSITORIES = {
     "mesh-transformer-jax": Repository(
@@ -88,7 +88,7 @@ REPOSITORIES = {
         "jaxformer.models.decoder.inter.model:TransformerDecoder.train:1",
         ported_at={"opt_total_steps": 3},
         trained_at=[
-            {"model_layers": 4, "model_dim": 64, "opt_per_replica_batch": 2, "opt_total_steps": 20}
+            {"model_layers": 4, "model_dim": 64, "opt_per_replica_batch": 2, "opt_total_steps": 40}
         ],
         tolerance=2e-2,  # it computes in bfloat16
     ),
@@ -97,7 +97,7 @@ REPOSITORIES = {
         jraph,
         "logging:info:2",
         ported_at={"devices": 2, "batch_size": 1, "num_training_steps": 3},
-        trained_at=[{"devices": 4, "batch_size": 2, "num_training_steps": 501}],
+        trained_at=[{"devices": 4, "batch_size": 2, "num_training_steps": 1001}],
         tolerance=1e-3,
     ),
 }

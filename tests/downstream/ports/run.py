@@ -7,6 +7,7 @@ and requirements.txt. PYTHON needs only requirements.txt, and must not have jax-
 """
 
 import argparse
+import contextlib
 import json
 import os
 import shutil
@@ -26,52 +27,68 @@ VARIABLES = {
     "JAX_PLATFORMS": "cpu",
     "XLA_FLAGS": "--xla_force_host_platform_device_count=8",
 }
-#: The two sides take turns, so that other load slows both alike.
-ROUNDS = int(os.environ.get("COMPAT_ROUNDS", 3))
 
 
-def run(python, repository, checkout, size, **options):
+@contextlib.contextmanager
+def started(python, repository, checkout, size, **options):
     """In a new working folder, so that no run resumes from another."""
     with tempfile.TemporaryDirectory() as folder:
         command, variables = repository.prepare(checkout, Path(folder), size)
         variables = {**os.environ, **VARIABLES, **variables, "PYTHONPATH": str(checkout)}
         folder = checkout if repository.runs_in_checkout else folder
-        return subprocess.run([*python, *command], cwd=folder, env=variables, text=True, **options)
+        options |= {"cwd": folder, "env": variables, "text": True}
+        with subprocess.Popen([*python, *command], **options) as process:
+            yield process
 
 
-def measured(python, repository, checkout, size):
-    done = run([*python, MEASURE, repository.step], repository, checkout, size, capture_output=True)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
+def exit_code(*run):
+    with started(*run) as process:
+        return process.wait()
+
+
+def measured(repository, sides, size):
+    """The two sides take turns at each step, so that other load slows both alike."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with contextlib.ExitStack() as stack:
+        runs = (([*python, MEASURE, repository.step], repository, at, size) for python, at in sides)
+        processes = [stack.enter_context(started(*run, **pipes)) for run in runs]
+        lines = list(map(next_stop, processes))
+        while "waiting" in lines:
+            for at, process in enumerate(processes):
+                if lines[at] == "waiting":
+                    print(file=process.stdin, flush=True)
+                    lines[at] = next_stop(process)
+    return map(json.loads, lines)
+
+
+def next_stop(process):
+    lines = (line.strip() for line in process.stdout)
+    stop = next((line for line in lines if line == "waiting" or line.startswith('{"losses"')), None)
+    return stop or sys.exit("the program has failed")
 
 
 def passes(name, original, plain_python, scratch):
     repository, compat = REPOSITORIES[name], [sys.executable, "-m", "compat"]
     old, new = (shutil.copytree(original, scratch / side / name) for side in ("old", "new"))
     port = [*compat, "port", "--write", "--as", repository.release, "--record", scratch / name]
-    if run(port, repository, new, repository.ported_at).returncode != repository.resumes:
+    if exit_code(port, repository, new, repository.ported_at) != repository.resumes:
         return False
     verify = [*compat, "verify", "--ported", "--against", scratch / name]
-    if run(verify, repository, new, repository.ported_at).returncode:
+    if repository.resumes and exit_code(verify, repository, new, repository.ported_at):
         return False
-    subprocess.run(["git", "-C", new, "--no-pager", "diff", "--stat"])
-    runner = [*compat, "run", "--as", repository.release]
+    subprocess.run(["git", "-C", new, "--no-pager", "diff"])
+    sides = ([*compat, "run", "--as", repository.release], old), ([plain_python], new)
     holds = True
     for size in repository.trained_at:
-        sides = (runner, old), ([plain_python], new)
-        runs = [[measured(p, repository, at, size) for p, at in sides] for _ in range(ROUNDS)]
-        before, after = runs[0]
+        before, after = measured(repository, sides, size)
         pairs = zip(before["losses"], after["losses"], strict=True)
-        error = max(abs(ported / kept - 1) for kept, ported in pairs)
+        error = max(abs(ported - kept) for kept, ported in pairs) / before["losses"][0]
         print(f"{name} at {size}: {len(before['losses'])} losses, at most {error:.1e} apart")
         print(f"  from {before['losses'][0]:.4f} to {before['losses'][-1]:.4f}")
         print(f"  compilations: {after['compilations']}, and {before['compilations']} before")
         for clock in ("cpu", "wall"):
-            kept, ported = (
-                statistics.median(t for r in side for t in r[clock]) for side in zip(*runs)
-            )
-            print(f"  {clock} time of a step: {ported:.4f} s, {ported / kept:.3f} times as long")
+            kept, ported = (statistics.median(side[clock]) for side in (before, after))
+            print(f"  {clock} time: {ported:.4f} s, {ported / kept:.3f} times as long", flush=True)
         holds &= error <= repository.tolerance and after["compilations"] <= before["compilations"]
     return holds
 

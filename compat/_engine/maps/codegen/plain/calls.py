@@ -105,6 +105,13 @@ def _is_placed(current: Any, wanted: Any, rank: int) -> bool:
     return same_mesh and current.is_equivalent_to(wanted, rank)
 
 
+def _without_twins(leaves: list) -> list:
+    """An array can be donated only once, so one that is passed again is copied."""
+    first = {id(x): at for at, x in reversed([*enumerate(leaves)])}
+    is_twin = lambda at, x: first[id(x)] != at and isinstance(x, jax.Array)
+    return [x.copy() if is_twin(at, x) else x for at, x in enumerate(leaves)]
+
+
 class _Plan(NamedTuple):
     """How a map runs on arguments of one structure and shape."""
 
@@ -164,6 +171,8 @@ def _mapped(
         reference, caches = _compiled.setdefault(fun, (weakref.ref(fun), {}))
     except TypeError:  # it has no hash, or no weak reference
         reference, caches = (lambda: fun), {}
+    # It may be an earlier equal of this one. The cache must not keep it alive, but the map must.
+    kept: Any = reference()
     cache = caches.setdefault((planner, structure, tuple(entries), static, donated), {})
 
     def build(call: _Call, count: int, fixed: tuple, gives: tuple) -> tuple:
@@ -177,7 +186,7 @@ def _mapped(
             return plan.run(body, tree.unflatten(map(_constrain, leaves, plan.shardings)))
 
         plan, call_slots = planner(call, *options), call.slots
-        run.__name__ = getattr(reference(), "__name__", "mapped")
+        run.__name__ = getattr(kept, "__name__", "mapped")
         if call.is_under_jit and not traced_once:
             return plan, run
         return plan, jax.jit(run, donate_argnums=gives)
@@ -204,8 +213,8 @@ def _mapped(
                 "This map takes each process's own slice, so it cannot be under a transform. "
                 "Move the transform into its body."
             )
-        if gives and not call.is_transformed and len({*map(id, leaves)}) < len(leaves):
-            leaves = [x.copy() if isinstance(x, jax.Array) else x for x in leaves]
+        if gives and not call.is_transformed:
+            leaves = _without_twins(leaves)
         if not is_under_jit:
             pairs = zip(leaves, plan.shardings)
             leaves = [x if isinstance(x, jax.core.Tracer) else plan.place(x, s) for x, s in pairs]
@@ -215,7 +224,7 @@ def _mapped(
         is_wanted = mesh is not None and thread_resources.env.physical_mesh.empty
         return use_mesh(mesh) if is_wanted else contextlib.nullcontext()
 
-    @functools.wraps(reference(), updated=())  # type: ignore[arg-type]
+    @functools.wraps(kept, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
         with scope():
             plan, run, dynamic = prepare(args, kwargs)

@@ -1,5 +1,6 @@
 """Named axes: `shard_map` where each device has one row of an axis, and `vmap` elsewhere."""
 
+import contextlib
 import functools
 import itertools
 import math
@@ -164,12 +165,20 @@ def _over_axes(
     if manual:
         specs = [some for n in range(len(manual) + 1) for some in itertools.combinations(manual, n)]
         in_specs = [P(*listed(dims, manual)) for dims in in_dims]
-        groups = _jax_shard_map(per_device, mesh, (in_specs,), [P(*s) for s in specs])(leaves)
+        with _as_context(mesh):
+            groups = _jax_shard_map(per_device, mesh, (in_specs,), [P(*s) for s in specs])(leaves)
         leaves = jax.tree.leaves({at: x for group in groups for at, x in group.items()})
     else:
         leaves = f(leaves)
     leaves = [moved(x, dims, True) for x, dims in zip(leaves, found["dims"])]
     return leaves, found["tree"], found["dims"]
+
+
+def _as_context(mesh: Mesh) -> Any:
+    """`shard_map` refuses a mesh with other axes than those of a `pjit` around it."""
+    if hasattr(jax, "set_mesh"):
+        return jax.sharding.use_abstract_mesh(mesh.abstract_mesh)
+    return contextlib.nullcontext()
 
 
 def _vectorise(f: Callable, rows: list, in_axes: list, axis: _Axis, on: Any) -> list:
@@ -209,25 +218,32 @@ def _branches_to_collective(eqn: Any, names: set) -> bool:
 
 def _varying(jaxpr: Any, inputs: list, names: set) -> list:
     """For each result, the names that it may vary over. It may raise _NeedsVmap."""
-    known = dict(zip(jaxpr.jaxpr.invars, inputs))
+    jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
+    known = dict(zip(jaxpr.invars, inputs))
     read: Callable = lambda atoms: [
         set() if isinstance(x, Literal) else known.get(x, set()) for x in atoms
     ]
     for eqn in jaxpr.eqns if names else ():
-        varies = set().union(*read(eqn.invars))
+        kind, operands = eqn.primitive.name, read(eqn.invars)
+        varies = set().union(*operands)
         for each in (eqn, *_equations_within(eqn)):
             if not _evens_out(each):
                 varies |= names if each.primitive.name == "io_callback" else {*_axis_names(each)}
-        deciding = read(eqn.invars[:1])[0] if eqn.primitive.name == "cond" else varies
-        may_part = deciding & names or any(map(_is_branch, _equations_within(eqn)))
-        is_call = eqn.primitive.name in ("jit", "pjit")
-        if may_part and not is_call and _branches_to_collective(eqn, names):
-            raise _NeedsVmap
-        results = [varies - {*_axis_names(eqn)} if _evens_out(eqn) else varies] * len(eqn.outvars)
-        if is_call:
-            results = _varying(eqn.params["jaxpr"], read(eqn.invars), names)
-        known.update(zip(eqn.outvars, results))
-    return read(jaxpr.jaxpr.outvars)
+        if kind in ("jit", "pjit", "checkpoint", "remat2"):
+            results = _varying(eqn.params["jaxpr"], operands, names)
+        elif kind in ("custom_jvp_call", "custom_vjp_call"):
+            results = _varying(eqn.params["call_jaxpr"], operands, names)
+        elif kind == "scan" and eqn.params["length"]:  # any operand may come to reach any other
+            results = _varying(eqn.params["jaxpr"], [varies] * len(operands), names)
+        else:
+            deciding = operands[0] if kind == "cond" else varies
+            may_part = deciding & names or any(map(_is_branch, _equations_within(eqn)))
+            if may_part and _branches_to_collective(eqn, names):
+                raise _NeedsVmap
+            results = [varies - {*_axis_names(eqn)} if _evens_out(eqn) else varies]
+            results *= len(eqn.outvars)
+        known.update(zip(eqn.outvars, results, strict=True))
+    return read(jaxpr.outvars)
 
 
 def _require_same_meaning(jaxpr: Any, mesh: Any, manual: list, vectorised: list) -> None:
