@@ -167,6 +167,15 @@ def verify(session):
 
 
 @nox.session(python=python_for(NEWEST))
+def planted_faults(session):
+    """Measure verify itself: its false alarms, the faults that it misses, its time and memory."""
+    install(session)
+    releases = [*OLD, "0.4.13"]
+    old = [f"--old={release}={old_python(session, release)}" for release in releases]
+    session.run("python", "tests/planted_faults/measure.py", *old, *session.posargs)
+
+
+@nox.session(python=python_for(NEWEST))
 def conformance(session):
     """Run JAX's own old tests. Takes a checkout at jax-v0.3.17, jax-v0.4.30 or jax-v0.5.3."""
     install(session, "absl-py")

@@ -100,9 +100,9 @@ def test_python_dash_m_compat(number, interrupt):
 def test_verify(side, number, send, interrupt):
     stored = Path(__file__).parents[1] / "verify/stored/version-1.jsonl"
     options = {"old": ["--old-python", sys.executable], "new": ["--against", stored, "--devices=4"]}
-    status, out, err = interrupt(
-        [COMMAND, "verify", *options[side], "a.py"], number, send, DETACHED
-    )
+    # The program runs in a copy of the working folder.
+    program = DETACHED.replace('"ready"', repr(os.path.abspath("ready")))
+    status, out, err = interrupt([COMMAND, "verify", *options[side], "a.py"], number, send, program)
     assert (status, out) == (-number, "")
     *progress, last = err.splitlines(keepends=True)
     assert last == LINES[number]

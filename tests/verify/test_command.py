@@ -1,15 +1,23 @@
 """`jax-compat verify`, against a recording of the real 0.3.17, or with this JAX as the old one."""
 
 import json
+import os
+import socket
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
 from compat._commands import main
+from compat._commands.verify import processes
+from compat._commands.verify.recording import read_recording
+from compat._commands.verify.verification import verify as verify_program
+from compat._commands.verify.working_copy import Workplace
+from compat._runtime.program import UserProgram
 
 STORED = Path(__file__).parent / "stored"
 AGAINST = "--against", "version-1.jsonl"
@@ -68,6 +76,78 @@ def test_calls_stops_an_endless_program(capfd, stored):
     assert main(["verify", *AGAINST, "--calls=6", "program.py", "endless"]) == 0
     printed = capfd.readouterr().out
     assert "6 of 6 calls and 24 of 24 values agree" in printed and "stopped after 6" in printed
+    assert "This recording is of version 1" in printed
+
+
+def test_real_differences_from_an_old_release_are_all_found(stored, tmp_path):
+    old, program = (
+        read_recording(Path("differing.recording")),
+        UserProgram(("differing.py",), False, 8),
+    )
+    found = processes.run_in_lockstep(
+        program, processes.Watching("0.3.17"), old, Workplace(tmp_path)
+    )
+    firsts = {pair.old.function: pair.judgement.first for pair in found.pairs}
+    assert [*firsts] == ["table", "bfloat16_data", "under_scan"]
+    assert all(not first.is_input and first.gap.excess > 100 for first in firsts.values())
+    assert firsts["table"].gap.where.startswith("[0, 299, ")
+
+
+def test_adam_and_mixed_precision_raise_no_false_alarm(verify, stored):
+    report = verify("--against=honest.recording", "--devices=2", "honest.py")
+    assert (report["verdict"], report["calls"]["agreeing"]) == ("same", 6)
+
+
+def test_no_run_resumes_from_anothers_checkpoint_and_unwatched_lines_are_named(verify, script):
+    program = script("""
+        w = np.load("w.npy")
+        w = jax.lax.while_loop(lambda w: w < 9, lambda w: 2 * w, w)
+        w = jax.lax.cond(True, abs, abs, jax.lax.fori_loop(0, 2, lambda i, w: w + i, w))
+        np.save("w.npy", jax.numpy.sin(w))
+    """)
+    np.save("w.npy", 1.5)
+    report = verify(*THIS_PYTHON, program)
+    assert (report["verdict"], report["calls"]["compared"]) == ("same", 3)
+    assert report["coverage"]["unwatched_lines"] == ["script.py:7"]
+    assert np.load("w.npy") == 1.5 and sorted(os.listdir()) == ["script.py", "w.npy"]
+
+
+def test_each_process_of_a_job_that_the_program_starts_is_compared(verify, script):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    program = script(f"""
+        if len(sys.argv) == 1:
+            import subprocess
+            children = [subprocess.Popen([sys.executable, __file__, n]) for n in "01"]
+            sys.exit(max(child.wait() for child in children))
+        jax.config.update("jax_cpu_collectives_implementation", "gloo")
+        jax.distributed.initialize("127.0.0.1:{port}", 2, int(sys.argv[1]))
+        mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
+        sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("i"))
+        x = jax.make_array_from_callback((4,), sharding, np.float32([.1, .2, .3, .4]).__getitem__)
+        step = jax.jit(lambda x, y: x + x.sum() + y * (not is_old), out_shardings=sharding)
+        step(step(x, np.float32([0, 0, 0, 1])), np.zeros(4, "float32"))
+    """)
+    report = verify(*THIS_PYTHON, "--devices=1", "--no-repeat", program)
+    assert report["calls"] == {"compared": 4, "agreeing": 3, "left_out": 0}
+    assert report["first_difference"]["absolute_error"] == pytest.approx(1)
+
+
+def test_a_run_without_the_runner_is_held_against_one_under_it(script, tmp_path_factory):
+    script("""
+        if len(sys.argv) == 1:
+            jax.soft_pmap(lambda x: x - jax.lax.pmean(x, "i"), "i")(np.arange(4.0))
+        else:
+            assert not {"compat", "_jax_compat"} & {*sys.modules}
+            jax.jit(lambda x: x - x.mean())(np.arange(4.0))
+    """)
+    workplace = Workplace(tmp_path_factory.mktemp("scratch"))
+    old, new = (UserProgram(("script.py", *more), False, 2) for more in ((), ("ported",)))
+    file = workplace.scratch / "recording"
+    recording = processes.record_today(old, processes.Watching("0.3.17"), file, None, workplace)
+    how = processes.Watching(None, pair_by="function")
+    assert verify_program(new, recording, how, workplace, may_repeat=False).verdict.name == "SAME"
 
 
 @pytest.mark.parametrize(

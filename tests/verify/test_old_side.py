@@ -1,13 +1,17 @@
 """Which old JAX and which libraries `verify` would install. `nox -s verify` builds them."""
 
+import platform
+import sysconfig
 import textwrap
+import venv
+from pathlib import Path
 
 import pytest
 
 from compat._commands.setup.errors import SetupError
 from compat._commands.setup.reading import read_arguments
-from compat._commands.verify import old_jax
-from compat._commands.verify.old_libraries import libraries_of
+from compat._commands.verify import old_choice, old_jax
+from compat._commands.verify.old_libraries import Libraries, libraries_of
 
 FILES = {
     "repo/requirements.txt": "jax~=0.2.12\ndm-haiku==0.0.5\nchex==0.0.8\nray==1.4.1\nnumpy==1.19\n",
@@ -57,6 +61,60 @@ def test_what_this_python_lacks_is_left_out_unless_it_is_added(needs):
 def test_the_nearest_release_stands_in(wanted, nearest):
     assert old_jax.nearest_release(wanted) == nearest
     assert old_jax.nearest_release(nearest) == nearest
+
+
+def test_the_old_side_gets_what_setup_locked(needs):
+    Path("requirements-jax-compat.txt").write_text(
+        "# Written by `jax-compat setup`\njax==0.12.2  # was ~=0.2.12: today's\noptax==0.1.3\n"
+        "dm-tree==0.1.8  # was 0.1.6: it has compiled code\nchex==0.1.5\n"
+    )
+    found = libraries_of(["train.py"], False, read_arguments(["chex==0.1"]), only_installed=False)
+    assert [*map(str, found.locked)] == ["optax==0.1.3", "dm-tree==0.1.6"]
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def machine(system, processor):
+        monkeypatch.setattr(platform, "system", lambda: system)
+        monkeypatch.setattr(platform, "machine", lambda: processor)
+
+    machine("Linux", "x86_64")
+    return machine
+
+
+@pytest.mark.parametrize(
+    ("system", "processor", "release"),
+    [("Darwin", "arm64", "0.2.12"), ("Linux", "aarch64", "0.3.25"), ("Windows", "AMD64", "0.4.30")],
+)
+def test_a_machine_with_no_old_jaxlib_is_told_the_way_round(machine, system, processor, release):
+    machine(system, processor)
+    with pytest.raises(SetupError, match=f"no jaxlib for JAX {release} on {system}.*--against"):
+        old_jax.releases_to_try(release)
+
+
+@pytest.mark.parametrize(
+    ("requires", "source", "reason"),
+    [
+        ("jax>=0.4", "", "lib 1 needs jax>=0.4"),
+        ("jax", "raise AttributeError(\"module 'jax' has no attribute 'Array'\")", "importing lib"),
+    ],
+)
+def test_a_release_that_a_library_refuses_is_passed_over(
+    tmp_path, monkeypatch, machine, requires, source, reason
+):
+    def build(release, *_):
+        site = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": tmp_path / release}))
+        venv.create(tmp_path / release, symlinks=True)
+        (info := site / "lib-1.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Name: lib\nVersion: 1\nRequires-Dist: {requires}\n")
+        (info / "RECORD").write_text("lib.py,,\n")
+        (site / "lib.py").write_text(source * (release == "0.3.25"))
+        return tmp_path / release / "bin/python"
+
+    monkeypatch.setattr(old_choice, "old_python", build)
+    libraries = Libraries((), (), (), modules=("lib.layers",))
+    release, _, notes = old_choice.working_python("0.3.21", libraries, print)
+    assert release == "0.4.3" and "JAX 0.3.25 does not suit" in notes[0] and reason in notes[0]
 
 
 def test_without_micromamba_the_error_says_what_to_do(tmp_path, monkeypatch):
