@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from catalog import DEVICES, FAULTS, PROGRAMS
@@ -71,14 +72,16 @@ def cost(python, width, steps):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--old", action="append", metavar="RELEASE=PYTHON", required=True)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("names", nargs="*", help="some programs, or `cost`; by default all")
     arguments = parser.parse_args()
     pythons = dict(each.split("=", 1) for each in arguments.old)
     names = arguments.names or [*PROGRAMS, "cost"]
     print("| Program | Old JAX | With no fault | Faults found | Missed |\n|-|-|-|-|-|")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
         chosen = [name for name in names if name != "cost"]
-        right = [verdicts(name, pythons[PROGRAMS[name].release], Path(folder)) for name in chosen]
+        olds = [pythons[PROGRAMS[name].release] for name in chosen]
+        right = list(pool.map(verdicts, chosen, olds, [Path(folder)] * len(chosen)))
     if "cost" in names:
         # The last two have ten times the weights of the first.
         for width, steps in ((128, 20), (405, 5), (405, 20)):

@@ -41,11 +41,7 @@ class Inspector:
         self._known = weakref.WeakKeyDictionary[Made, dict[Any, Arithmetic]]()
 
     def inspect(self, call: Call, inputs: dict[str, Input]) -> Arithmetic:
-        # A flag such as `train` may be static, and choose other code.
-        key = tuple(
-            each.leaf if isinstance(each.leaf, bool) else (each.values.dtype, each.values.shape)
-            for each in inputs.values()
-        )
+        key = tuple(_signature(leaf) for _, leaf in leaves((call.args, call.kwargs), ""))
         known = self._known.setdefault(call.made, {})
         if key not in known:
             known[key] = self.guess(call)
@@ -76,6 +72,20 @@ class Inspector:
         is_product = eqn.primitive.name in _PRODUCTS and unit == unit_of(np.float32)
         is_rounded = is_product and "HIGHEST" not in str(eqn.params.get("precision"))
         return max(unit, self._product_unit * is_rounded)
+
+
+def _signature(leaf: Any) -> Any:
+    """What is no array may be static, and choose other code."""
+    if (
+        hasattr(leaf, "shape")
+        and hasattr(leaf, "dtype")
+        and not isinstance(leaf, type | np.generic)
+    ):
+        return str(leaf.dtype), leaf.shape
+    try:
+        return float if isinstance(leaf, float) else (type(leaf), hash(leaf))
+    except TypeError:
+        return object()  # which is never found again
 
 
 def _unit_of_variable(variable: Any) -> float:

@@ -125,7 +125,9 @@ class Check:
         counts: what is left is the rounding within the call.
         """
         with np.errstate(all="ignore"):
-            self.has_moved |= bool((_wide(moved) != _wide(self._new))[moved == moved].any())
+            self.has_moved = self.has_moved or any(
+                _differ(moved[at], self._new[at]).any() for at in (self._sample, slice(None))
+            )
             deviations = [
                 self._change(moved, before, at) - self._change(self._new, self._before, at)
                 for at in (self._at, self._sample)

@@ -106,9 +106,9 @@ def _moved(values: np.ndarray, unit: float, probe: Probe) -> np.ndarray:
         piece = flat[start : start + (1 << 16)]
         size = abs(piece)
         bits = size.view(steps.dtype)
-        mixed = bits.astype(np.uint32) * np.uint32(2654435761) >> np.uint32(20)
+        mixed = bits.astype(np.uint32, copy=False) * np.uint32(2654435761) >> np.uint32(20)
         with np.errstate(invalid="ignore"):
-            can_move = (size != np.rint(size)) & (bits > most) & (size == size)
-        piece.view(steps.dtype)[...] += steps[mixed] * can_move
+            can_move = (size > np.floor(size)) & (bits > most)
+        piece.view(steps.dtype)[...] += steps.take(mixed) * can_move
         has_moved |= bool(can_move.any())
     return np.broadcast_to(rows, values.shape) if has_moved else values
