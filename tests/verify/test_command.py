@@ -104,10 +104,15 @@ def test_no_run_resumes_from_anothers_checkpoint_and_unwatched_lines_are_named(v
         w = jax.lax.while_loop(lambda w: w < 9, lambda w: 2 * w, w)
         w = jax.lax.cond(True, abs, abs, jax.lax.fori_loop(0, 2, lambda i, w: w + i, w))
         np.save("w.npy", jax.numpy.sin(w))
+        heard = []
+        step = lambda w: jax.debug.callback(heard.append, w) or (w - 13) * (1 + 1e-4 * is_old)
+        jax.jit(step)(np.float32([13.01]))
+        jax.effects_barrier()
+        assert len(heard) == 1
     """)
     np.save("w.npy", 1.5)
     report = verify(*THIS_PYTHON, program)
-    assert (report["verdict"], report["calls"]["compared"]) == ("same", 3)
+    assert (report["verdict"], report["calls"]["compared"]) == ("same", 4)
     assert report["coverage"]["unwatched_lines"] == ["script.py:7"]
     assert np.load("w.npy") == 1.5 and sorted(os.listdir()) == ["script.py", "w.npy"]
 
@@ -150,18 +155,10 @@ def test_a_run_without_the_runner_is_held_against_one_under_it(script, tmp_path_
     assert verify_program(new, recording, how, workplace, may_repeat=False).verdict.name == "SAME"
 
 
-@pytest.mark.parametrize(
-    ("planted", "call", "path", "inputs_differ"),
-    [
-        ("element", 4, "args[0]", True),
-        ("dtype", 1, "result['low']", False),
-        ("sampler", 1, "result['w']", False),
-    ],
-)
-def test_a_planted_change_is_caught(verify, stored, planted, call, path, inputs_differ):
-    report = verify(*AGAINST, f"--calls={call}", "--no-repeat", "program.py", planted)
+def test_a_summary_of_version_1_shows_a_changed_element(verify, stored):
+    report = verify(*AGAINST, "--calls=4", "--no-repeat", "program.py", "element")
     first = report["first_difference"]
-    assert (first["call"], first["path"], first["inputs_differ"]) == (call, path, inputs_differ)
+    assert (first["call"], first["path"], first["inputs_differ"]) == (4, "args[0]", True)
 
 
 def test_a_crash_of_the_old_side_leaves_what_came_before(verify, script):

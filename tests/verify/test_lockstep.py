@@ -1,6 +1,7 @@
 """What `verify` makes of the numbers of two runs."""
 
 import collections
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -89,6 +90,14 @@ def test_chaos_does_not_build_up(outcome):
 
     old, new = logistic(lambda x: 3.9 * x * (1 - x)), logistic(lambda x: 3.9 * (x - x * x))
     assert outcome(old, new).verdict is Verdict.SAME
+
+
+def test_a_result_that_is_all_noise_is_named(outcome):
+    def logistic(step):
+        return calling(lambda x: functools.reduce(lambda x, _: step(x), range(99), x), abs(X) / 3)
+
+    result = outcome(logistic(lambda x: 3.9 * x * (1 - x)), logistic(lambda x: 3.9 * (x - x * x)))
+    assert result.data["coverage"]["noisy"] == ["result of jit(step)"]
 
 
 def test_the_tolerance_is_the_calls_own_noise(outcome):

@@ -91,8 +91,11 @@ def _of_the_values(outcome: Outcome) -> Iterator[str]:
             f"The noise of {many(count, 'result')} could not be measured in full, so a fixed "
             "tolerance was used."
         )
-    if count := counts["noisy"]:
-        yield f"In {many(count, 'result')} the noise is as large as the numbers, or their updates."
+    if noisy := outcome.findings.noisy:
+        yield (
+            "Some results, or their updates, differ by more than a tenth. Rounding alone moves "
+            f"them that far, so they show little: {_some(noisy, 3)}."
+        )
 
 
 def of_files(workplace: Workplace, own: Path | None = None) -> Iterator[str]:

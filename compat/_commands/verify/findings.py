@@ -33,8 +33,10 @@ class Judgement:
     #: That of the old call.
     number: int
     #: Of the arrays: "compared" and "agreeing"; "left_out", as only one run passed them;
-    #: "summarised"; "drifted" too far; with "unmeasured" noise; and "noisy" throughout.
+    #: "summarised"; "drifted" too far; and with "unmeasured" noise.
     counts: Counter[str] = field(default_factory=Counter)
+    #: The paths of the results that agree only since they are mostly noise.
+    noisy: list[str] = field(default_factory=list)
     largest: Difference | None = None
     first: Difference | None = None
     drift: Difference | None = None
@@ -81,6 +83,11 @@ class Findings:
     @property
     def counts(self) -> Counter[str]:
         return sum((pair.judgement.counts for pair in self.pairs), Counter())
+
+    @property
+    def noisy(self) -> list[str]:
+        paths = ((pair.old.title, path) for pair in self.pairs for path in pair.judgement.noisy)
+        return list(dict.fromkeys(f"{path} of {title}" for title, path in paths))
 
     @property
     def first(self) -> Pair | None:

@@ -84,11 +84,11 @@ class Judge:
                 continue
             value, held, check = old.results[old_path], results[path], trial.checks[path]
             judgement.add(_difference(False, old_path, check.gap(), check, held))
-            kinds = {
-                "unmeasured": check.is_unmeasured,
-                "noisy": check.is_mostly_noise and not check.needs_noise,
-            }
-            judgement.counts += Counter({**kinds, "summarised": not value.is_whole})
+            judgement.counts += Counter(
+                unmeasured=check.is_unmeasured, summarised=not value.is_whole
+            )
+            if check.is_mostly_noise and not check.needs_noise:
+                judgement.noisy.append(old_path)
             if check.has_same_type and value.is_whole:
                 leaf = held.leaf if path in equal else held.make(value.whole())
                 self._handed_back.put(leaf, value)

@@ -45,7 +45,8 @@ def as_data(outcome: Outcome) -> dict[str, Any]:
             "never_compared": [_call(call) for call in findings.only_old],
             "unwatched_lines": list(findings.unwatched),
             "unwatched": list(coverage.unwatched(outcome)),
-            **{kind: counts[kind] for kind in ("summarised", "unmeasured", "noisy")},
+            **{kind: counts[kind] for kind in ("summarised", "unmeasured")},
+            "noisy": findings.noisy,
         },
         "notes": [*outcome.notes, *coverage.notes(outcome)],
     }

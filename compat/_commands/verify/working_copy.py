@@ -67,6 +67,10 @@ class Workplace:
         with tempfile.TemporaryDirectory(dir=self.scratch) as bin:  # it deletes read-only files too
             self._top.rename(Path(bin, "copy"))
         after = self._survey()
+        for stream in (1, 2):  # our own output may go to a file there
+            with contextlib.suppress(OSError):
+                ours = os.fstat(stream)
+                after |= {p: before[p] for p in before if os.path.samestat(before[p], ours)}
         self.changed |= {
             str(path)
             for path in before.keys() | after.keys()

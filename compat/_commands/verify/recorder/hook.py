@@ -73,7 +73,7 @@ class Made:
         self.kind, self.body = kind, body
         self.name = str(getattr(body, "__name__", type(body).__name__))
         self.site = site()
-        self.by_library = _is_library(next(_outer_frames()))
+        self.by_library = _is_library(next(_outer_frames(), sys._getframe()))
         #: What its body was seen to use. Only the calls that trace it show that.
         self.uses: dict[tuple[str, str, str | None], None] = {}
 

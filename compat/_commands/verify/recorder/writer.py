@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
+import os
+import shutil
 import zlib
 from typing import Any
 
@@ -28,6 +30,8 @@ class Recorder(Observer):
         root: int | None = None,
     ) -> None:
         super().__init__(output, root)
+        free = shutil.disk_usage(os.path.dirname(os.path.abspath(output))).free
+        disk_budget = min(disk_budget, free / 2e9)
         self._limit, self._count, self._budget = calls, itertools.count(1), disk_budget * 1e9
         self._stored: set[str] = set()
         self._read_before = ByIdentity()
