@@ -42,7 +42,7 @@ class Result:
 
     @property
     def failure(self) -> str | None:
-        """The traceback without jax-compat; empty if there is none. None if the check has passed."""
+        """The traceback without jax-compat, which may be empty. None if the check has passed."""
         return None if self.has_passed or not self.outcome else self.outcome.findings.new.error
 
     def place_of(self, use: MapUse) -> Item:

@@ -125,7 +125,9 @@ class Check:
         counts: what is left is the rounding within the call.
         """
         with np.errstate(all="ignore"):
-            self.has_moved |= bool((_wide(moved) != _wide(self._new))[moved == moved].any())
+            self.has_moved = self.has_moved or any(
+                _differ(moved[at], self._new[at]).any() for at in (self._sample, slice(None))
+            )
             deviations = [
                 self._change(moved, before, at) - self._change(self._new, self._before, at)
                 for at in (self._at, self._sample)
@@ -150,9 +152,9 @@ class Check:
 
     @property
     def is_mostly_noise(self) -> bool:
-        """Whether most elements agree only since they, or their updates, are no more than noise."""
+        """Whether most elements agree just since a tenth of them, or of their updates, is noise."""
         size = np.maximum(abs(self._change(self._old, self._before, self._at)), self._size)
-        return self.has_moved and 2 * (2 * self._errors > size).sum() > self._old.size
+        return self.has_moved and 2 * (10 * self._errors > size).sum() > self._old.size
 
     def gap(self) -> Gap:
         allowed = self._allowed + self._noise

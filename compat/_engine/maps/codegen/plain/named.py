@@ -176,7 +176,7 @@ def _over_axes(
 
 def _as_context(mesh: Mesh) -> Any:
     """`shard_map` refuses a mesh with other axes than those of a `pjit` around it."""
-    if hasattr(jax, "set_mesh"):
+    if jax.__version_info__ >= (0, 8):
         return jax.sharding.use_abstract_mesh(mesh.abstract_mesh)
     return contextlib.nullcontext()
 

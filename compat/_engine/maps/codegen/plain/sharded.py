@@ -87,6 +87,6 @@ def _plan_pjit(call: _Call, inputs: Any, outputs: Any) -> _Plan:
 
 def _for_bare_specs(mesh: Any) -> Any:
     """Lets libraries give JAX's own `with_sharding_constraint` a PartitionSpec."""
-    if mesh and hasattr(jax, "set_mesh"):
+    if mesh and jax.__version_info__ >= (0, 8):
         return jax.sharding.use_abstract_mesh(mesh.abstract_mesh)
     return mesh or contextlib.nullcontext()
