@@ -134,6 +134,7 @@ def check(mapped, reference, x, with_gradient, port):
         assert_close(got, want, tolerance=2e-4)
 
 
+@pytest.mark.slow
 @given(st.data())
 @examples(0.7)
 def test_xmap_matches_the_model(data):
@@ -190,6 +191,7 @@ def test_xmap_matches_the_model(data):
         check(mapped, reference, x, with_gradient, port)
 
 
+@pytest.mark.slow
 @given(st.data())
 @examples(0.3)
 def test_soft_pmap_matches_the_model(data):
