@@ -60,6 +60,10 @@ NAMES = {
         "import optax\nimport ported\nopt = ported.with_list_state(optax.adam(1))\nopt_state[0] = 1"
     ),
     "from jax.experimental.maps import *\nxmap(f)": "from compat.maps import *\nxmap(f)",
+    "import jax\nx: jax.numpy.DeviceArray": "import jax\nx: jax.Array",
+    "import jax\nisinstance(x, jax.numpy.DeviceArray)": (
+        "import jax\nimport compat\nisinstance(x, compat.legacy.DeviceArray)"
+    ),
     "import compat\nx = compat.xmap(f)\nx(1)": "import ported\nx = ported.xmap(f)\nx(1)",
     "import compat\ncompat.install('0.2.12')": "pass",
     "import os\ndef main():\n    os.environ['A'] = ''\n    import jax\n    jax.soft_pmap(f)": (

@@ -17,6 +17,7 @@ from .sources import Source, shown
 _ADVICE = {each.stand_in: each.advice for each in REMOVALS if each.stand_in and each.advice} | {
     "compat.pdot": "write `lax.psum(lax.dot_general(...), name)`, and divide a gradient that the "
     "body takes through it by `lax.psum(1, name)`",
+    "compat.legacy.DeviceArray": "test for a `jax.Array` that is no `jax.core.Tracer`",
     "compat.ShardedDeviceArray": "test `isinstance(x, jax.Array) and len(x.devices()) > 1`",
 }
 _PATCH_ADVICE = {

@@ -4,12 +4,14 @@ import ast
 import re
 from collections.abc import Iterator
 
+from ..scan_and_fix.checks.changes import tested_classes
 from ..scan_and_fix.context import Context
 from ..scan_and_fix.import_statements import DROP
 from ..scan_and_fix.rules import Rule
 from ..scan_and_fix.scopes import Names
 from ..scan_and_fix.text import Edit, SourceBlock, last_line
 from .patch_edits import merged, wrapped
+from .replacements import NARROWER
 
 _OPTIMIZERS = "compat.legacy.optax."
 #: Context managers that have "mesh" in their name, and are no mesh.
@@ -19,6 +21,9 @@ _ENTERING = re.compile(r"(^|\.)(compat\.(maps\.)?mesh|(set|use|new|use_abstract)
 def rename(context: Context, new_paths: dict[str, str], module: str, wraps_meshes: bool) -> None:
     """Adds the edits to the context."""
     names = context.names
+    tested = (each for call in names.all(ast.Call) for each in tested_classes(call))
+    kept = NARROWER.intersection(path for each in tested for path in names.paths(each))
+    new_paths = {path: new for path, new in new_paths.items() if path not in kept}
     wraps = [*_meshes_entered(names, module)] if wraps_meshes else []
     for root in names.uses:
         chain = names.chain_from(root)

@@ -29,6 +29,8 @@ NAMES = {
 NAMES |= {
     path.replace(".", ".maps.", 1): new for path, new in NAMES.items() if path.count(".") == 1
 }
+#: In `isinstance`, these take less than what replaces them, so a file that tests for one keeps it.
+NARROWER = {"compat.legacy.DeviceArray", "compat.legacy.KeyArray"}
 
 #: Names that JAX still has, with the patch that gives them another meaning under the runner.
 LIVING_NAMES = {
