@@ -212,6 +212,13 @@ def test_a_custom_rule_gets_the_whole_gradient_from_outside():
     assert_close(jax.grad(port)(x), 2 * x)
 
 
+def test_a_custom_rule_gets_the_whole_gradient_from_outside_a_loop():
+    clip = jax.custom_vjp(lambda w: w)
+    clip.defvjp(lambda w: (w, None), lambda _, g: (jnp.minimum(g, 3.0),))
+    port = from_definition(xmap(lambda x, w: x * clip(w), (I, {}), I, {"i": SerialLoop(2)}))
+    assert jax.grad(lambda w: port(np.ones(4), w).sum())(1.0) == 3
+
+
 def test_only_a_result_that_varies_costs_communication():
     with make_mesh(x=2):
         even = ported(xmap(jax.jit(lambda x: 2 * lax.psum(x, "i")), I, {}, {"i": "x"}), X)

@@ -36,7 +36,7 @@ def test_named_maps(monkeypatch):
     inner = lambda case: lambda f, name: from_definition(INNER_XMAP(case)(f, name))
     monkeypatch.setattr(named, "with_compat", ported)
     monkeypatch.setattr(named, "inner_xmap", inner)
-    outcomes, seen = collections.Counter(), set()
+    outcomes, seen, wrong = collections.Counter(), set(), []
 
     @seed(int(os.environ.get("COMPAT_SEED", 0)))
     @settings(
@@ -62,11 +62,14 @@ def test_named_maps(monkeypatch):
             return
         for a, b in zip(got, want, strict=True):
             tolerance = named.TOLERANCES[case.dtype] * np.abs(b[np.isfinite(b)]).max(initial=1)
-            np.testing.assert_allclose(a, b, rtol=0, atol=tolerance, err_msg=str(case))
+            if a.shape != b.shape or not np.allclose(a, b, 0, tolerance, equal_nan=True):
+                wrong.append(case)
+                return
         outcomes["same"] += 1
 
     run()
     print(outcomes)
+    assert not wrong
     assert outcomes["same"] > 0.8 * outcomes.total()
 
 

@@ -51,8 +51,8 @@ class _Axis(NamedTuple):
 
 
 class _NeedsVmap(Exception):
-    """In `shard_map`, a `custom_vjp` rule would get only a share of a gradient from outside, and
-    devices that take different branches would meet in different collectives."""
+    """In `shard_map` or a loop, a `custom_vjp` rule would get only a share of a gradient from
+    outside. And devices that take different branches would meet in different collectives."""
 
 
 def _plan_named(
@@ -72,11 +72,11 @@ def _plan_named(
         return mesh and NamedSharding(mesh, P(*map(split.get, range(max(split, default=-1) + 1))))
 
     def run(fun: Callable, args: tuple) -> Any:
-        over = functools.partial(_over_axes, fun, args, in_dims, out_dims, axes, mesh)
+        over = functools.partial(_over_axes, fun, args, in_dims, out_dims, mesh, is_transformed)
         try:
-            leaves, tree, dims = over(manual, is_transformed)
+            leaves, tree, dims = over(axes, manual)
         except _NeedsVmap:
-            leaves, tree, dims = over([], is_transformed)
+            leaves, tree, dims = over([axis._replace(steps=1) for axis in axes], [])
         return tree.unflatten(map(_constrain, leaves, map(sharding, dims)))
 
     return _Plan(run, mesh, [*map(sharding, in_dims)], on_slices)
@@ -104,10 +104,10 @@ def _over_axes(
     args: tuple,
     in_dims: list,
     out_dims: Callable,
-    axes: list,
     mesh: Any,
-    manual: list,
     is_transformed: bool,
+    axes: list,
+    manual: list,
 ) -> tuple:
     """Gives the leaves of the results, their structure, and their dims.
 
@@ -127,7 +127,8 @@ def _over_axes(
             return jax.tree.leaves(results)
 
         jaxpr, run = _traced(call_fun, *rows)
-        if manual and (is_transformed or _is_traced(jaxpr.consts)) and _has_custom_vjp(jaxpr):
+        is_in_parts = manual or any(axis.steps > 1 for axis in axes)
+        if is_in_parts and (is_transformed or _is_traced(jaxpr.consts)) and _has_custom_vjp(jaxpr):
             raise _NeedsVmap
         _require_same_meaning(jaxpr, mesh if manual else None, manual, vectorised)
         results = [*map(jnp.asarray, run())]
