@@ -92,15 +92,26 @@ def given_paths(session):
 @nox.session
 @nox.parametrize("python,jax", [nox.param(python_for(jax), jax, id=jax) for jax in MATRIX])
 def tests(session, jax):
-    """Run the test suite on one JAX release."""
+    """Run all but the slowest tests on one JAX release."""
     libraries = {OLDEST: GROUPS["libraries-on-oldest"], NEWEST: GROUPS["libraries"]}
-    wheel = install(session, *GROUPS["test"], *libraries.get(jax, []), jax=jax)
-    run_tests(session, *[f"--install-from={wheel.as_uri()}"] * (jax == NEWEST))
+    install(session, *GROUPS["test"], *libraries.get(jax, []), jax=jax)
+    run_tests(session, "-m", "not slow")
+
+
+@nox.session
+@nox.parametrize(
+    "python,jax",
+    [nox.param(python_for(v), v, id=v, tags=["ci"] if v == NEWEST else []) for v in MATRIX],
+)
+def slow(session, jax):
+    """Run the slowest tests on one JAX release. On the newest, they include the tutorial."""
+    wheel = install(session, *GROUPS["test"], jax=jax)
+    run_tests(session, "-m", "slow", *[f"--install-from={wheel.as_uri()}"] * (jax == NEWEST))
 
 
 @nox.session(python=python_for(NEWEST))
 def latest(session):
-    """Run the tests on the latest JAX, and list the names that it has lost and the table lacks."""
+    """Run the tests on the latest JAX, and list the names that it lost and the catalog lacks."""
     tool, names = "tools/vanished_names.py", Path(session.create_tmp(), "names.json")
     install(session)
     session.run("python", tool, "record", names)
@@ -112,7 +123,7 @@ def latest(session):
         session.run("python", tool, "compare", names)
 
 
-@nox.session(python=python_for(NEWEST))
+@nox.session(python=python_for(NEWEST), tags=["ci"])
 def lint(session):
     """Run ruff on all code, and mypy on the source."""
     install(session, *GROUPS["lint"], "libcst", "pathspec")
@@ -144,6 +155,15 @@ def record(session):
         session.run(python, "tests/runtime/old_idioms.py")
         session.run(python, "tests/runtime/old_pickles/write.py")
     session.run(sys.executable, "tests/runtime/old_behaviours.py", *pythons)
+
+
+@nox.session(python="3.11")
+@nox.parametrize("jax", ["0.4.13", "0.4.30", "0.4.38", "0.5.3"])
+def record_shard_map(session, jax):
+    """Store anew what the cases in tests/shard_map give on one real release."""
+    bounds = ["numpy<1.26", "scipy<1.12", "ml_dtypes<0.3"] if jax == "0.4.13" else []
+    session.install(f"jax=={jax}", f"jaxlib=={jax}", *bounds)
+    session.run("python", "tests/shard_map/cases.py")
 
 
 @nox.session(python=False)
@@ -204,7 +224,7 @@ def record_libraries(session):
 
 @nox.session(python=python_for(NEWEST))
 def ray(session):
-    """Test that the workers of a real Ray, on loopback, are revived."""
+    """Test that the workers of a real Ray, on loopback, are patched."""
     install(session, "pytest", "pytest-timeout", "ray==2.31.0")
     session.run("pytest", "-q", "tests/downstream/test_ray.py", *session.posargs)
 

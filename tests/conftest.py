@@ -5,6 +5,8 @@ import pytest
 # Before JAX is imported: the suite runs on eight virtual CPU devices.
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
+# Compiling is most of the suite's time, and this halves it. Only the machine code differs.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 
 def pytest_addoption(parser):
@@ -21,6 +23,18 @@ def pytest_generate_tests(metafunc):
     if "install_from" in metafunc.fixturenames:
         urls = metafunc.config.getoption("install_from")
         metafunc.parametrize("install_from", urls, ids=os.path.basename)
+
+
+@pytest.fixture
+def optimised(monkeypatch):
+    """For a test that computes more than it compiles."""
+    import jax
+
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "0")
+    before = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture(scope="session", autouse=True)

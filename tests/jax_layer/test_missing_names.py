@@ -142,11 +142,12 @@ WANTED_BY_INSTALL = {"ArrayImpl", "config._value_holders", "xla_client.Client"}
 WANTED_BY_INSTALL |= {"DeviceAssignmentMismatchError", "_pjit_call_impl_python"}
 
 
-def test_this_jax_has_every_name_that_the_seam_insists_on():
+def test_this_jax_has_every_name_that_the_jax_layer_insists_on():
     assert LOOKED_UP and [path for path, found in LOOKED_UP.items() if not found] == []
 
 
 @pytest.mark.parametrize("path", private_names())
+@pytest.mark.slow
 def test_a_missing_name_fails_only_its_features(path):
     name, failed = path.partition(":")[2], {}
     with package_without(path) as package, warnings.catch_warnings(record=True) as caught:

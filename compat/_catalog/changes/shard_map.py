@@ -29,7 +29,7 @@ OLD_SHARD_MAP = Removal(
 #: Code that uses one of these was written for today's meaning.
 SIGNS_OF_NEW_CODE = frozenset({"jax.lax.pvary", "jax.lax.pcast", "jax.lax.all_gather_invariant"})
 
-ROWS = [
+ENTRIES = [
     GRADIENTS,
     Change("shard-map-check-only", "0.4.16", since="0.4.3",
            old="`check_rep` changed no gradient, and took `all_gather`'s result as replicated",
@@ -38,11 +38,4 @@ ROWS = [
            restorer="shard_map:old_shard_map", functions=(PATH,), module=_MODULE,
            example=f"{_MAP}(lambda v: lax.all_gather(v, 'd', tiled=True), {_SPLIT}, {_SHARED})"
                    "(jnp.arange(4.))"),
-    Change("call-primitives", "0.9.2",
-           targets="jax.extend.core.primitives.call_p.bind", callers="everyone",
-           old="`call_p.bind` took a wrapped function, and then its arguments",
-           new="it takes only arrays", advice="call the function",
-           restorer="shard_map:call_primitives",
-           example="jax.core.call_p.bind(__import__('jax._src.linear_util', fromlist='_')"
-                   ".wrap_init(lambda v: [2 * v]), x)"),
 ]
