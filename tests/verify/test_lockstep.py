@@ -62,6 +62,16 @@ def test_a_logit_beside_a_mask_is_not_taken_for_adams_rounding(outcome):
     assert outcome(logits(1), logits(-1)).data["first_difference"]["where"] == "[9]"
 
 
+@pytest.mark.parametrize("mask", [-1e30, -1e4])
+@pytest.mark.parametrize("size", [20, 50_000])
+def test_the_noise_of_a_scaled_mask_hides_nothing(outcome, mask, size):
+    def logits(logit):
+        masked = changed(np.full(size, mask, "float32"), 3, logit)
+        return calling(lambda temperature: masked / temperature, np.float32([0.7]))
+
+    assert outcome(logits(2), logits(2.001)).data["first_difference"]["where"] == "[3]"
+
+
 def training(factor_at):
     def program(call):
         w = MATRIX

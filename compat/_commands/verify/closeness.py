@@ -8,7 +8,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from .recorder.summary import is_float, sample_positions, typical_size
+from .recorder.summary import is_float, may_be_masked, sample_positions, typical_size
 from .values import type_text
 
 #: Moving a call's inputs does not show that a release has changed its `exp` or `tanh`. So many
@@ -141,10 +141,11 @@ class Check:
             noise, sampled = (weight * np.nan_to_num(abs(d), posinf=0) for d in deviations)
             self._sample_noise = np.maximum(self._sample_noise, sampled)
             # A few runs may by chance leave one element of many almost unmoved.
-            usual = 2 * np.quantile(self._sample_noise, 0.25, method="lower") * bool(self._unit)
+            others = np.sort(self._sample_noise[~may_be_masked(self._old[self._sample])])
+            usual = 2 * others[(len(others) - 1) // 4] if self._unit and len(others) > 8 else 0
             is_old_value = ~_differ(_wide(moved[self._at]), _wide(self._old[self._at]))
             noise = np.where(is_old_value & ~np.isfinite(self._errors), np.inf, noise)
-            self._noise = np.maximum(self._noise, np.maximum(noise, usual * (len(sampled) > 8)))
+            self._noise = np.maximum(self._noise, np.maximum(noise, usual))
 
     @property
     def has_few_suspects(self) -> bool:

@@ -33,14 +33,22 @@ def is_float(dtype: np.dtype) -> bool:
     return "float" in dtype.name or dtype.kind == "c"
 
 
+def may_be_masked(sample: np.ndarray) -> np.ndarray:
+    """The huge elements, and those with a size other than 0 that most have."""
+    sizes = abs(sample.astype(np.complex128))
+    middle = np.sort(sizes)[len(sizes) // 2 :][:1]
+    is_common = (sizes == middle) & (sizes > 0)
+    return (sizes >= 2**23) | (is_common & (2 * is_common.sum() > len(sizes)))
+
+
 def typical_size(values: np.ndarray) -> float:
     """The size of a smallish element. An element near zero has the rounding error of one such.
 
-    A mask's -1e30 must not count, however many there are. So whole numbers are left out, and the
-    lower quartile gives way where a few elements are far smaller.
+    Masked elements must not count, however many there are. So whole numbers are left out too, and
+    the lower quartile gives way where a few elements are far smaller.
     """
     sample = values.flat[sample_positions(values.size)]
-    sizes = abs(sample.astype(np.complex128))
+    sizes = abs(sample[~may_be_masked(sample)].astype(np.complex128))
     sizes = np.unique(sizes[np.isfinite(sizes) & (sizes != np.rint(sizes))])
     return float(min(sizes[len(sizes) // 4], 16 * sizes[len(sizes) // 50])) if len(sizes) else 0.0
 
