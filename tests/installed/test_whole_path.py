@@ -1,7 +1,7 @@
 """Follows docs/tutorial.md on a fresh install. It downloads packages, and needs `--install-from`.
 
 Each `$` line of a `console` block is run, and has to print what the page shows below it, where
-`...` matches any text. Each `diff` block is applied to train.py.
+`...` matches any text.
 """
 
 import doctest
@@ -60,22 +60,9 @@ class Terminal:
 
 
 def steps():
-    """A command and its output, or None and a diff."""
-    for kind, block in re.findall(r"```(console|diff)\n(.*?)```", TUTORIAL, re.S):
-        if kind == "diff":
-            yield None, block
-        else:
-            yield from re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M)
-
-
-def apply_diff(diff, file):
-    text = file.read_text()
-    for hunk in diff.split("@@\n"):
-        before = "".join(re.findall(r"^[- ](.*\n)", hunk, re.M))
-        after = "".join(re.findall(r"^[+ ](.*\n)", hunk, re.M))
-        assert text.count(before) == 1
-        text = text.replace(before, after)
-    file.write_text(text)
+    """Each command, and its output."""
+    for block in re.findall(r"```console\n(.*?)```", TUTORIAL, re.S):
+        yield from re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M)
 
 
 def check_the_environment(terminal, setup, install_from):
@@ -109,12 +96,9 @@ def test_the_tutorial(install_from, tmp_path):
     check_the_environment(terminal, setup, install_from)
 
     for command, shown in later_steps:
-        if command is None:
-            apply_diff(shown, folder / "train.py")
-            continue
         terminal.expect(command, shown)
         if command.startswith("jax-compat scan"):
             findings = json.loads(terminal.run(f"{command} --output-format=json"))["findings"]
             assert any(found["line"] == 7 and "xmap" in found["message"] for found in findings)
-    commands = [command.split()[1] for command, _ in steps() if str(command).startswith("jax-")]
+    commands = [command.split()[1] for command, _ in steps() if command.startswith("jax-")]
     assert commands == ["setup", "run", "verify", "scan", "fix", "port"]

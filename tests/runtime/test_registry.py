@@ -293,7 +293,8 @@ jax.config.update("jax_threefry_partitionable", True)
 jax.random.uniform(jax.random.PRNGKey(0))
 """
     file = write("report.json", "stale")
-    run("--report-file", file, "--output-format=json", write("a.py", script))
+    options = "--report-file", file, "--output-format=json"
+    run(*options, write("a.py", script), JAX_THREEFRY_PARTITIONABLE="0")
     uses = {patch["id"]: patch["uses"] for patch in json.loads(file.read_text())["patches"]}
     assert [use["line"] for use in uses["random-stream"]] == [2]
     run("--report-file", file, write("b.py", "import os; os._exit(0)"))

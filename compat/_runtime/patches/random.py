@@ -29,8 +29,12 @@ def choose_stream(patcher: Patcher) -> None:
             f"numbers than under JAX {settings.old_version}. For those, install an older JAX.",
             stacklevel=1,
         )
-    elif RANDOM_STREAM_OPTION.upper() not in os.environ:
-        _set_option(patcher, RANDOM_STREAM_OPTION, not settings.is_before(NEW_RANDOM_STREAM_FROM))
+        return
+    wanted = not settings.is_before(NEW_RANDOM_STREAM_FROM)
+    # Also if the variable agrees: `port` must learn of the draws, as its result may run without it.
+    is_set = RANDOM_STREAM_OPTION.upper() in os.environ
+    if not is_set or jax.config.values[RANDOM_STREAM_OPTION] == wanted:
+        _set_option(patcher, RANDOM_STREAM_OPTION, wanted)
 
 
 def pin_sampler_modes(patcher: Patcher) -> None:
