@@ -187,6 +187,15 @@ def verify(session):
 
 
 @nox.session(python=python_for(NEWEST))
+def planted_faults(session):
+    """Measure verify itself: its false alarms, the faults that it misses, its time and memory."""
+    install(session)
+    releases = [*OLD, "0.4.13"]
+    old = [f"--old={release}={old_python(session, release)}" for release in releases]
+    session.run("python", "tests/planted_faults/measure.py", *old, *session.posargs)
+
+
+@nox.session(python=python_for(NEWEST))
 def conformance(session):
     """Run JAX's own old tests. Takes a checkout at jax-v0.3.17, jax-v0.4.30 or jax-v0.5.3."""
     install(session, "absl-py")
@@ -243,6 +252,26 @@ def downstream(session):
     if not names or "mesh-transformer-jax" in names:  # gigabytes, which the others do not need
         install(session, "-r", "tests/downstream/drivers/gptj/requirements.txt")
     session.run("python", "tests/downstream/run.py", *given_paths(session))
+
+
+@nox.session(python=python_for(NEWEST))
+def random_ports(session):
+    """Port a thousand random programs, and hold them against vmap and real old releases."""
+    install(session, "pytest", "pytest-timeout", "hypothesis")
+    test = "tests/port/test_random_programs.py"
+    session.run("pytest", "-q", "-s", test, *session.posargs, env={"COMPAT_PORTS": "1000"})
+
+
+@nox.session(python=python_for(NEWEST))
+def downstream_ports(session):
+    """Port other people's code, and train it without jax-compat. Takes a folder of checkouts."""
+    requirements = "-r", "tests/downstream/ports/requirements.txt"
+    install(session, *requirements, "uv", "libcst", "pathspec")
+    plain = session.cache_dir / "without-jax-compat"
+    session.run("uv", "venv", "--clear", "--python", "python", plain)
+    session.run("uv", "pip", "install", "--python", plain, f"jax=={NEWEST}", *requirements)
+    folder, *names = given_paths(session)
+    session.run("python", "tests/downstream/ports/run.py", folder, plain / "bin/python", *names)
 
 
 @nox.session(python=python_for(NEWEST))

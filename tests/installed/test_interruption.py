@@ -83,9 +83,8 @@ def interrupt(tmp_path, monkeypatch):
 
 
 @each_signal
-@pytest.mark.parametrize("command", ["run", "port --output=ported.py"])
-def test_commands_that_run_a_program(command, number, send, interrupt):
-    ended = interrupt([COMMAND, *command.split(), "a.py"], number, send, FAMILY)
+def test_run(number, send, interrupt):
+    ended = interrupt([COMMAND, "run", "a.py"], number, send, FAMILY)
     assert ended == (-number, "", LINES[number])
 
 
@@ -100,9 +99,9 @@ def test_python_dash_m_compat(number, interrupt):
 def test_verify(side, number, send, interrupt):
     stored = Path(__file__).parents[1] / "verify/stored/version-1.jsonl"
     options = {"old": ["--old-python", sys.executable], "new": ["--against", stored, "--devices=4"]}
-    status, out, err = interrupt(
-        [COMMAND, "verify", *options[side], "a.py"], number, send, DETACHED
-    )
+    # The program runs in a copy of the working folder.
+    program = DETACHED.replace('"ready"', repr(os.path.abspath("ready")))
+    status, out, err = interrupt([COMMAND, "verify", *options[side], "a.py"], number, send, program)
     assert (status, out) == (-number, "")
     *progress, last = err.splitlines(keepends=True)
     assert last == LINES[number]
@@ -149,16 +148,17 @@ def test_setup_as_it_waits_for_the_index(number, send, interrupt, monkeypatch, t
     assert ended == (-number, "", LINES[number])
 
 
-def test_port_writes_what_there_is_on_ctrl_c(interrupt):
+@each_signal
+def test_port_writes_nothing(number, send, interrupt):
     program = """
     import jax.experimental.maps, numpy
     jax.experimental.maps.xmap(abs, ["i"], ["i"])(numpy.ones(2))
     """
-    command = [COMMAND, "port", "--output=ported.py", "a.py"]
-    status, out, err = interrupt(
-        command, SIGINT, os.kill, program + DETACHED, written=["ported.py"]
-    )
-    assert (status, err) == (-SIGINT, LINES[SIGINT]) and "Ported 1 of 1" in out
+    program += FAMILY.replace('"ready"', repr(os.path.abspath("ready")))
+    mode = "--output=ported.py" if number == SIGINT else "--write"
+    status, out, err = interrupt([COMMAND, "port", mode, "a.py"], number, send, program)
+    assert (status, out) == (-number, "") and err.endswith(LINES[number])
+    assert "ported" not in Path("a.py").read_text()
 
 
 @each_signal

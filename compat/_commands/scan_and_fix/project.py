@@ -22,7 +22,8 @@ def releases_of(analyses: list[FileAnalysis]) -> Releases:
         return Releases(given, given)
     if len(analyses) == 1 and (pinned := analyses[0].pinned):
         return Releases(pinned, pinned)
-    fitting = Releases.fitting(removal for analysis in analyses for removal in analysis.removals)
+    signs = (analysis.removals | analysis.signs_of_age for analysis in analyses)
+    fitting = Releases.fitting(set().union(*signs))
     pins = [analysis.pinned for analysis in analyses if analysis.pinned]
     return replace(fitting, likeliest=max(pins)) if pins else fitting
 
@@ -48,6 +49,20 @@ def confirm_changes(analyses: list[FileAnalysis]) -> None:
             for finding in analysis.suspicions.findings
             if finding.change and releases.may_predate(Version(finding.change.changed))
         ]
+
+
+def lose_warnings(before: list[FileAnalysis], after: list[FileAnalysis]) -> set[Path]:
+    """The files with a warning that a rewrite leaves true, but for which it leaves no evidence."""
+
+    def warnings(analyses: list[FileAnalysis]) -> set[tuple[Path, Rule, str | None]]:
+        found = ((analysis.path, each) for analysis in analyses for each in analysis.findings)
+        silent = (pair for pair in found if pair[1].rule.is_silent_change)
+        return {(path, each.rule, each.name) for path, each in silent if each.mend is not Mend.FIX}
+
+    confirm_suspicions(after)
+    confirm_changes(after)
+    signs = {(a.path, each.rule, each.name) for a in after for each in a.suspicions.findings}
+    return {path for path, _, _ in warnings(before) & signs - warnings(after)}
 
 
 def unconfirmed_changes(analyses: list[FileAnalysis]) -> int:
