@@ -153,7 +153,10 @@ class Porting:
     def _stream(self) -> bool | None:
         selection = selection_for(self.request.version)
         applied = (on for id, on in replacements.STREAMS.items() if selection.includes(PATCHES[id]))
-        return None if RANDOM_STREAM_OPTION.upper() in os.environ else next(applied, None)
+        wanted = next(applied, None)
+        # If the variable asks for the other stream, the user has chosen to leave the old numbers.
+        given = os.environ.get(RANDOM_STREAM_OPTION.upper(), str(wanted)).lower()
+        return wanted if (given in ("1", "y", "yes", "t", "true", "on")) == wanted else None
 
     def _edit(self, facts: Facts, name: str) -> Editor:
         editor = Editor(name, selection_for(self.request.version), self.request.edits)
