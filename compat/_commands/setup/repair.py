@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -63,6 +63,7 @@ class Repairer:
             raise SetupError(f"jax does not import, so nothing was changed:\n{problem}")
         self._leave_out_side_packages()
         self._try_other_jaxes()
+        outcome.changes = _one_for_each_package(outcome.changes)
         return outcome
 
     def _repair(self, failure: Failure, releases: Releases, path: list[PackageChange]) -> bool:
@@ -191,6 +192,11 @@ class Repairer:
 
 def _cause(failure: Failure) -> tuple[object, ...]:
     return failure.message, failure.running[:1]
+
+
+def _one_for_each_package(changes: list[PackageChange]) -> list[PackageChange]:
+    first = {change.name: change for change in reversed(changes)}
+    return list({c.name: replace(c, before=first[c.name].before) for c in changes}.values())
 
 
 def _differences(
