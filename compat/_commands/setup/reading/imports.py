@@ -122,6 +122,8 @@ def _imports(tree: ast.Module | None) -> Iterator[Import]:
             names = (None if alias.name == "*" else alias.name for alias in statement.names)
             found += [Import(statement.module, name) for name in names]
     yield from found
+    if any(each.top == "tensorflow_datasets" for each in found):
+        yield Import("tensorflow_datasets.core", None)  # the package hides this one's failure
     if tree and Import("flax", None) in found:  # which then gives `flax.optim` too
         for node in ast.walk(tree):
             match node:
