@@ -95,7 +95,8 @@ def tests(session, jax):
     """Run all but the slowest tests on one JAX release."""
     libraries = {OLDEST: GROUPS["libraries-on-oldest"], NEWEST: GROUPS["libraries"]}
     install(session, *GROUPS["test"], *libraries.get(jax, []), jax=jax)
-    run_tests(session, "-m", "not slow")
+    # `setup` imports no JAX, so once is enough for it.
+    run_tests(session, "-m", "not slow", *["--ignore=tests/setup"] * (jax != NEWEST))
 
 
 @nox.session
@@ -107,6 +108,10 @@ def slow(session, jax):
     """Run the slowest tests on one JAX release. On the newest, they include the tutorial."""
     wheel = install(session, *GROUPS["test"], jax=jax)
     run_tests(session, "-m", "slow", *[f"--install-from={wheel.as_uri()}"] * (jax == NEWEST))
+    if not session.posargs:  # the maps once more, with their CPU-only branches off
+        topics = ["soft_pmap", "xmap", "pmap", "pjit", "gradients", "placed_constants"]
+        files = [f"tests/maps/test_{topic}.py" for topic in topics]
+        run_tests(session, "-p", "maps.as_accelerator", *files)
 
 
 @nox.session(python=python_for(NEWEST))
@@ -227,14 +232,6 @@ def ray(session):
     """Test that the workers of a real Ray, on loopback, are patched."""
     install(session, "pytest", "pytest-timeout", "ray==2.31.0")
     session.run("pytest", "-q", "tests/downstream/test_ray.py", *session.posargs)
-
-
-@nox.session(python=python_for(NEWEST), tags=["ci"])
-def accelerators(session):
-    """Test the maps with their CPU-only branches off. `tests` lowers them for CUDA and TPU."""
-    install(session, *GROUPS["test"])
-    topics = ["soft_pmap", "xmap", "pmap", "pjit", "gradients", "placed_constants"]
-    run_tests(session, "-p", "maps.as_accelerator", *(f"tests/maps/test_{t}.py" for t in topics))
 
 
 @nox.session(python=python_for(NEWEST))

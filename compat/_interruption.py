@@ -95,7 +95,8 @@ def end_descendants() -> None:
 
     def signal_descendants(method: str, known: Iterable[Any] = ()) -> list[Any]:
         reached = []
-        for process in {*known, *psutil.Process().children(recursive=True)}:
+        # Parents come first, or a shell would report the end of its child.
+        for process in dict.fromkeys([*known, *psutil.Process().children(recursive=True)]):
             with contextlib.suppress(psutil.Error):
                 # That one frees the program's shared memory when all others have gone, and ends.
                 if "multiprocessing.resource_tracker" not in " ".join(process.cmdline()):

@@ -31,7 +31,7 @@ def facts_of(entry):
     replacement, patch = entry.native or entry.stand_in, PATCHES.get(entry.old)
     notes = [
         f"`{replacement}`" if replacement else "",
-        "" if entry.revived else "*not restored*",
+        "" if entry.restored else "*not restored*",
         entry.advice.replace("|", "\\|"),
     ]
     versions = patch.written_for.replace("<", "below ") if patch else ""

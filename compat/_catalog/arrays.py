@@ -56,15 +56,15 @@ ENTRIES = [
     Removal("jax.numpy.issubsctype", removed="0.4.24", stand_in="compat.legacy.issubsctype"),
     Removal("jax.numpy.lax_numpy", removed="0.3.5", native="jax.numpy"),
     *each("jax.scipy.linalg.{}", "tril triu", removed="0.4.24", native="jax.numpy.{}"),
-    Removal("jax.scipy.linalg.polar_unitary", added="0.2.18", removed="0.4.3", revived=False,
+    Removal("jax.scipy.linalg.polar_unitary", added="0.2.18", removed="0.4.3", restored=False,
         advice="use jax.scipy.linalg.polar"),
-    Removal("jax.scipy.special.sph_harm", added="0.2.17", removed="0.10.0", revived=False,
+    Removal("jax.scipy.special.sph_harm", added="0.2.17", removed="0.10.0", restored=False,
         advice="use jax.scipy.special.sph_harm_y(n, m, phi, theta), whose order is different"),
     Removal("jax.nn.normalize", removed="0.4.29", native="jax.nn.standardize"),
     Removal("jax.lax.tie_in", removed="0.4.29", stand_in="compat.legacy.tie_in"),
     Removal("jax.lax.prod", removed="0.4.15", native="math.prod"),
     Removal("jax.lax.zeros_like_array", removed="0.9.0", native="jax.numpy.zeros_like"),
-    *each("jax.lax.{}", "infeed outfeed", removed="0.7.0", revived=False,
+    *each("jax.lax.{}", "infeed outfeed", removed="0.7.0", restored=False,
         advice="use jax.experimental.io_callback"),
 
     *(

@@ -13,7 +13,7 @@ ENTRIES = [
     *each("jax.config.{}", "enable_omnistaging omnistaging_enabled",
         removed="0.4.1", stand_in="compat.legacy.{}",
         advice="delete it: omnistaging is always on"),
-    Removal("jax.config.disable_omnistaging", removed="0.2.12", revived=False,
+    Removal("jax.config.disable_omnistaging", removed="0.2.12", restored=False,
         advice="omnistaging is always on: compute shapes with NumPy, not with jax.numpy"),
 
     Removal("jax_array", "option", "0.3.14", "0.4.14", stand_in=_CONFIG,
@@ -50,7 +50,7 @@ ENTRIES = [
         ]
     ),
     *(
-        Removal(name, "option", removed=removed, revived=False, advice=advice)
+        Removal(name, "option", removed=removed, restored=False, advice=advice)
         for name, removed, advice in [
             ("jax_host_callback_ad_transforms", "0.4.30", "tap cotangents in a jax.custom_vjp"),
             ("jax_dynamic_shapes", "0.8.3", "pad to a fixed shape"),

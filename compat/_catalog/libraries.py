@@ -46,9 +46,9 @@ ENTRIES = [
         "assert_trees_all_equal_shapes assert_trees_all_equal_dtypes",
         "ignore_nones", removed="0.1.90", accepted_until="0.9.0",
         deletable=True, advice="delete it"),
-    Removal("flax.optim", "module", removed="0.6.0", revived=False,
+    Removal("flax.optim", "module", removed="0.6.0", restored=False,
         advice="use optax, or install the old Flax, as `jax-compat setup` does"),
-    Removal("flax.nn", "module", removed="0.4.0", revived=False,
+    Removal("flax.nn", "module", removed="0.4.0", restored=False,
         advice="use flax.linen, or install the old Flax, as `jax-compat setup` does"),
 
     *each("numpy.{}", "object float int complex str bool", removed="1.24", native="builtins.{}"),
@@ -72,6 +72,6 @@ ENTRIES = [
         "AxisError ComplexWarning VisibleDeprecationWarning": "exceptions.{}",
     }),
     *_renamed("numpy", "2.5", {"row_stack": "vstack"}),
-    Removal("numpy.lib.format._read_array_header", removed="2.3", revived=False,
+    Removal("numpy.lib.format._read_array_header", removed="2.3", restored=False,
         advice="use read_array_header_1_0 or read_array_header_2_0, as read_magic says"),
 ]

@@ -55,7 +55,7 @@ class Removal:
     #: The public dotted path of our replacement, such as `compat.xmap`; works without `install`.
     stand_in: str | None = None
     #: Whether `install` brings it back. If not, using it raises an error that gives the advice.
-    revived: bool = True
+    restored: bool = True
     #: What a person should write instead.
     advice: str = ""
     #: Whether the library's own object of this name, where there is one, has another meaning.

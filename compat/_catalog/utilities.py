@@ -17,7 +17,7 @@ ENTRIES = [
     Removal("jax.tree_util.build_tree", removed="0.7.0", stand_in="compat.legacy.build_tree"),
     *each("{}.partial", "jax jax.lax", removed="0.2.21", native="functools.partial"),
     Removal("jax.api", "module", removed="0.2.21", native="jax"),
-    Removal("jax.experimental.export", "module", "0.4.16", "0.4.36", revived=False,
+    Removal("jax.experimental.export", "module", "0.4.16", "0.4.36", restored=False,
         advice="use jax.export"),
     Removal("jax.experimental.array_api", "module", "0.4.21", "0.5.0", native="jax.numpy"),
     Removal("jax.extend.ffi", "module", "0.4.29", "0.7.0", internal=True, advice="use jax.ffi"),
@@ -52,7 +52,7 @@ ENTRIES = [
         native="jax.extend.backend.clear_backends"),
     Removal("jax.xla_computation", removed="0.4.34", stand_in="compat.legacy.xla_computation",
         advice="use jax.jit(fun).lower(*args).compiler_ir('hlo')"),
-    Removal("jax.dlpack.to_dlpack", removed="0.7.0", revived=False,
+    Removal("jax.dlpack.to_dlpack", removed="0.7.0", restored=False,
         advice="pass the array itself to the other library's from_dlpack"),
 
     Removal("jax.lib.xla_bridge", "module", removed="0.8.0", stand_in="compat.legacy.xla_bridge"),
@@ -82,7 +82,7 @@ ENTRIES = [
         stand_in="compat.legacy.DeviceArray"),
 
     *(
-        Removal(f"jax.experimental.{name}", "module", added, removed, revived=False, advice=advice)
+        Removal(f"jax.experimental.{name}", "module", added, removed, restored=False, advice=advice)
         for name, added, removed, advice in [
             ("loops", None, "0.3.16", "use jax.lax.fori_loop, scan and while_loop"),
             ("optix", None, "0.2.7", "use optax, which it became"),
@@ -92,10 +92,10 @@ ENTRIES = [
             ("attrs", "0.4.24", "0.7.0", "pass the state in and out of the function"),
         ]
     ),
-    *each("jax.{}", "mask shapecheck", removed="0.3.16", revived=False,
+    *each("jax.{}", "mask shapecheck", removed="0.3.16", restored=False,
         advice="pad to a fixed shape and mask with jax.numpy.where"),
-    *each("jax.{}", "invertible custom_ivjp", removed="0.3.6", revived=False,
+    *each("jax.{}", "invertible custom_ivjp", removed="0.3.6", restored=False,
         advice="use jax.checkpoint or jax.custom_vjp"),
     *each("jax.{}", "custom_transforms defjvp defjvp_all defvjp defvjp_all",
-        removed="0.2.12", revived=False, advice="use jax.custom_jvp or jax.custom_vjp"),
+        removed="0.2.12", restored=False, advice="use jax.custom_jvp or jax.custom_vjp"),
 ]

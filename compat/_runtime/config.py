@@ -70,7 +70,7 @@ SWITCHES = {"jax_array": _JaxArray(), "jax_parallel_functions_output_gda": _Outp
 REMOVED_OPTIONS: dict[str, Any] = {
     name: SWITCHES.get(name) or _InertOption(_DEFAULTS.get(name, False))
     for name, removal in _LOST.items()
-    if removal.revived
+    if removal.restored
 }
 
 

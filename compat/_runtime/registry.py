@@ -69,7 +69,7 @@ def _reason_for(entry: Removal) -> str:
     reason = f"removed in {entry.library_title} {entry.removed}"
     if entry.replaces:
         reason += ", and its last releases had another meaning"
-    return reason if entry.revived else f"{reason}; using it raises an error that explains"
+    return reason if entry.restored else f"{reason}; using it raises an error that explains"
 
 
 def _from_change(change: Change) -> Patch:

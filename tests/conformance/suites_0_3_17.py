@@ -139,7 +139,7 @@ PJIT = Suite(
         ),
         gap(
             text="calls a key array's unsafe_raw_array or a sharding's device_indices, which are "
-            "not revived",
+            "not restored",
             methods="""
                 *.test_local_sharded_key_array_sda *.test_fast_path_array
                 *.test_globally_sharded_key_array_result_8x4_single_device

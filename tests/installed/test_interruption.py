@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -13,6 +14,8 @@ from signal import SIGINT, SIGTERM
 
 import psutil
 import pytest
+
+pytestmark = pytest.mark.slow
 
 COMMAND = Path(sys.executable).with_name("jax-compat")
 LINES = {SIGINT: "jax-compat: interrupted\n", SIGTERM: "jax-compat: terminated\n"}
@@ -142,10 +145,11 @@ def test_setup_as_it_waits_for_the_index(number, send, interrupt, monkeypatch, t
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         index.settimeout(120)
         has_called = lambda: calls.enter_context(index.accept()[0])
-        ended = interrupt(
+        status, out, err = interrupt(
             [COMMAND, "setup", "--python", sys.executable], number, send, "", has_called
         )
-    assert ended == (-number, "", LINES[number])
+    without_progress = re.sub(r"(?m)^\[ *\d+ s\] .*\n", "", err)
+    assert (status, out, without_progress) == (-number, "", LINES[number])
 
 
 @each_signal

@@ -1,4 +1,4 @@
-"""Every Python that descends from the runner is revived alike, and no other is."""
+"""Every Python that descends from the runner is patched alike, and no other is."""
 
 import os
 import site
@@ -43,8 +43,8 @@ def environment(tmp_path_factory):
 
 @pytest.fixture
 def start(environment, tmp_path):
-    def start(*arguments, revived=True, inside=environment, **variables):
-        runner = ["-m", "compat", "run", "--as", "0.3.1", "--devices", "3"] if revived else []
+    def start(*arguments, patched=True, inside=environment, **variables):
+        runner = ["-m", "compat", "run", "--as", "0.3.1", "--devices", "3"] if patched else []
         result = subprocess.run(
             [inside / "bin/python", *runner, *map(str, arguments)],
             cwd=tmp_path,
@@ -93,7 +93,7 @@ def test_each_way_to_start_a_child(launch, shown, start, write):
     assert start(write("a.py", "\n".join(lines))) == f"{shown}\n"
 
 
-def test_workers_of_pytest_xdist_are_revived(start, write):
+def test_workers_of_pytest_xdist_are_patched(start, write):
     pytest.importorskip("xdist")
     write("test_a.py", WORK + f"\n    def test_work(): assert work() == ({OLD_BITS}, 3)")
     assert "1 passed" in start("-m", "pytest", "-q", "-n", "1", "test_a.py")
@@ -101,7 +101,7 @@ def test_workers_of_pytest_xdist_are_revived(start, write):
 
 def test_a_process_that_the_runner_did_not_start_loads_nothing(start):
     program = "import sys; print([name for name in sys.modules if 'compat' in name.split('_')])"
-    assert start("-c", program, revived=False) == "[]\n"
+    assert start("-c", program, patched=False) == "[]\n"
 
 
 def test_a_child_with_a_real_old_jax_is_left_alone(start, write, tmp_path):

@@ -134,7 +134,7 @@ def test_report_traceback_and_devices(run, write):
     assert "other processes" in result.stderr
 
 
-def test_spawned_child_is_revived_beside_the_projects_own_compat(run, write):
+def test_spawned_child_is_patched_beside_the_projects_own_compat(run, write):
     write("src/compat.py", "OWNER = 'project'")
     write(
         "script.py",

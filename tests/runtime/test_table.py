@@ -62,7 +62,7 @@ def test_a_name_is_added_before_it_is_removed(removal):
 
 @over(
     lambda removal: (
-        removal.kind == "name" and removal.revived and ".config.config." not in removal.old
+        removal.kind == "name" and removal.restored and ".config.config." not in removal.old
     )
 )
 def test_name_is_back_by_import_and_by_attribute(removal):
@@ -78,7 +78,7 @@ def test_name_is_back_by_import_and_by_attribute(removal):
         assert found is resolve(removal.stand_in)
 
 
-@over(lambda removal: removal.kind == "module" and removal.revived)
+@over(lambda removal: removal.kind == "module" and removal.restored)
 def test_module_is_back(removal):
     pytest.importorskip(removal.library)
     assert importlib.import_module(removal.old) is sys.modules[removal.old]
@@ -93,7 +93,7 @@ def test_replacement_exists(removal):
         assert path not in REMOVED_NAMES
 
 
-@over(lambda removal: removal.kind in ("name", "module") and not removal.revived)
+@over(lambda removal: removal.kind in ("name", "module") and not removal.restored)
 def test_lost_name_says_when_it_went_and_what_to_use(removal):
     if not is_gone(removal):
         pytest.skip("this release still has it")
@@ -104,7 +104,7 @@ def test_lost_name_says_when_it_went_and_what_to_use(removal):
         by_attribute(removal.old)
 
 
-@over(lambda removal: removal.kind == "option" and removal.revived)
+@over(lambda removal: removal.kind == "option" and removal.restored)
 def test_option_can_be_set_and_read(removal):
     before = jax.config.values[removal.old]
     changed = "allow_all" if isinstance(before, str) else type(before)(not before)
@@ -116,7 +116,7 @@ def test_option_can_be_set_and_read(removal):
     assert jax.config.values[removal.old] == before
 
 
-@over(lambda removal: removal.kind == "option" and not removal.revived)
+@over(lambda removal: removal.kind == "option" and not removal.restored)
 def test_lost_option_is_refused(removal):
     if removal.old in jax.config.values:
         pytest.skip("this release still has it")

@@ -100,7 +100,7 @@ class Context:
         if self._is_suppressed(rule, node):
             return
         mend = Mend.FIX if fixed else Mend.RUNNER
-        if needs_person or not (fixed or removal.revived):
+        if needs_person or not (fixed or removal.restored):
             mend = Mend.PERSON
         if node in self._guarded:
             rule, mend, note = Rule.GUARDED, Mend.PERSON, "it has a fallback, so it can be deleted"

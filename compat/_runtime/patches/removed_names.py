@@ -28,12 +28,12 @@ _WHOLE_MODULE = ""
 def serve(patcher: Patcher) -> None:
     entry, module = patcher.entry, patcher.module
     if entry.path == module.__name__:
-        patcher.set_item(patcher.shared.once(_Names, module).patchers, _WHOLE_MODULE, patcher)
+        patcher.set_item(patcher.shared.once(_ModuleNames, module).patchers, _WHOLE_MODULE, patcher)
         return
     if entry.kind == "module":
         patcher.set_item(patcher.shared.once(_Modules).patchers, entry.path, patcher)
     if entry.owner:
-        names = patcher.shared.once(_Names, module)
+        names = patcher.shared.once(_ModuleNames, module)
         patcher.set_item(names.patchers, entry.name, patcher)
         if entry.replaces and entry.name in vars(module):
             patcher.set_item(names.hidden, entry.name, vars(module)[entry.name])
@@ -49,13 +49,13 @@ def serve(patcher: Patcher) -> None:
 
 def withhold(patcher: Patcher, name: str, is_withheld_from: Callable[[FrameType], bool]) -> None:
     """Let some callers find this name of today's missing, as it was in their day."""
-    names = patcher.shared.once(_Names, patcher.module)
+    names = patcher.shared.once(_ModuleNames, patcher.module)
     patcher.set_item(names.withheld, name, is_withheld_from)
     patcher.set_item(names.hidden, name, vars(patcher.module)[name])
     patcher.delete(patcher.module, name)
 
 
-class _Names:
+class _ModuleNames:
     """The `__getattr__` of one module."""
 
     def __init__(self, edits: Edits, module: ModuleType) -> None:
@@ -74,7 +74,7 @@ class _Names:
         if name in self.withheld and self.withheld[name](usage.caller()):
             raise AttributeError(f"{self._module.__name__}.{name} is newer than `--as`")
         whole = self.patchers.get(_WHOLE_MODULE)
-        has_moved = whole and whole.entry.revived
+        has_moved = whole and whole.entry.restored
         try:
             return self._as_installed(name)
         except AttributeError as error:
@@ -111,7 +111,7 @@ class _Names:
 
             if entry.name in (still_served := deprecated_names(self._module)):
                 return still_served[entry.name]
-        if entry.kind == "module" and (entry.revived or self._holds_module(entry.path)):
+        if entry.kind == "module" and (entry.restored or self._holds_module(entry.path)):
             return importlib.import_module(entry.path)
         with contextlib.suppress(LookupError):
             return replacement(entry)
@@ -124,7 +124,7 @@ class _Names:
         """A name that has no entry of its own, in a module that has moved as a whole."""
         successor = replacement(whole.entry)
         if name == "__all__":
-            own = [key for key, patcher in self.patchers.items() if key and patcher.entry.revived]
+            own = [key for key, patcher in self.patchers.items() if key and patcher.entry.restored]
             public = [each for each in {*own, *dir(successor)} if not each.startswith("_")]
             return [each for each in public if not self._is_turned_off(each)]
         value = getattr(successor, name)
@@ -147,7 +147,7 @@ class _Modules(MetaPathFinder, Loader):
     def exec_module(self, module: ModuleType) -> None:
         patcher = self.patchers[module.__name__]
         patcher.record()
-        if not patcher.entry.revived:
+        if not patcher.entry.restored:
             refuse(patcher.entry, usage.caller(), importing=True)
             vars(module)["__getattr__"] = functools.partial(_refuse_member, patcher.entry)
         patcher.on_undo(_forget, module)
