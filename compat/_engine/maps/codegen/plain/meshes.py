@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -50,9 +51,18 @@ thread_resources = _ThreadResources()
 
 def use_mesh(mesh: Any) -> Any:
     """`with use_mesh(mesh):` gives the maps their mesh. Another context manager passes through."""
-    if not isinstance(mesh, Mesh):
-        return mesh
-    return thread_resources.changed("env", thread_resources.env._replace(physical_mesh=mesh))
+    return _entered(mesh) if isinstance(mesh, Mesh) else mesh
+
+
+@contextlib.contextmanager
+def _entered(mesh: Mesh) -> Iterator[Mesh]:
+    with contextlib.ExitStack() as stack:
+        # JAX's own `with mesh:` makes `jit` trace again for a new mesh, and libraries read it.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            stack.enter_context(mesh)
+        with thread_resources.changed("env", thread_resources.env._replace(physical_mesh=mesh)):
+            yield mesh
 
 
 @contextlib.contextmanager
