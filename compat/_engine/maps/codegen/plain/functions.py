@@ -25,7 +25,9 @@ def _from_host(x: Any, index: Any = ...) -> Any:
         data = _from_host(jax.random.key_data(x), index)
         return jax.random.wrap_key_data(data, impl=jax.random.key_impl(x))
     values = np.asarray(x)[index]
-    return jax.device_put(values.item() if x.weak_type and not values.ndim else values)
+    if x.weak_type and values.ndim:  # an update keeps the weak type of the array that it updates
+        return jnp.full(values.shape, values.dtype.type(0).item()).at[...].set(values)
+    return jax.device_put(values.item() if x.weak_type else values)
 
 
 def row_of(x: Any, index: Any) -> Any:
@@ -45,10 +47,9 @@ def device_put_sharded(shards: Sequence, devices: Sequence) -> Any:
 
     def stack(*parts: Any) -> Any:
         rows = [jax.device_put(x, device)[None] for x, device in zip(parts, devices, strict=True)]
-        if getattr(
-            rows[0], "weak_type", False
-        ):  # a Python number must go on giving way to other dtypes
-            return jax.device_put(jnp.stack([*map(_from_host, map(jnp.squeeze, rows))]), sharding)
+        # A Python number must go on giving way to other dtypes.
+        if getattr(rows[0], "weak_type", False):
+            return jax.device_put(jnp.stack([_from_host(row, 0) for row in rows]), sharding)
         shape = len(rows), *rows[0].shape[1:]
         return jax.make_array_from_single_device_arrays(shape, sharding, rows)
 
@@ -76,6 +77,12 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
     clamped = jnp.clip(counted, 0, size - 1)
     values = jnp.take_along_axis(arr, clamped, axis)
     return jnp.where(counted == clamped, values, jax.lax.stop_gradient(values))
+
+
+def isscalar(element: Any) -> bool:
+    """`jnp.isscalar`, where an array without axes counts only if it is weakly typed."""
+    is_weak = isinstance(element, jax.Array) and element.aval.weak_type  # type: ignore[attr-defined]
+    return np.isscalar(element) or (is_weak and not element.ndim)
 
 
 def tree_map(f: Callable, tree: Any, *rest: Any, is_leaf: Callable | None = None) -> Any:
