@@ -169,6 +169,20 @@ def test_it_keeps_the_layout_and_the_donation():
     assert buffers(result) == before and result.sharding.is_equivalent_to(sharding, 3)
 
 
+@pytest.mark.parametrize("on", [("y", "x"), ("x", "z"), ("z", "x")])
+def test_mesh_axes_in_any_order_have_all_collectives(on):
+    def body(x):
+        pairs = lax.psum(x, "i", axis_index_groups=[[0, 1], [2, 3]])
+        return pairs, lax.ppermute(x, "i", [(0, 1), (1, 2)])
+
+    x = np.arange(1.0, 5.0)
+    with make_mesh(x=2, y=2, z=2):
+        mapped = xmap(body, I, I, {"i": on})
+        results = ported(mapped, x)(x)
+    assert_close(results, (np.array([3.0, 3, 7, 7]), np.array([0.0, 1, 2, 0])))
+    assert results[0].sharding.spec == P(on)
+
+
 def test_it_holds_for_other_sizes_and_meshes():
     with make_mesh(x=2):
         mapped = xmap(centre, I, I, {"i": "x"})

@@ -61,15 +61,22 @@ def _plan_named(
     """A leaf's dims map its axis names to its dimensions. `out_dims` gives the results'."""
     if thread_resources.in_named_map or not any(axis.on for axis in axes):
         mesh, on_slices, axes = None, False, [axis._replace(on=()) for axis in axes]
-    manual = []
+    manual, outer_mesh, outer_axes = [], mesh, axes
     if mesh and (renamed := _mesh_of_names(mesh, axes)):
+        runs = [
+            mesh.axis_names[mesh.axis_names.index(a.on[0]) :][: len(a.on)] for a in axes if a.on
+        ]
+        has_same_layout = runs == [axis.on for axis in axes if axis.on]
         manual = [axis.name for axis in axes if axis.name in renamed.axis_names]
         mesh, axes = renamed, [a._replace(on=(a.name,) * (a.name in manual)) for a in axes]
+        if has_same_layout:  # otherwise the compiler moves the rows on the way in and out
+            outer_mesh, outer_axes = mesh, axes
     is_transformed = call.is_transformed
 
     def sharding(dims: dict) -> Any:
-        split = {dims[axis.name]: axis.on for axis in axes if axis.name in dims and axis.on}
-        return mesh and NamedSharding(mesh, P(*map(split.get, range(max(split, default=-1) + 1))))
+        split = {dims[axis.name]: axis.on for axis in outer_axes if axis.name in dims and axis.on}
+        spec = P(*map(split.get, range(max(split, default=-1) + 1)))
+        return outer_mesh and NamedSharding(outer_mesh, spec)
 
     def run(fun: Callable, args: tuple) -> Any:
         over = functools.partial(_over_axes, fun, args, in_dims, out_dims, mesh, is_transformed)
@@ -79,7 +86,7 @@ def _plan_named(
             leaves, tree, dims = over([axis._replace(steps=1) for axis in axes], [])
         return tree.unflatten(map(_constrain, leaves, map(sharding, dims)))
 
-    return _Plan(run, mesh, [*map(sharding, in_dims)], on_slices)
+    return _Plan(run, outer_mesh, [*map(sharding, in_dims)], on_slices)
 
 
 def _mesh_of_names(mesh: Mesh, axes: list) -> Any:
@@ -88,12 +95,12 @@ def _mesh_of_names(mesh: Mesh, axes: list) -> Any:
     spread = [axis for axis in axes if count(axis) > 1 or (axis.on and axis.size == 1)]
     sizes, left = {}, [*mesh.axis_names]
     while left:
-        axis = next((a for a in spread if a.on == tuple(left[: len(a.on)])), None)
+        axis = next((a for a in spread if left[0] in a.on and {*a.on} <= {*left}), None)
         axis = axis or _Axis(f"unused_{len(left)}", mesh.shape[left[0]], (left[0],))
         is_plain = isinstance(axis.name, str) and re.fullmatch(r"[\w .-]+", axis.name, re.ASCII)
         if axis.size != count(axis) or not is_plain:
             return None
-        sizes[axis.name], left = axis.size, left[len(axis.on) :]
+        sizes[axis.name], left = axis.size, [name for name in left if name not in axis.on]
     if not spread or any(axis.name not in sizes for axis in spread):
         return None
     return Mesh(mesh.devices.reshape([*sizes.values()]), (*sizes,))
