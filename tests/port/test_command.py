@@ -169,6 +169,15 @@ def test_a_project_is_edited_checked_and_then_verified_by_itself(cli):
     assert "No module named 'compat'" in done.out
 
 
+def test_a_package_of_the_modules_name_is_refused(cli):
+    Path("ported").mkdir()
+    Path("ported/__init__.py").touch()
+    Path("old.py").write_text(PREAMBLE + "xmap(centre, I, I)(x)")
+    done = cli("port", "--write", "old.py")
+    assert done.code == 2 and "also means ported/__init__.py" in done.err
+    assert not Path("ported.py").exists()
+
+
 def test_a_notebook_is_previewed(cli):
     cells = [
         "%pip install nothing\n" + PREAMBLE,

@@ -1,15 +1,18 @@
 """The edits of `port --write`, and what it lists. No program runs."""
 
 import ast
+import json
+import sys
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from compat._commands.port import libraries
 from compat._commands.port.editing import Editor
 from compat._commands.port.facts import PatchUse
-from compat._commands.port.leftovers import sort_out
+from compat._commands.port.leftovers import early_imports, sort_out
 from compat._commands.port.sources import Source, importers
 from compat._runtime.installation import selection_for
 
@@ -101,7 +104,8 @@ def test_the_expressions_that_a_patch_changed(old, patches, new):
     patches = {expression or old: patch for expression, patch in patches.items()}
     source, uses, editor = edited(f"import jax.numpy as jnp\ny = {old}\n{old}.other\n", patches)
     *imports, changed, untouched = source.new.decode().splitlines()
-    assert (changed, untouched) == (f"y = {new}", f"{old}.other")
+    # A function of `jax.numpy` is edited also where the run did not come.
+    assert (changed, untouched) == (f"y = {new}", f"{new if old.startswith('jnp') else old}.other")
     assert ("import ported" in imports) == ("ported" in new)
     done, left = sort_out(uses, [source], editor, is_written=True)
     assert not left and {item.line for item in done} == {len(imports) + 1}
@@ -119,6 +123,63 @@ def test_what_has_no_edit_is_listed_at_its_present_line():
         _, (gamma, pdot) = sort_out(uses, [source], editor, is_written)
         assert "gamma" in lines.splitlines()[gamma.line - 1] and gamma.patch == "gamma-draws"
         assert "pdot" in lines.splitlines()[pdot.line - 1] and "lax.psum" in pdot.advice
+
+
+def test_a_take_that_did_not_run_is_edited_or_listed():
+    text = (
+        "from jax import numpy\nnumpy.take(x, indices=i), numpy.isscalar(x)\nmap(numpy.take, x)\n"
+    )
+    source, _, editor = edited(text + "numpy.take(x, i, mode='wrap')\n")
+    assert b"ported.take(x, indices=i), ported.isscalar(x)" in source.new
+    assert [(i.line, i.patch) for i in sort_out([], [source], editor, False)[1]] == [
+        (3, "take-clips")
+    ]
+    assert b"ported.take" not in edited(text, version="0.4.13")[0].new
+
+
+OLD = "from jax.experimental.shard_map import shard_map"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"try:\n    from jax import shard_map\nexcept ImportError:\n    {OLD}",
+        f"try:\n    shard_map = jax.shard_map\n    new = 1\nexcept AttributeError:\n    {OLD}",
+        f"if hasattr(jax, 'shard_map'):\n    shard_map = jax.shard_map\nelse:\n    {OLD}",
+        f"{OLD} as old\nshard_map = getattr(jax, 'shard_map', old)",
+    ],
+)
+def test_code_that_tries_the_new_shard_map_first_gets_the_old_one(text, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ported", SimpleNamespace(shard_map="the helper"))
+    exec(edited(f"import jax\n{text}\n", version="0.4.30")[0].new, namespace := {})
+    assert namespace["shard_map"] == "the helper"
+
+
+def test_the_import_follows_a_change_of_the_path():
+    source, _, _ = edited("import sys, jax\nsys.path.insert(0, 'src')\njax.soft_pmap(f)\n")
+    assert source.new.index(b"sys.path") < source.new.index(b"import ported")
+
+    cells = ["import jax", "%cd repo", "jax.soft_pmap(f)"]
+    raw = json.dumps({"cells": [{"cell_type": "code", "source": s} for s in cells]}).encode()
+    notebook = Source(FILE.with_suffix(".ipynb"), raw, raw, has_run=False)
+    Editor("ported", selection_for("0.2.12"), True).edit([notebook], [], set())
+    assert notebook.new_blocks[2].text == "import ported\nported.soft_pmap(f)"
+
+
+def test_an_import_that_precedes_a_change_of_the_path_is_listed():
+    source, _, _ = edited("import sys\nfrom jax import soft_pmap\nsys.path.append('src')\n")
+    source.has_run = False
+    assert [item.line for item in early_imports([source], Path("/src/ported.py"), True)] == [2]
+
+
+def test_the_programs_own_choice_of_stream_comes_after_the_helpers():
+    source, _, editor = edited("""
+        import jax
+        jax.config.update("jax_threefry_partitionable", True)
+        from jax.experimental.pjit import pjit
+    """)
+    editor.import_before_own_stream([source])
+    assert source.new.index(b"import ported") < source.new.index(b"config.update")
 
 
 def test_a_file_that_has_the_modules_name_for_something_else_stays():

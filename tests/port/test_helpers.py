@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from packaging.version import Version
 
+from compat._commands.port.module import harm_of_replacing, module_text
+from compat._commands.verify.ported_process import _Finder
 from compat._engine.maps.codegen import helpers
 from compat._engine.maps.codegen.plain import functions
 
@@ -52,9 +54,57 @@ def test_rows_and_released_arrays_meet_any_other():
     assert functions.row_of({"a": 1}, "a") == 1 and functions.released(devices) is devices
 
 
-def test_a_replicated_number_stays_weak():
-    x = functions.device_put_replicated(2.0, jax.devices()[:2])
-    assert (x * jnp.ones(2, "bfloat16")).dtype == "bfloat16"
+@pytest.mark.parametrize("shape", [(), (1, 3)])
+def test_a_replicated_number_stays_weak(shape):
+    x = functions.device_put_replicated(jnp.full(shape, 2.0), jax.devices()[:2])
+    assert x.tolist() == np.full((2, *shape), 2).tolist()
+    for each in (x, functions.row_of(x, 1)):
+        assert (each * jnp.ones((), "bfloat16")).dtype == "bfloat16"
+
+
+def test_only_a_weak_array_is_a_scalar():
+    values = 1.0, jnp.asarray(1.0), jnp.float32(1), jnp.full(2, 1.0)
+    assert [*map(functions.isscalar, values)] == [True, True, False, False]
+
+
+@pytest.mark.filterwarnings("error")
+def test_jit_traces_again_for_another_mesh_and_libraries_see_it():
+    from jax._src.mesh import thread_resources as of_jax
+
+    names = copied("use_mesh")
+    size = jax.jit(lambda: names["thread_resources"].env.shape["d"])
+    for count in (2, 4):
+        with names["use_mesh"](jax.sharding.Mesh(jax.devices()[:count], "d")):
+            assert size() == of_jax.env.physical_mesh.size == count
+    assert of_jax.env.physical_mesh.empty
+
+
+@pytest.mark.parametrize("is_asked", [False, True])
+def test_the_variable_chooses_the_stream(is_asked, monkeypatch):
+    monkeypatch.delenv("JAX_THREEFRY_PARTITIONABLE", raising=False)
+    if is_asked:
+        monkeypatch.setenv("JAX_THREEFRY_PARTITIONABLE", "1")
+    monkeypatch.setattr(jax.config, "update", (chosen := {}).__setitem__)
+    exec(module_text([], [], Version("0.4.13"), False, True), {})
+    assert chosen == {"jax_threefry_partitionable": is_asked}
+
+
+def test_a_second_port_may_only_add_to_the_module():
+    def text(version="0.3.25", stream=False, for_edits=True, used=("xmap",)):
+        return module_text(used, [], Version(version), stream, for_edits)
+
+    assert not harm_of_replacing(text(used=["row_of"]), text())
+    assert not harm_of_replacing(text(for_edits=False), text("0.5.3", None, for_edits=False))
+    assert "another --as" in harm_of_replacing(text(), text("0.4.13"))
+    assert "another --as" in harm_of_replacing(text(), text(stream=None))
+    assert "edited files import" in harm_of_replacing(text(), text(for_edits=False))
+
+
+def test_the_check_finds_the_module_only_where_the_program_would(tmp_path, monkeypatch):
+    finder = _Finder(False, {"ported": __file__}, {"ported": str(tmp_path.resolve())})
+    assert finder.find_spec("ported", None) is None
+    monkeypatch.syspath_prepend(tmp_path)
+    assert finder.find_spec("ported", None).origin == __file__
 
 
 def test_none_in_the_first_tree_matches_anything():

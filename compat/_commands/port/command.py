@@ -23,6 +23,7 @@ from . import leftovers, module, ownership, replacements, sources
 from .editing import Editor, paths_used
 from .facts import Facts, MapUse
 from .libraries import libraries_of
+from .name_edits import early_import
 from .request import PortError, Request
 from .result import Result
 from .sources import Source
@@ -53,16 +54,19 @@ class Porting:
             return result
 
         self._read_sources(facts)
-        result.module = request.output or self._home(facts) / "ported.py"
+        name = request.output.stem if request.output else "ported"
+        editor = self._edit(facts, name if request.edits else _FOR_THE_CHECK)
+        result.module = request.output or self._home(facts, editor.module) / "ported.py"
         self._require_importable(result.module, facts)
         before = ownership.text_to_replace(result.module)
-        editor = self._edit(facts, result.module.stem if request.edits else _FOR_THE_CHECK)
         self._name_ports(facts.maps if not request.edits else [])
         used, ports = module.contents_of(before) if request.edits else (set(), [])
         for source in self.sources:
             paths = (path.split(".") for path in paths_used(source))
             used |= {path[1] for path in paths if path[0] == editor.module and path[1:]}
         text = self._module_text(used & helpers.all_names(), [*ports, *_definitions(facts.maps)])
+        if harm := module.harm_of_replacing(before, text):
+            raise PortError(f"{sources.shown(result.module)} {harm}; give another --output")
 
         old = against.first(request.calls) if against else recording
         self._check(result, old, editor.module, text)
@@ -81,6 +85,7 @@ class Porting:
         result.edited, result.left = leftovers.sort_out(
             facts.patches, self.sources, editor, is_written
         )
+        result.left += leftovers.early_imports(result.sources, result.module, is_written)
         elsewhere = [use for use in facts.patches if use.file not in own]
         result.libraries = libraries_of(elsewhere, self.sources, is_written, result.failure)
         result.errors = self.errors | {s.path: cause for s, cause in editor.errors.items()}
@@ -139,16 +144,28 @@ class Porting:
             except SourceError as error:
                 self.errors[file] = str(error)
 
-    def _home(self, facts: Facts) -> Path:
-        """The folder on `sys.path` that holds most of the program's files."""
+    def _home(self, facts: Facts, name: str) -> Path:
+        """The folder on `sys.path` with most of the program's files, if it is there in time."""
+        script = self.request.script
+        if any(s.path == script and early_import(s.new_blocks, name) for s in self.sources):
+            return script.parent
         ran = [source.path for source in self.sources if source.has_run]
         held = lambda folder: sum(file.is_relative_to(folder) for file in ran)
         folders = [self.request.script.parent, *(each for each in facts.path if each.is_dir())]
         return max(folders, key=lambda folder: (held(folder), len(folder.parts)))
 
     def _require_importable(self, file: Path, facts: Facts) -> None:
-        if self.request.edits and file.parent.resolve() not in facts.path:
+        if not self.request.edits:
+            return
+        if file.parent.resolve() not in facts.path:
             raise PortError(f"the program could not import {file}: its folder is not on sys.path")
+        for folder in (f for f in facts.path if not f.is_relative_to(sources.OUR_PACKAGE)):
+            for other in (folder / file.stem / "__init__.py", folder / file.name):
+                if other.is_file() and other.resolve() != file.resolve():
+                    raise PortError(
+                        f"`import {file.stem}` also means {sources.shown(other)}; give --output "
+                        "another name"
+                    )
 
     def _stream(self) -> bool | None:
         selection = selection_for(self.request.version)
@@ -165,6 +182,8 @@ class Porting:
         ran = [source for source in self.sources if source.has_run]
         if seeded and ran and not _imports(ran, name):  # only a library makes keys
             editor.add_import(ran[0], name, always=True)
+        if self._stream() is not None and _imports(self.sources, name):
+            editor.import_before_own_stream(self.sources)
         return editor
 
     def _name_ports(self, maps: list[MapUse]) -> None:
@@ -173,7 +192,8 @@ class Porting:
             use.name = identifier(use.port.name, taken) if use.port else None
 
     def _module_text(self, used: set[str], ports: list[str]) -> str:
-        return module.module_text(used, ports, Version(self.request.version), self._stream())
+        version = Version(self.request.version)
+        return module.module_text(used, ports, version, self._stream(), self.request.edits)
 
     def _check(self, result: Result, old: Recording, name: str, text: str) -> None:
         file = self.workplace.scratch / "helpers" / f"{name}.py"
@@ -182,7 +202,17 @@ class Porting:
         program = self.request.program
         edited = [s for s in self.sources if s.new != s.old or s.path.suffix == ".ipynb"]
         alone = Surroundings(True, self._scripts(edited), {file.stem: str(file)})
+        assert result.module
+        if self.request.edits:
+            alone.homes = {name: str(result.module.parent.resolve())}
         result.outcome = verify_ported(program, old, self._watching(), self.workplace, alone)
+        findings, here = result.outcome.findings, os.getcwd() + os.sep
+        as_users = lambda text: self.workplace.as_original(text).replace(
+            str(file), str(result.module)
+        )
+        findings.unwatched = {
+            as_users(line).removeprefix(here): calls for line, calls in findings.unwatched.items()
+        }
         if old.calls:
             result.compilations["ported"] = alone.compilations()
         # The other processes of a job might not run a third time.

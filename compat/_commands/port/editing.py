@@ -16,7 +16,7 @@ from ..scan_and_fix.own_modules import OwnModules
 from ..scan_and_fix.rules import Selection
 from ..scan_and_fix.scopes import Names
 from ..scan_and_fix.text import Edit, SourceBlock, SourceError
-from . import name_edits, patch_edits, replacements
+from . import fallbacks, name_edits, patch_edits, replacements
 from .facts import PatchUse
 from .sources import Source
 
@@ -31,6 +31,8 @@ class Editor:
     #: The uses of patches that have an edit, and the files that could not be edited, with why.
     done: set[PatchUse] = field(default_factory=set)
     errors: dict[Source, str] = field(default_factory=dict)
+    #: The uses that the text shows, whether or not the run came to them.
+    in_text: list[PatchUse] = field(default_factory=list)
 
     def edit(self, sources: list[Source], uses: Iterable[PatchUse], seeding: set[Source]) -> None:
         """The `seeding` files import the helpers in any case, which choose the random stream."""
@@ -38,11 +40,18 @@ class Editor:
         rules = Selection(written_for=self.selection.version)
         for source in sources:
             with self._guarding(source):
+                own_uses = [use for use in uses if use.file == source.path]
                 if self.is_final:
-                    own_uses = [use for use in uses if use.file == source.path]
-                    edits, done = patch_edits.edits_for(source, own_uses, self.module)
+                    in_text = [*patch_edits.uses_in_text(source, self.selection)]
+                    edits, done = patch_edits.edits_for(source, own_uses + in_text, self.module)
                     self._apply(source, source.old_document, edits)
                     self.done |= done
+                    self.in_text += in_text
+                if self.selection.version < fallbacks.NEW_SHARD_MAP_FROM:
+                    document = files.parse(source.path, source.new)
+                    edits = fallbacks.edits_for(document.blocks)
+                    self._apply(source, document, edits)
+                    self.done |= {use for use in own_uses if edits and use.patch == fallbacks.PATCH}
                 _, source.new = analyse(
                     source.path, source.new, rules, rewrite=True, own=own, keep_layout=self.is_final
                 )
@@ -56,16 +65,39 @@ class Editor:
                 context = Context(document.blocks, rules, own)
                 name_edits.rename(context, new_paths, self.module, enters_meshes)
                 self._apply(source, document, context.all_edits(self.is_final))
-                self.add_import(source, self.module, always=source in seeding)
-                for package in ("numpy", "jax") if source.path in touched else ():
-                    self.add_import(source, package, always=False)
+                was_early = self._drop_early_import(source)
+                self.add_import(source, self.module, always=was_early or source in seeding)
+                if source.path in touched:
+                    self.add_import(source, "jax", always=False)
                 self._require_free_name(source)
 
-    def add_import(self, source: Source, package: str, always: bool) -> None:
+    def import_before_own_stream(self, sources: list[Source]) -> None:
+        """The helpers set the old default as they are imported, so a file's choice must follow."""
+        for source in (each for each in sources if each not in self.errors):
+            with self._guarding(source):
+                self.add_import(source, self.module, always=False, for_stream=True)
+                self._require_free_name(source)
+
+    def add_import(
+        self, source: Source, package: str, always: bool, for_stream: bool = False
+    ) -> None:
         """Unless the file has one. Without `always`, only if it uses that name."""
         document = files.parse(source.path, source.new)
-        found = name_edits.import_of(document.blocks, package, always)
+        found = name_edits.import_of(document.blocks, package, always, for_stream)
         self._apply(source, document, {block: [edit] for block, edit in found})
+
+    def _drop_early_import(self, source: Source) -> bool:
+        """A new import stands beside the one it replaces, which may precede a path's change."""
+        document = files.parse(source.path, source.new)
+        place = name_edits.early_import(document.blocks, self.module)
+        if not place or self.module in Names(source.old_blocks).bound:
+            return False
+        block, line = document.blocks[place[0]], place[1]
+        start, text = block.line_start(line), block.lines[line - 1]
+        if text.strip().decode() != f"import {self.module}":
+            return False
+        self._apply(source, document, {block: [Edit(start, start + len(text), "")]})
+        return True
 
     def _new_paths(self, enters_meshes: bool) -> dict[str, str]:
         paths = dict(replacements.NAMES)

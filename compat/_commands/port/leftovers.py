@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ..._catalog import REMOVALS
 from ..._runtime.registry import PATCHES
@@ -12,6 +13,7 @@ from ..scan_and_fix.rules import Rule, Selection
 from . import replacements
 from .editing import Editor
 from .facts import PatchUse
+from .name_edits import early_import
 from .sources import Source, shown
 
 _ADVICE = {each.stand_in: each.advice for each in REMOVALS if each.stand_in and each.advice} | {
@@ -27,6 +29,7 @@ _PATCH_ADVICE = {
         "later, pass both through `jax.device_get`",
     ),
     "take-clips": "pass `mode='clip'`, and add the size to a negative index first",
+    "shard-map-fallback": "delete the attempt at `jax.shard_map`, which gives other gradients",
 }
 
 
@@ -60,7 +63,8 @@ def sort_out(
     by_path = {source.path: source for source in sources}
     edited, left = set[Item](), {*_still_old(sources, editor, is_written)}
     listed = {item.place for item in left}
-    for use in (use for use in uses if use.file in by_path):
+    unedited = [use for use in editor.in_text if use not in editor.done]
+    for use in (use for use in [*uses, *unedited] if use.file in by_path):
         source, patch = by_path[use.file], PATCHES[use.patch]
         index, line = source.place_of(use.line)
         advice = _PATCH_ADVICE.get(use.patch) or patch.advice or patch.reason
@@ -75,6 +79,15 @@ def sort_out(
         (edited if is_done else left).add(item)
     order = lambda item: (item.file, item.cell or 0, item.line, item.patch or "", item.advice)
     return sorted(edited, key=order), sorted(left, key=order)
+
+
+def early_imports(sources: list[Source], module: Path, is_written: bool) -> Iterator[Item]:
+    """Of files that did not run, so that no check has shown whether they find the module."""
+    for source in sources:
+        is_unsure = not source.has_run and source.path.parent != module.parent.resolve()
+        if is_unsure and (place := early_import(source.new_blocks, module.stem)):
+            advice = f"this imports {shown(module)} before the path is changed; move it below that"
+            yield item_at(source, *place, advice, is_written, True)
 
 
 def _is_renamed(source: Source, index: int, line: int, module: str) -> bool:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from ..._settings import RANDOM_STREAM_OPTION
 from ..scan_and_fix.checks.changes import tested_classes
 from ..scan_and_fix.context import Context
 from ..scan_and_fix.import_statements import DROP
@@ -16,6 +17,11 @@ from .replacements import NARROWER
 _OPTIMIZERS = "compat.legacy.optax."
 #: Context managers that have "mesh" in their name, and are no mesh.
 _ENTERING = re.compile(r"(^|\.)(compat\.(maps\.)?mesh|(set|use|new|use_abstract)_mesh)$")
+#: What changes where Python finds modules, in Python and in IPython.
+_PATH_CHANGE = re.compile(
+    r"\bsys\.path(\.(insert|append|extend)\(|(\[.*\])? \+?= )|\b(chdir|addsitedir)\("
+)
+_CD = re.compile(rb"\s*%?cd\s")
 
 
 def rename(context: Context, new_paths: dict[str, str], module: str, wraps_meshes: bool) -> None:
@@ -76,10 +82,43 @@ def _meshes_entered(names: Names, module: str) -> Iterator[tuple[ast.expr, str]]
             yield value, f"{module}.use_mesh"
 
 
+def _changes_path(block: SourceBlock, statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return False
+    magics = block.frozen_lines.intersection(range(statement.lineno, last_line(statement) + 1))
+    is_cd = any(_CD.match(block.lines[line - 1]) for line in magics)
+    return is_cd or bool(_PATH_CHANGE.search(ast.unparse(statement)))
+
+
+def _imports(statement: ast.stmt, package: str) -> bool:
+    if isinstance(statement, ast.ImportFrom):
+        return statement.module == package
+    return isinstance(statement, ast.Import) and any(a.name == package for a in statement.names)
+
+
+def early_import(blocks: list[SourceBlock], module: str) -> tuple[int, int] | None:
+    """The block's index and the line of an import of the module, before `sys.path` is changed."""
+    found = None
+    for index, block in enumerate(blocks):
+        for statement in block.tree.body:
+            if found and _changes_path(block, statement):
+                return found
+            if not found and _imports(statement, module):
+                found = index, statement.lineno
+    return None
+
+
+def _chooses_stream(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and node.value == RANDOM_STREAM_OPTION
+
+
 def import_of(
-    blocks: list[SourceBlock], package: str, always: bool
+    blocks: list[SourceBlock], package: str, always: bool, for_stream: bool = False
 ) -> Iterator[tuple[SourceBlock, Edit]]:
-    """The edit that imports the package, if the file uses that name before any import does."""
+    """The edit that imports the package, if the file uses that name before any import does.
+
+    With `for_stream`, the use is instead a statement that chooses the random stream.
+    """
     names = Names(blocks)
     tops = [(block, statement) for block in blocks for statement in block.tree.body]
     is_import = lambda statement: isinstance(statement, ast.Import | ast.ImportFrom)
@@ -95,6 +134,10 @@ def import_of(
         for node in ast.walk(statement)
         if isinstance(node, ast.Name) and node.id == package and not is_bound(node)
     ]
+    if for_stream:
+        users = [at for at, (_, s) in enumerate(tops) if any(map(_chooses_stream, ast.walk(s)))]
+        if not users or any(_imports(statement, package) for _, statement in tops[: users[0]]):
+            return
     is_imported = any(
         each.path.partition(".")[0] == package
         and each.scope is names.module
@@ -108,10 +151,13 @@ def import_of(
     imports = [at for at, (_, statement) in enumerate(tops[:first_use]) if is_import(statement)]
     of_jax = [at for at in imports if re.search(r"\bjax\b", ast.unparse(tops[at][1]))]
     at = next(iter(of_jax or imports[-1:]), -1)
+    if package != "jax":  # the helpers may be in a folder that the file itself puts on the path
+        at = max([at, *(n for n, top in enumerate(tops[:first_use]) if _changes_path(*top))])
     while at + 1 in imports and tops[at + 1][0] is tops[at][0]:
         at += 1
-    if at < 0:
-        block, statement = tops[min(first_use, len(tops) - 1)]
+    is_magic = at >= 0 and tops[at][1].lineno in tops[at][0].frozen_lines
+    if at < 0 or (is_magic and at + 1 < len(tops)):
+        block, statement = tops[at + 1 if is_magic else min(first_use, len(tops) - 1)]
         line = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
         start = block.line_start(line)
         yield block, Edit(start, start, f"import {package}{block.newline(line)}")

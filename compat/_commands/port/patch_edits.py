@@ -1,10 +1,11 @@
 """Edits the expressions on which a patch had an effect, so that they keep their old results."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from ..._runtime.registry import PATCHES, PatchSelection
 from ..scan_and_fix.scopes import Names
-from ..scan_and_fix.text import Edit, SourceBlock
+from ..scan_and_fix.text import Edit, SourceBlock, last_line
 from . import replacements
 from .facts import PatchUse
 from .sources import Source
@@ -22,6 +23,24 @@ _ITERATING = (
     "sorted",
     "reversed",
 )
+
+
+def uses_in_text(source: Source, selection: PatchSelection) -> Iterator[PatchUse]:
+    """Their lines are those of the script that a notebook runs as, like those of a run."""
+    names = Names(source.old_blocks)
+    for link in (link for root in names.uses for link in names.chain_from(root)):
+        for path in names.paths(link):
+            patch = replacements.BY_TEXT.get(path.removeprefix("jax.numpy."))
+            if not (patch and "." in path and selection.includes(PATCHES[patch])):
+                continue
+            call, span = names.parents[link], None
+            offset = source.lines_before(source.old_blocks.index(names.blocks[link]))
+            if isinstance(call, ast.Call) and call.func is link:
+                if any(each.arg in ("mode", "equal_nan") for each in call.keywords):
+                    continue
+                lines = call.lineno + offset, last_line(call) + offset
+                span = *lines, call.col_offset, call.end_col_offset or 0
+            yield PatchUse(patch, source.path, link.lineno + offset, span, "")
 
 
 def edits_for(
@@ -103,7 +122,8 @@ def _edit(
             return None
         return [_last_argument(block, node, keyword)]
     new = replacements.CALLS.get(patch, "")
-    if new.startswith(".") and name == new[1:] and {k.arg for k in node.keywords} <= {"axis"}:
+    is_plain = {k.arg for k in node.keywords} <= {"axis", "indices"} and len(node.args) <= 3
+    if new.startswith(".") and name == new[1:] and is_plain:
         if is_function:
             return [block.replace(function, module + new)]
         if isinstance(function, ast.Attribute) and _is_bare(block, function.value, function):
@@ -113,7 +133,7 @@ def _edit(
                 Edit(start, start, f"{module}{new}("),
                 Edit(block.end(function.value), opening, ", "),
             ]
-    elif new and is_function and not new.startswith(".") and name in ("empty", "isscalar"):
+    elif new and is_function and name == "empty" and names.bound.get("jax", set()) <= {"jax"}:
         return [block.replace(function, new)]
     return None
 

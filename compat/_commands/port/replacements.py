@@ -39,7 +39,7 @@ LIVING_NAMES = {
 }
 #: These read the mesh that `with mesh:` has entered.
 OF_THE_MESH_IN_SCOPE = ("xmap", "pjit", "with_sharding_constraint", "thread_resources", "Mesh")
-#: JAX's own reads the mesh of JAX's `with mesh:`, which a ported program no longer enters.
+#: JAX's own does not read the helpers' mesh, and does not know when it is in a named map.
 CONSTRAINT = "jax.lax.with_sharding_constraint"
 
 #: For a call that a patch has changed: the function to call instead. A method's object comes first.
@@ -47,7 +47,7 @@ CALLS = {
     "take-clips": ".take",
     "take-along-axis-clips": ".take_along_axis",
     "empty-is-zero": "jax.numpy.zeros",
-    "isscalar": "numpy.isscalar",
+    "isscalar": ".isscalar",
 }
 #: Or the keyword to add.
 KEYWORDS = {
@@ -55,6 +55,14 @@ KEYWORDS = {
     "allgather-untiled": "tiled=True",
     "allgather-in-one-process": "tiled=True",
     "initializer-dtype": 'dtype="float32"',
+}
+#: The functions of `jax.numpy` that get their edit even where the run did not come.
+BY_TEXT = {
+    "take": "take-clips",
+    "take_along_axis": "take-along-axis-clips",
+    "empty": "empty-is-zero",
+    "isscalar": "isscalar",
+    "unique": "unique-nan",
 }
 #: These let the results of maps meet arrays on other devices.
 OF_RESULTS = ("pmap-results", "map-results")

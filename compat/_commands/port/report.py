@@ -90,7 +90,8 @@ def _of_map(result: Result, use: MapUse) -> Iterator[str]:
     if (verdict := result.verdict_of(use)) != "same":
         yield f"  {'not checked' if result.request.edits else 'not ported'}: {verdict}"
         return
-    how = "checked under the runner only" if result.aided else "checked"
+    is_same_alone = result.verdict_of(use, result.outcome) == "same"
+    how = "checked" if is_same_alone else "checked under the runner only"
     yield f"  {how}: the same results, in {many(len(use.signatures), 'distinct call')}"
 
 

@@ -51,11 +51,11 @@ class Result:
             return item_at(source, *source.place_of(use.line), "", self.is_written, False)
         return Item(shown(use.file), None, use.line, "")
 
-    def verdict_of(self, use: MapUse) -> str:
-        """The word "same", or why the map is not ported."""
+    def verdict_of(self, use: MapUse, outcome: Outcome | None = None) -> str:
+        """The word "same", or why the map is not ported. By default, of the last run."""
         if use.problem and not self.request.edits:
             return use.problem
-        outcome = self.aided or self.outcome
+        outcome = outcome or self.aided or self.outcome
         if not outcome:
             return "nothing was compared"
         # A recording of another run may have other lines, so the calls go by their number.

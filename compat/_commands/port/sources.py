@@ -12,7 +12,7 @@ from ..scan_and_fix import files
 from ..scan_and_fix.scopes import Import, Names
 from ..scan_and_fix.text import SourceBlock, SourceError, split_lines
 
-_OUR_PACKAGE = Path(__file__).resolve().parents[2]
+OUR_PACKAGE = Path(__file__).resolve().parents[2]
 _OF_LIBRARIES = {"site-packages", "dist-packages"}
 
 
@@ -48,6 +48,10 @@ class Source:
                 break
             line -= count
         return index, line
+
+    def lines_before(self, index: int) -> int:
+        """In the script that ran, before the block of this index."""
+        return sum(len(split_lines(_ended(block.python))) for block in self.old_blocks[:index])
 
     def new_line(self, index: int, line: int) -> int:
         """Where a line of a block is after the edits, or what has taken its place."""
@@ -101,7 +105,7 @@ def root_of(script: Path) -> Path:
 
 def is_own(file: Path, roots: Iterable[Path]) -> bool:
     """Whether the file is the user's to edit."""
-    is_ours = file.is_relative_to(_OUR_PACKAGE) or file.name == "_jax_compat.py"
+    is_ours = file.is_relative_to(OUR_PACKAGE) or file.name == "_jax_compat.py"
     is_within = any(map(file.is_relative_to, roots))
     return is_within and not is_ours and _OF_LIBRARIES.isdisjoint(file.parts) and file.is_file()
 

@@ -50,6 +50,8 @@ class Surroundings:
     #: A module of ours, whose `start` gets a function that writes to the log.
     observer: str = ""
     log: str = ""
+    #: For some of those modules, the folder that they will be in. It must be on `sys.path`.
+    homes: dict[str, str] = field(default_factory=dict)
 
     @contextlib.contextmanager
     def in_force(self, scratch: Path) -> Iterator[None]:

@@ -26,7 +26,7 @@ def start(options: dict[str, Any]) -> None:
         with open(options["log"], "ab") as log:
             log.write(json.dumps(entry).encode() + b"\n")
 
-    sys.meta_path.insert(0, _Finder(options["blocks_compat"], options["modules"]))
+    sys.meta_path.insert(0, _Finder(options["blocks_compat"], options["modules"], options["homes"]))
     if options["sources"]:
         _read_instead(options["sources"])
     random.seed(0)  # so that a program that does not seed them is repeatable; NumPy's is below
@@ -37,10 +37,12 @@ def start(options: dict[str, Any]) -> None:
 
 
 class _Finder:
-    def __init__(self, blocks_compat: bool, modules: dict[str, str]) -> None:
-        self._blocks_compat, self._modules = blocks_compat, modules
+    def __init__(self, blocks_compat: bool, modules: dict[str, str], homes: dict[str, str]) -> None:
+        self._blocks_compat, self._modules, self._homes = blocks_compat, modules, homes
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name in self._homes and self._homes[name] not in map(original_of, sys.path):
+            return None
         if name in self._modules:
             file = self._modules[name]
             return importlib.util.spec_from_file_location(name, file)
