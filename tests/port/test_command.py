@@ -83,6 +83,7 @@ def test_what_differs_or_was_not_checked_is_reported_and_not_written(port):
     assert (done.code, written()) == (1, ["centre_xmap"]), done.both
     assert "its port differs: result [" in done.out
     assert "only with abstract values" in done.out
+    assert "checked: the same results" in done.out and "runner only" not in done.out
     assert "ZeroDivisionError" in done.err and "has failed under the runner" in done.out
 
 
