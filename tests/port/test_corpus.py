@@ -51,7 +51,7 @@ def test_the_ported_corpus(tmp_path):
     assert not editor.errors
     for source in sources:
         source.path.write_bytes(source.new + LOOK_UP.encode() * (source.path.stem == "old_style"))
-    text = module_text(helpers.all_names(), [], editor.selection.version, stream=False)
+    text = module_text(helpers.all_names(), [], editor.selection.version, False, for_edits=True)
     (tmp_path / "ported.py").write_text(text)
 
     printed = subprocess.check_output([sys.executable, "-c", RUN], cwd=tmp_path, text=True)
