@@ -83,6 +83,7 @@ def test_what_differs_or_was_not_checked_is_reported_and_not_written(port):
     assert (done.code, written()) == (1, ["centre_xmap"]), done.both
     assert "its port differs: result [" in done.out
     assert "only with abstract values" in done.out
+    assert "checked: the same results" in done.out and "runner only" not in done.out
     assert "ZeroDivisionError" in done.err and "has failed under the runner" in done.out
 
 
@@ -167,6 +168,15 @@ def test_a_project_is_edited_checked_and_then_verified_by_itself(cli):
     done = cli("verify", "--ported", "--against=run", "train.py")
     assert done.code == 1 and "3 of 3 calls" in done.out, done.both
     assert "No module named 'compat'" in done.out
+
+
+def test_a_package_of_the_modules_name_is_refused(cli):
+    Path("ported").mkdir()
+    Path("ported/__init__.py").touch()
+    Path("old.py").write_text(PREAMBLE + "xmap(centre, I, I)(x)")
+    done = cli("port", "--write", "old.py")
+    assert done.code == 2 and "also means ported/__init__.py" in done.err
+    assert not Path("ported.py").exists()
 
 
 def test_a_notebook_is_previewed(cli):
