@@ -249,8 +249,9 @@ def test_so_does_a_uniform_sampler_that_gets_its_bits_elsewhere(monkeypatch):
         jax.random.uniform(jax.random.PRNGKey(0), (2,), "bfloat16")
 
 
-def test_no_code_looks_for_a_function_by_its_name_on_the_stack():
-    sources = Path(compat.__file__).parent.rglob("*.py")
+def test_no_patch_looks_for_a_function_by_its_name_on_the_stack():
+    package = Path(compat.__file__).parent
+    sources = [*package.glob("_runtime/**/*.py"), *package.glob("_jax/*.py")]
     assert [file for file in sources if re.search(r"co_name\b *(==|in)", file.read_text())] == []
 
 

@@ -200,3 +200,5 @@ def _ending(result: Result) -> Iterator[str]:
         yield f"Ported {count} of {len(result.maps)}. {verb} {names or 'nothing'}."
     has_passed = result.has_passed and count == len(result.maps)
     yield "The check has passed." if has_passed else "The check has NOT passed."
+    if has_passed and result.errors and result.request.edits:
+        yield "But the port is not complete, since some files could not be edited."
