@@ -52,3 +52,53 @@ def test_a_write_that_goes_round_the_copy_is_reported(workplace):
     with workplace.fresh():
         Path("small").write_text("changed")
     assert "changed meanwhile: small." in next(coverage.of_files(workplace))
+
+
+def run_twice(workplace, program):
+    start = f"import os, runpy, shutil\nlinks = runpy.run_path({links.__file__!r})\n"
+    command = [sys.executable, "-c", f"{start}links['copy_links_on_writing']()\n{program}"]
+    for _ in range(2):
+        with workplace.fresh() as (folder, variables):
+            subprocess.run(command, cwd=folder, env=os.environ | variables, check=True)
+
+
+def files_in(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(file.relative_to(folder)): file.read_text() for file in files}
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "os.rename('big', 'moved'); open('moved', 'w')",
+        "os.rename('env', 'empty/env'); open('empty/env/pyvenv.cfg', 'w')",
+        "os.symlink('big', 'latest'); open('latest', 'w')",
+        "os.chdir('env'); open('pyvenv.cfg', 'w')",
+        "os.rename('../beside.txt', 'here'); open('here', 'w')",
+        "os.rename({top!r} + '/beside.txt', 'here'); open('here', 'w')",
+        "os.rename('big', out := {top!r} + '/out'); assert not os.path.islink(out); os.remove(out)",
+    ],
+)
+def test_no_file_is_lost_by_being_moved(workplace, tmp_path, program):
+    run_twice(workplace, program.format(top=str(tmp_path)))
+    assert files_in(tmp_path) == FILES
+
+
+def test_writes_beside_the_folder_are_copied_and_named(workplace, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/mine").write_text("m")
+    run_twice(workplace, "shutil.rmtree('../out'); os.mkdir('../out'); open('../new', 'x')")
+    assert files_in(tmp_path) == {**FILES, "out/mine": "m"}
+    assert "discarded: ../new, ../out." in next(coverage.of_files(workplace))
+
+
+def test_a_report_has_no_path_of_the_copy(workplace, tmp_path):
+    run_twice(workplace, f"assert links['as_original'](os.path.abspath('..')) == {str(tmp_path)!r}")
+
+
+@pytest.mark.parametrize("word", ["{}", "key={}/a", "-o{}/a", "--set=a.b={}", '["{0}/a","{0}"]'])
+def test_a_path_is_turned_to_the_copy_anywhere_in_an_argument(workplace, word):
+    others = [f"{Path.cwd()}2/a", f"/mnt{Path.cwd()}", f"gs://bucket{Path.cwd()}"]
+    with workplace.fresh() as (folder, _):
+        turned = workplace.arguments([word.format(Path.cwd()), *others])
+    assert turned == [word.format(folder), *others]

@@ -110,6 +110,13 @@ def of_files(workplace: Workplace, own: Path | None = None) -> Iterator[str]:
             "Each run had a copy of the working folder, but these files of the folder itself "
             f"changed meanwhile: {_some(sorted(changed))}. A later run may have read them."
         )
+    if restored := sorted(workplace.restored):
+        yield f"Moved into a run's copy of the working folder, and put back: {_some(restored)}."
+    if discarded := sorted(workplace.discarded):
+        yield (
+            "Each run also had a copy of these paths outside the working folder, and what it wrote "
+            f"there was discarded: {_some(discarded)}."
+        )
     if linked := sorted(workplace.linked):
         yield (
             f"Too large to copy, and linked into each run's folder: {_some(linked)}. "

@@ -156,7 +156,7 @@ def _run(side: str, command: Sequence[str], workplace: Workplace) -> tuple[int, 
                 last_heard = time.monotonic()
                 say(f"the program is still running on {side}, after {last_heard - started:.0f} s")
         _end_leftovers(workplace.scratch)
-    return process.returncode, tail
+    return process.returncode, workplace.as_original(tail)
 
 
 def _end_leftovers(scratch: Path) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -11,13 +12,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .recorder.links import FOLDERS_VARIABLE
+from .recorder.links import FOLDERS_VARIABLE, link, put_back
 
 #: Past these, files and folders are linked. The smallest files and the top folders are copied.
 _MOST_BYTES, _MOST_ENTRIES = 500_000_000, 20_000
 #: A folder with one of these names, or with such a file in it, is always linked.
 _TOOLS_FOLDERS = (".git", ".hg", ".nox", ".tox", "node_modules", "__pycache__")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+#: As in `/path`, `-o/path`, `key=/path`, `["/path"]` and `file:///path`.
+_BEFORE_A_PATH = r"^|^-[A-Za-z]+|file://|[=,:;@'\"\[{(\s]"
 
 
 @dataclass
@@ -29,6 +32,9 @@ class Workplace:
     #: What was too large to copy, and what a run has changed in the original nonetheless.
     linked: set[str] = field(default_factory=set)
     changed: set[str] = field(default_factory=set)
+    #: What a run has moved into its copy, and what it has written around its copy.
+    restored: set[str] = field(default_factory=set)
+    discarded: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.scratch = self.scratch.resolve()
@@ -38,18 +44,18 @@ class Workplace:
 
     def arguments(self, command: Sequence[str]) -> list[str]:
         """With absolute paths within the working folder turned to the copy."""
-
-        def turned(word: str) -> str:
-            option, equals, path = word.partition("=") if word[:1] == "-" else ("", "", word)
-            if not (os.path.isabs(path) and Path(path).is_relative_to(self.original)):
-                return word
-            within = path[len(str(self.original).rstrip(os.sep)) :]
-            return f"{option}{equals}{self._copy}{within}"
-
-        return list(command) if self.is_in_place else [turned(word) for word in command]
+        if self.is_in_place:
+            return list(command)
+        names = {str(self.original)}
+        if os.path.realpath(shells := os.environ.get("PWD", "")) in names and os.path.isabs(shells):
+            names.add(shells)  # it may lead through a link
+        folder = "|".join(re.escape(name.rstrip(os.sep)) for name in names)
+        end = r"[/\\]" if self.original == self.original.parent else r"[/\\,:;'\"\]})\s]|$"
+        path = re.compile(f"({_BEFORE_A_PATH})(?:{folder})(?={end})")
+        return [path.sub(lambda found: f"{found[1]}{self._copy}", word) for word in command]
 
     def as_original(self, text: str) -> str:
-        return text.replace(str(self._copy), str(self.original))
+        return text.replace(str(self._top), self.original.drive)
 
     @contextlib.contextmanager
     def fresh(self) -> Iterator[tuple[Path, dict[str, str]]]:
@@ -62,8 +68,13 @@ class Workplace:
         self._make_copy(before)
         paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         variables["PYTHONPATH"] = os.pathsep.join(self.arguments(paths))
-        variables[FOLDERS_VARIABLE] = json.dumps([str(self._copy), str(self.original)])
-        yield self._copy, {**variables, "PWD": str(self._copy)}
+        with tempfile.TemporaryDirectory(dir=self.scratch) as kept:
+            variables[FOLDERS_VARIABLE] = json.dumps([str(self._top), kept])
+            try:
+                yield self._copy, {**variables, "PWD": str(self._copy)}
+            finally:
+                self.restored.update(put_back(kept))
+        self.discarded.update(self._written_around())
         with tempfile.TemporaryDirectory(dir=self.scratch) as bin:  # it deletes read-only files too
             self._top.rename(Path(bin, "copy"))
         after = self._survey()
@@ -76,6 +87,13 @@ class Workplace:
             for path in before.keys() | after.keys()
             if _state(before.get(path)) != _state(after.get(path)) and path.name != "__pycache__"
         }
+
+    def _written_around(self) -> Iterator[str]:
+        """The folders above the copy start with nothing but links and the way down to it."""
+        for below, _ in zip((self._copy, *self._copy.parents), self.original.parents):
+            for path in below.parent.glob("*"):
+                if path != below and not path.is_symlink():
+                    yield os.path.relpath(path, self._copy)
 
     def _survey(self) -> dict[Path, os.stat_result]:
         """The entries of the folders that are copied, from the top down."""
@@ -101,7 +119,7 @@ class Workplace:
             with contextlib.suppress(OSError):
                 for name in set(os.listdir(original)) - set(os.listdir(copy)):
                     if original / name != self.scratch:
-                        (copy / name).symlink_to(original / name)
+                        link(original / name, copy / name)
         opened = {path.parent for path in entries}
         for path in sorted(opened):
             (self._copy / path).mkdir(exist_ok=True)
@@ -115,13 +133,13 @@ class Workplace:
                 if room >= 0 or os.name == "nt":
                     shutil.copy2(source, target)
                 else:
-                    target.symlink_to(source)
+                    link(source, target)
                     self.linked.add(str(path))
             elif stat.S_ISDIR(status.st_mode) and _is_empty(source):
                 target.mkdir()
             elif path not in opened and path.name != "__pycache__":
                 with contextlib.suppress(OSError):
-                    target.symlink_to(source)
+                    link(source, target)
 
 
 def _is_empty(folder: Path) -> bool:

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from types import MethodType, ModuleType
 from typing import Any
 
+from .links import as_original
+
 MAPS = ("xmap", "soft_pmap", "pjit", "pmap", "shard_map")
 GRADIENTS = ("grad", "value_and_grad", "jacrev", "jacobian", "hessian", "vjp")
 #: A map under a transform sees no numbers, so the transform's call is recorded in its place.
@@ -61,7 +63,8 @@ def site() -> str:
     """The innermost line of the program itself that is running, or else of a library."""
     frames = list(_outer_frames()) or [sys._getframe()]
     frame = next((frame for frame in frames if not _is_library(frame)), frames[0])
-    return f"{frame.f_code.co_filename.replace(os.getcwd() + os.sep, '', 1)}:{frame.f_lineno}"
+    file = frame.f_code.co_filename.replace(os.getcwd() + os.sep, "", 1)
+    return f"{as_original(file)}:{frame.f_lineno}"
 
 
 class Made:

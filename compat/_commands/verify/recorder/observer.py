@@ -28,7 +28,7 @@ from .hook import (
     site,
 )
 from .journal import Journal
-from .links import copy_links_on_writing
+from .links import as_original, copy_links_on_writing
 
 
 class Call(NamedTuple):
@@ -239,9 +239,8 @@ def _traceback(error: BaseException) -> str:
     shown = [
         frame for frame in frames if frame.filename != __file__ and "runpy" not in frame.filename
     ]
-    return "".join(
-        traceback.format_list(shown) + traceback.format_exception_only(type(error), error)
-    )
+    lines = traceback.format_list(shown) + traceback.format_exception_only(type(error), error)
+    return as_original("".join(lines))
 
 
 def stop_at_once(status: int) -> None:
