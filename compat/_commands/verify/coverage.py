@@ -24,6 +24,9 @@ def unwatched(outcome: Outcome) -> Iterator[str]:
         yield f"the rest of the program, which was stopped after {many(len(old.calls), 'call')}"
     if not old.loops:
         yield "scan, while_loop, fori_loop and cond outside jit, and child processes"
+    if "Partial" not in old.also:
+        yield "jvp, linearize and the arrays in a Partial, which a new recording would have"
+    yield "values that leave a call only through a callback or jax.debug.print"
     if (count := max(old.processes, findings.new.processes)) > 1:
         yield f"the other processes of this job of {count}, which each need their own verify"
     yield "Python and NumPy code between calls, and processes that do not inherit PYTHONPATH"
@@ -69,6 +72,10 @@ def _of_the_calls(outcome: Outcome) -> Iterator[str]:
     findings = outcome.findings
     if sum(bool(pair.judgement.first) for pair in findings.pairs) >= MOST_DIFFERENCES:
         yield f"The new run is stopped once {MOST_DIFFERENCES} calls have differed."
+    for side, run in (("old", outcome.old), ("new", findings.new)):
+        if errors := run.thread_errors:
+            last_lines = (error.strip().splitlines()[-1] for error in errors)
+            yield f"In the {side} run, {many(len(errors), 'thread')} failed: {_some(last_lines)}"
     if calls := findings.only_old:
         titles = _some(f"{call.title} at {call.called_at}" for call in calls)
         yield f"Never compared: {many(len(calls), 'call')} of the old run, {titles}."

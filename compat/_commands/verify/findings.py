@@ -105,7 +105,7 @@ class Findings:
 
 def read_findings(file: Path, old: Recording) -> Findings:
     findings, paired, tentative = Findings(), dict[int, Pair](), list[Pair]()
-    new, own_extras = findings.new, []
+    new, own_extras, of_daemons = findings.new, [], []
     for line in file.read_bytes().split(b"\n")[:-1] if file.exists() else ():
         entry = json.loads(line)
         if "unwatched" in entry:
@@ -122,8 +122,11 @@ def read_findings(file: Path, old: Recording) -> Findings:
                 pair = Pair(old.calls[judgement.number - 1], call, judgement)
                 paired.update({judgement.number: pair} if entry["call"] == "paired" else {})
                 tentative += [pair] * (entry["call"] == "tentative")
-            if entry["call"] != "paired" and not (call.by_library or entry["is_daemon"]):
-                own_extras.append(call)
+            if entry["call"] != "paired" and not call.by_library:
+                (of_daemons if entry["is_daemon"] else own_extras).append(call)
+    kinds = {(call.title, call.thread): call for call in of_daemons}
+    cut_off = {kind for kind, call in kinds.items() if _may_be_cut_off(call, old, new)}
+    own_extras += [call for call in of_daemons if (call.title, call.thread) not in cut_off]
     for pair in tentative:  # no call with the right inputs has come, so this was its partner
         paired.setdefault(pair.old.number, pair)
     findings.pairs = [paired[number] for number in sorted(paired)]
@@ -134,6 +137,17 @@ def read_findings(file: Path, old: Recording) -> Findings:
         findings, [call for call in own_extras if call not in partners and old.end == "finished"]
     )
     return findings
+
+
+def _may_be_cut_off(call: RecordedCall, old: Recording, new: Run) -> bool:
+    """A daemon thread that is still running at the end has come as far as chance let it."""
+    threads = {each.thread for each in old.calls if each.title == call.title}
+    alive = old.alive
+    if not (threads and alive):
+        threads, alive = {call.thread}, new.alive
+    # Nothing is known of the threads of a child process.
+    processes = {each.partition(".")[0] for each in alive or ()}
+    return any(each in (alive or ()) or each.partition(".")[0] not in processes for each in threads)
 
 
 def _parting_at_the_end(

@@ -41,6 +41,7 @@ class Lockstep(Observer):
         """It writes `folder / "findings"`, for `read_findings`. `pair_by` is a key of `KEYS`."""
         super().__init__(str(folder / "findings"), root)
         self.counts_plain_transforms = old.version > 1
+        self.opens_partials = "Partial" in old.also
         self._old, self._tolerances = old, tolerances
         self._pairing = Pairing(old.calls, folder, pair_by)
         #: It has a byte for each old call that some process has judged.
@@ -61,7 +62,10 @@ class Lockstep(Observer):
 
     def _hear_of(self, event: str, seconds: float, **details: Any) -> None:
         if event.endswith("backend_compile_duration") and not self.running():
-            self.journal.write({"unwatched": site()})
+            self.passed_over()
+
+    def passed_over(self) -> None:
+        self.journal.write({"unwatched": site()})
 
     @property
     def judge(self) -> Any:

@@ -1,12 +1,13 @@
 """Puts other numbers in the place of an array, so that a program cannot tell the difference."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
-from .recorder.arrays import as_array, box_of, place_of
+from .recorder.arrays import as_array, box_of, leaves, place_of
 
 Maker = Callable[[np.ndarray], Any]
 
@@ -55,4 +56,13 @@ def with_leaves(tree: Any, replacements: dict[int, Any]) -> Any:
     """The replacements are by the `id` of the leaf."""
     if not replacements:
         return tree
-    return jax.tree.map(lambda leaf: replacements.get(id(leaf), leaf), tree)
+    if not any(id(leaf) in replacements for _, leaf in leaves(tree, "")):
+        return tree
+    if id(tree) in replacements:
+        return replacements[id(tree)]
+    if isinstance(tree, dict):  # JAX would sort its keys
+        changed = copy.copy(tree)
+        changed.update({key: with_leaves(part, replacements) for key, part in tree.items()})
+        return changed
+    is_part = lambda node: node is not tree
+    return jax.tree.map(lambda part: with_leaves(part, replacements), tree, is_leaf=is_part)

@@ -62,6 +62,9 @@ class Run:
     #: "finished", "stopped" before its end, or "failed".
     end: str = "failed"
     error: str = "The recording breaks off: the process was killed, or the file was cut short."
+    #: The threads of its first process that were running at its end, if that is known.
+    alive: list[str] | None = None
+    thread_errors: list[str] = field(default_factory=list)
 
     def take_in(self, entry: dict[str, Any]) -> None:
         if "jax" in entry:
@@ -72,6 +75,9 @@ class Run:
         elif "end" in entry:
             if self.end != "stopped":  # the first process may go on to fail of that
                 self.end, self.error = entry["end"], entry["error"]
+                self.alive = entry.get("alive", self.alive)
+        elif "thread_error" in entry:
+            self.thread_errors.append(entry["thread_error"])
         elif entry:
             raise ValueError("it is of no known kind")
 
@@ -83,6 +89,7 @@ class Recording(Run):
     #: What its recorder watched. The first recorders did not say, and knew these maps.
     maps: tuple[str, ...] = ("xmap", "soft_pmap", "pjit", "pmap")
     loops: tuple[str, ...] = ()
+    also: tuple[str, ...] = ()
     disk_budget: float | None = None
 
     def first(self, count: int | None) -> "Recording":
@@ -156,6 +163,7 @@ def _from_header(file: Path, line: bytes) -> Recording:
         version=version,
         maps=tuple(header.get("maps", Recording.maps)),
         loops=tuple(header.get("loops", ())),
+        also=tuple(header.get("also", ())),
         disk_budget=header.get("disk_budget"),
     )
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 #: Each comes after those that it imports.
-_MODULES = "hook arrays summary journal links observer writer children main"
+_MODULES = "links hook arrays summary journal observer writer children main"
 _FUTURE = "from __future__ import annotations\n"
 _OWN_IMPORT = re.compile(r"^from \.\w* import (\([^)]*\)|.*)\n", re.MULTILINE)
 

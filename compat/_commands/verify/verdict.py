@@ -45,14 +45,22 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def has_failed_in_a_thread(self) -> bool:
+        """Only where the old run is known to have gone as far without that."""
+        old, new = self.old, self.findings.new
+        is_known = "thread_error" in old.also and old.end == "finished"
+        return is_known and len(new.thread_errors) > len(old.thread_errors)
+
+    @property
     def verdict(self) -> Verdict:
         findings = self.findings
         has_failed_early = findings.only_old or self.old.end != "failed"
+        has_failed = findings.new.end == "failed" and has_failed_early
         in_order_of_weight = {
             Verdict.NOT_REPEATABLE: self.again,
             Verdict.DIFFERENT: findings.first,
             Verdict.OTHER_CALLS: findings.parting,
-            Verdict.RUNNER_FAILED: findings.new.end == "failed" and has_failed_early,
+            Verdict.RUNNER_FAILED: has_failed or self.has_failed_in_a_thread,
             Verdict.DRIFTED: findings.counts["drifted"],
             Verdict.OLD_FAILED: self.old.end == "failed",
             Verdict.NOTHING_COMPARED: not findings.counts["compared"],

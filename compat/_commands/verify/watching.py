@@ -23,7 +23,7 @@ def watch(options: dict[str, Any]) -> Observer:
         tolerances, folder = Tolerances(**options["tolerances"]), Path(options["output"])
         observer = Lockstep(old, folder, tolerances, options["pair_by"], options.get("root"))
         # It watches only what the old side did, so that the calls pair up.
-        unwatched = {*MAPS} - {*old.maps}
+        unwatched = {*MAPS, "jvp", "linearize"} - {*old.maps, *old.also}
         makers = [path for path in makers if path.rpartition(".")[2] not in unwatched]
         makers = [path for path in makers if old.loops or path not in LOOP_MAKERS]
     else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
+import re
 import sys
 import weakref
 from collections.abc import Iterator, Mapping
@@ -11,12 +11,15 @@ from typing import Any
 
 import numpy as np
 
+#: The step of a path into a `jax.tree_util.Partial`.
+IN_PARTIAL = "<Partial>"
+
 
 def leaves(tree: Any, path: str) -> Iterator[tuple[str, Any]]:
     """Each leaf with its path. A list counts as a tuple, and any mapping as a dict."""
-    parts = sys.modules["jax"].tree_util.tree_flatten(tree, lambda node: node is not tree)[0]
-    if isinstance(tree, functools.partial) or type(tree).__name__ == "VJP":
-        return  # what a pullback holds is JAX's own business
+    if _is_pullback(tree):
+        return  # what it holds is JAX's own business
+    parts = children(tree)
     if len(parts) == 1 and parts[0] is tree:
         yield path, tree
     elif isinstance(tree, Mapping):
@@ -27,7 +30,27 @@ def leaves(tree: Any, path: str) -> Iterator[tuple[str, Any]]:
             yield from leaves(part, path + step)
 
 
+def children(node: Any) -> list[Any]:
+    """Just the node itself, if it is a leaf."""
+    try:
+        return sys.modules["jax"].tree_util.tree_flatten(node, lambda each: each is not node)[0]
+    except (TypeError, ValueError):  # keys that cannot be sorted, in an argument that JAX passes on
+        return list(node.values()) if isinstance(node, Mapping) else [node]
+
+
+def _is_pullback(node: Any) -> bool:
+    if not isinstance(node, sys.modules["jax"].tree_util.Partial):
+        return type(node).__name__ == "VJP"
+    while hasattr(node, "func") or hasattr(node, "fun"):
+        node = node.func if hasattr(node, "func") else node.fun
+    name = f"{getattr(node, '__module__', '')}.{getattr(node, '__qualname__', '')}"
+    is_jaxs = re.match(r"(jax|compat|_jax_compat)\..*(vjp|linearize)", name)
+    return bool(is_jaxs) or "._watched_pullback." in name
+
+
 def _steps(node: Any, parts: list[Any]) -> list[str]:
+    if isinstance(node, sys.modules["jax"].tree_util.Partial):
+        return [f"{IN_PARTIAL}.args", f"{IN_PARTIAL}.keywords"]
     fields = getattr(node, "_fields", None) or getattr(node, "__dataclass_fields__", ())
     fields = [name for name in fields if any(getattr(node, name, node) is part for part in parts)]
     if len(fields) == len(parts) and all(getattr(node, f) is p for f, p in zip(fields, parts)):

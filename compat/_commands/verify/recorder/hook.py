@@ -15,7 +15,10 @@ from .links import as_original
 MAPS = ("xmap", "soft_pmap", "pjit", "pmap", "shard_map")
 GRADIENTS = ("grad", "value_and_grad", "jacrev", "jacobian", "hessian", "vjp")
 #: A map under a transform sees no numbers, so the transform's call is recorded in its place.
-TRANSFORMS = (*GRADIENTS, "jacfwd", "vmap")
+TRANSFORMS = (*GRADIENTS, "jacfwd", "vmap", "jvp", "linearize")
+#: These make and call at once. The first two return a linear function beside the result.
+LINEARIZING = ("vjp", "linearize")
+_AT_ONCE = (*LINEARIZING, "jvp")
 _IN_JAX = ("jit", "pmap", "soft_pmap", *TRANSFORMS)
 MAKERS = (
     *(f"{module}.{name}" for module in ("jax", "jax.api") for name in _IN_JAX),
@@ -209,7 +212,7 @@ class Hook:
     def _make(self, kind: str, maker: Any, args: Any, kwargs: Any) -> Any:
         body = args[0] if args else kwargs.get("fun", kwargs.get("f"))
         call = functools.partial(self._observer.call, Made(kind, body))
-        if kind == "vjp" and args:  # which makes and calls at once
+        if kind in _AT_ONCE and args:
             return call(functools.partial(maker, body), args[1:], kwargs)
         result = maker(*args, **kwargs)
         return _Watched(result, call) if body and callable(result) else result

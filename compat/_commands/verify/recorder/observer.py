@@ -14,10 +14,11 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .arrays import as_array, is_traced, leaves
+from .arrays import IN_PARTIAL, as_array, is_traced, leaves
 from .hook import (
     CALLBACKS,
     GRADIENTS,
+    LINEARIZING,
     LOOP_MAKERS,
     LOOPS,
     MAKERS,
@@ -50,6 +51,8 @@ class Observer:
 
     #: Whether the program's own transforms count even when there is no map or jit within them.
     counts_plain_transforms = True
+    #: Whether the arrays within a `Partial` count.
+    opens_partials = True
 
     def __init__(self, output: str, root: int | None) -> None:
         """`root` is the id of the program's first process, if this is a child of it."""
@@ -71,7 +74,22 @@ class Observer:
         self, makers: Sequence[str] = (*MAKERS, *LOOP_MAKERS), noted: Sequence[str] = ()
     ) -> None:
         copy_links_on_writing()
+        self.watch_threads()
         Hook(self, makers, noted, CALLBACKS, self.imported).start()
+
+    def watch_threads(self) -> None:
+        """A thread's exception does not show in how the program ends."""
+
+        def hear(failure: Any) -> None:
+            if not isinstance(failure.exc_value, SystemExit):
+                self.journal.write({"thread_error": _traceback(failure.exc_value)})
+            report(failure)
+
+        if hasattr(threading, "excepthook"):  # from Python 3.8
+            report, threading.excepthook = threading.excepthook, hear
+
+    def passed_over(self) -> None:
+        """Hears of each outermost call that saw no numbers, under some other transform."""
 
     def imported(self, module: str) -> None:
         """Hears of each watched module."""
@@ -87,7 +105,8 @@ class Observer:
 
     def end(self, how: str, error: str = "") -> None:
         if os.getpid() == self.root:
-            self.journal.write({"end": how, "error": error})
+            alive = [_name_of(thread) for thread in threading.enumerate()]
+            self.journal.write({"end": how, "error": error, "alive": alive})
 
     def stop(self, *, together: bool = True) -> None:
         """Ends the whole program, from any of its threads and processes.
@@ -129,19 +148,21 @@ class Observer:
             return function(*args, **kwargs)
 
     def outermost_call(self, made: Made, function: Any, args: Any, kwargs: Any) -> Any:
-        given = _numeric_leaves(args=args, kwargs=kwargs)
+        given = self._numeric_leaves(args=args, kwargs=kwargs)
         # Read now, since a donated input is gone afterwards. Transforms and loops donate nothing.
         is_eager = made.kind in (*TRANSFORMS, *LOOPS)
         inputs = None if given is None or is_eager else self._read_all(given)
         result = function(*args, **kwargs)
-        results = _numeric_leaves(result=result)
+        results = self._numeric_leaves(result=result)
+        if given is None or results is None:
+            self.passed_over()
         if given is None or results is None or not self._counts(made):
             self._uses_between.update(made.uses)
             return result
         self._announce()
         inputs = self._read_all(given) if inputs is None else inputs
         result = self.after(Call(made, function, args, kwargs, inputs, result, results))
-        if made.kind == "vjp" and isinstance(function, functools.partial) and function.args:
+        if made.kind in LINEARIZING and isinstance(function, functools.partial) and function.args:
             return (result[0], self._watched_pullback(made, result[1]), *result[2:])
         return result
 
@@ -159,7 +180,7 @@ class Observer:
             "called_at": site(),
             "by_library": made.by_library,
             "order": order,
-            "thread": f"{os.getpid()}.{thread.ident}",
+            "thread": _name_of(thread),
             "uses": list(made.uses),
             "uses_before": uses_before,
         }
@@ -199,16 +220,20 @@ class Observer:
 
         return sys.modules["jax"].tree_util.Partial(pull_back, pullback)
 
+    def _numeric_leaves(self, **trees: Any) -> dict[str, Any] | None:
+        """By path; None under a trace."""
+        found = [pair for path, tree in trees.items() for pair in leaves(tree, path)]
+        found = [pair for pair in found if self.opens_partials or IN_PARTIAL not in pair[0]]
+        if any(is_traced(leaf) for _, leaf in found):
+            return None
+        arrays = [as_array(leaf) for _, leaf in found]
+        if any(map(is_traced, arrays)):
+            return None
+        return {path: leaf for (path, leaf), array in zip(found, arrays) if array is not None}
 
-def _numeric_leaves(**trees: Any) -> dict[str, Any] | None:
-    """By path; None under a trace."""
-    found = [pair for path, tree in trees.items() for pair in leaves(tree, path)]
-    if any(is_traced(leaf) for _, leaf in found):
-        return None
-    arrays = [as_array(leaf) for _, leaf in found]
-    if any(map(is_traced, arrays)):
-        return None
-    return {path: leaf for (path, leaf), array in zip(found, arrays) if array is not None}
+
+def _name_of(thread: threading.Thread) -> str:
+    return f"{os.getpid()}.{thread.ident}"
 
 
 def process_count() -> int:
@@ -221,10 +246,7 @@ def spans_processes(call: Call) -> bool:
     if process_count() == 1:
         return False
     kinds = {call.made.kind, *(name for name, _, _ in call.made.uses)}
-    arrays = (
-        *call.results.values(),
-        *sys.modules["jax"].tree_util.tree_leaves((call.args, call.kwargs)),
-    )
+    arrays = (*call.results.values(), *(leaf for _, leaf in leaves((call.args, call.kwargs), "")))
     is_local = all(getattr(array, "is_fully_addressable", True) for array in arrays)
     return bool(kinds & {*MAPS} or not is_local)
 

@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import shutil
+import threading
 import zlib
 from typing import Any
 
@@ -19,6 +20,8 @@ from .observer import Call, Observer
 from .summary import ALWAYS_WHOLE, summarise, typical_size
 
 FORMAT, VERSION = "jax-compat recording", 2
+#: What the first recorders of this version did not watch.
+ALSO = ("jvp", "linearize", "Partial", *["thread_error"] * hasattr(threading, "excepthook"))
 
 
 class Recorder(Observer):
@@ -38,7 +41,7 @@ class Recorder(Observer):
         if root is None:
             # Git and editors leave the line ends of a file alone if it has a zero byte.
             header = {"format": FORMAT, "version": VERSION, "maps": MAPS, "loops": LOOPS}
-            self.journal.write({**header, "disk_budget": disk_budget}, [b"\0\n"])
+            self.journal.write({**header, "also": ALSO, "disk_budget": disk_budget}, [b"\0\n"])
 
     def read(self, leaf: Any) -> str:
         """The name of its value. One call's results are the next one's inputs, and are read and
