@@ -213,7 +213,7 @@ def test_a_call_runs_on_the_old_inputs_even_if_it_donates_them(outcome):
 
         return program
 
-    assert outcome(program(1), program(1 + 5e-5)).verdict is Verdict.SAME
+    assert outcome(program(1), program(1 + 5e-6)).verdict is Verdict.SAME
 
 
 @pytest.mark.parametrize("answers", [False, True])
@@ -286,3 +286,72 @@ def test_training_past_the_budget(outcome, factor, exit_code):
     result = outcome(program(1), program(factor), disk_budget=0)
     assert result.verdict.exit_code == exit_code
     assert not exit_code or result.data["first_difference"]["call"] == 11
+
+
+def test_a_narrow_type_loosens_only_what_depends_on_it(outcome):
+    def program(loss, narrow):
+        half = lambda w: (w.astype("bfloat16") * 3).astype("float32") * narrow
+        return calling(jax.jit(lambda w: (jnp.sum(w * w) * loss, half(w))), X)
+
+    assert outcome(program(1, 1), program(1, 1.002)).verdict is Verdict.SAME
+    assert outcome(program(1, 1), program(1.002, 1)).verdict is Verdict.DIFFERENT
+
+
+def test_a_tie_allows_its_own_step_and_no_more(outcome):
+    def program(step):
+        return calling(jax.jit(lambda x: 0.1 * step(x)), np.arange(16, dtype="float32") + 0.5)
+
+    old = program(jnp.round)
+    assert outcome(old, program(lambda x: jnp.floor(x + 0.5))).verdict is Verdict.SAME
+    assert outcome(old, program(lambda x: jnp.round(x) + 5)).verdict is Verdict.DIFFERENT
+
+
+@pytest.mark.parametrize("kind", [float, np.float32, np.asarray])
+def test_an_input_is_judged_by_its_effect(outcome, kind):
+    def program(decay):
+        average = jax.jit(lambda x, decay: (1 - decay) * x)
+        return calling(average, X, kind(np.float32(decay)))
+
+    old = program(0.999999)
+    rounded = outcome(old, program(np.nextafter(np.float32(0.999999), 1)))
+    assert rounded.verdict is Verdict.SAME and "by more than 1%" in rounded.text
+    first = outcome(old, program(0.99991)).data["first_difference"]
+    assert (first["inputs_differ"], first["path"]) == (True, "args[1]")
+
+
+def test_a_steady_error_between_calls_adds_up(outcome):
+    def program(decay, rate):
+        def program(call):
+            w = X
+            for _ in range(120):
+                w = call(lambda w, x: w + 1e-3 * x, w, X * np.float32(rate)) * np.float32(decay)
+
+        return program
+
+    assert outcome(program(1, 1), program(1 - 2e-7, 1 + 9e-5)).verdict is Verdict.SAME
+    result = outcome(program(1, 1), program(1 - 9e-5, 1))
+    assert result.verdict is Verdict.DRIFTED and "the sum of its errors" in result.text
+
+
+def test_an_input_may_cancel_to_about_zero_if_that_has_no_effect(outcome):
+    def program(function, seed):
+        mean = np.float32(3e-8 * np.random.RandomState(seed).randn(64))
+        return calling(jax.jit(function), MATRIX, mean)
+
+    result = outcome(program(jnp.subtract, 0), program(jnp.subtract, 1))
+    assert result.verdict is Verdict.SAME and "Taken for zero: 1 input" in result.text
+    assert outcome(program(jnp.multiply, 0), program(jnp.multiply, 1)).verdict is Verdict.DIFFERENT
+
+
+@pytest.mark.parametrize(("factor", "exit_code"), [(1, 0), (2, 1)])
+def test_drift_past_the_budget_does_not_hide_a_wrong_update(outcome, factor, exit_code):
+    def program(start, factor):
+        def program(call):
+            w, step = LARGE * np.float32(start), jax.jit(lambda w, g: w - 1e-4 * factor * g)
+            for _ in range(3):
+                w = call(step, w, LARGE[::-1])
+
+        return program
+
+    result = outcome(program(1, 1), program(1 + 1e-5, factor), disk_budget=0)
+    assert result.verdict.exit_code == exit_code

@@ -22,14 +22,35 @@ _NO_ARITHMETIC = """
     reshape rev select_n slice split squeeze stack unstack transpose all_gather all_to_all ppermute
     pvary sharding_constraint stop_gradient
 """
+_STEPS = ("round", "floor", "ceil", "sign")
+#: The inputs and results of these are those of the jaxpr within them.
+_CALLS = """
+    jit pjit closed_call core_call custom_jvp_call custom_vjp_call checkpoint remat2 shard_map
+    xla_pmap
+"""
 _PRODUCTS = ("dot_general", "conv_general_dilated")
 #: The unit in which a platform multiplies float32 matrices by default: TF32, and bfloat16.
 PRODUCT_UNITS = {"gpu": 2.0**-10, "cuda": 2.0**-10, "rocm": 2.0**-10, "tpu": 2.0**-7}
 
 
+class Origin(NamedTuple):
+    """What a value is computed from."""
+
+    #: The unit in the last place of the narrowest type on the way to it.
+    unit: float = 0
+    #: Whether floats reach it through smooth operations alone, and through a step such as `round`.
+    is_smooth: bool = False
+    has_step: bool = False
+
+    @property
+    def is_stepwise(self) -> bool:
+        """Rounding then leaves it as it is, or makes it jump."""
+        return self.has_step and not self.is_smooth
+
+
 class Arithmetic(NamedTuple):
-    #: The unit in the last place of the narrowest type that it computes in.
-    unit: float
+    #: By the path of the result.
+    origins: dict[str, Origin]
     #: Whether it also computes with floats that are no inputs: arrays that it closes over, and
     #: random numbers.
     has_own_data: bool = True
@@ -46,10 +67,14 @@ class Inspector:
         if key not in known:
             known[key] = self.guess(call)
             with contextlib.suppress(Exception):  # Python's own control flow cannot be traced
-                jaxprs = list(_nested(trace(call, inputs).jaxpr))
-                units = (self._unit(eqn) for jaxpr in jaxprs for eqn in jaxpr.eqns)
-                unit = max(units, default=0) or known[key].unit
-                known[key] = Arithmetic(unit, any(map(_has_own_data, jaxprs)))
+                jaxpr = trace(call, inputs).jaxpr
+                found = self._follow(jaxpr, list(map(_source, jaxpr.invars)))
+                origins = dict(zip(call.results, found, strict=True))
+                units = [each.unit for each in found if each.unit]
+                for path, leaf in call.results.items():  # one that is only passed on has no unit
+                    own = unit_of(as_array(leaf).dtype) or min(units, default=unit_of(np.float32))
+                    origins[path] = origins[path]._replace(unit=origins[path].unit or own)
+                known[key] = Arithmetic(origins, any(map(_has_own_data, _nested(jaxpr))))
         return known[key]
 
     def with_constants(
@@ -63,7 +88,37 @@ class Inspector:
     def guess(self, call: Call) -> Arithmetic:
         """From its results alone."""
         units = (unit_of(as_array(leaf).dtype) for leaf in call.results.values())
-        return Arithmetic(max(*units, self._product_unit, 0) or unit_of(np.float32))
+        unit = max(*units, self._product_unit, 0) or unit_of(np.float32)
+        return Arithmetic(dict.fromkeys(call.results, Origin(unit)))
+
+    def _follow(self, jaxpr: Any, given: list[Origin]) -> list[Origin]:
+        """From the origins of a jaxpr's inputs to those of its results."""
+        known = dict(zip(jaxpr.invars, given))
+
+        def read(atom: Any) -> Origin:
+            if hasattr(atom, "val"):
+                return _source(atom) if atom.aval.shape else Origin()
+            return known.get(atom) or _source(atom)
+
+        for eqn in jaxpr.eqns:
+            known.update(zip(eqn.outvars, self._through(eqn, list(map(read, eqn.invars)))))
+        return list(map(read, jaxpr.outvars))
+
+    def _through(self, eqn: Any, given: list[Origin]) -> list[Origin]:
+        name, inner = eqn.primitive.name, _inner(eqn)
+        if name in _CALLS.split() and len(inner) == 1 and len(inner[0].invars) == len(given):
+            return self._follow(inner[0], given)
+        # Within a loop or a branch, anything may reach anything.
+        within = (each for jaxpr in inner for nested in _nested(jaxpr) for each in nested.eqns)
+        unit = max([self._unit(eqn), *map(self._unit, within), *(each.unit for each in given)])
+        is_smooth = bool(inner) or any(each.is_smooth for each in given)
+        has_step = any(each.has_step for each in given)
+        return [
+            Origin(unit, is_smooth, has_step)
+            if _unit_of_variable(result) and name not in _STEPS
+            else Origin(unit, False, has_step or is_smooth)
+            for result in eqn.outvars
+        ]
 
     def _unit(self, eqn: Any) -> float:
         if _inner(eqn) or eqn.primitive.name in _NO_ARITHMETIC.split():
@@ -93,6 +148,10 @@ def _unit_of_variable(variable: Any) -> float:
     return unit_of(dtype) if isinstance(dtype, np.dtype) else 0
 
 
+def _source(variable: Any) -> Origin:
+    return Origin(is_smooth=bool(_unit_of_variable(variable)))
+
+
 def _has_own_data(jaxpr: Any) -> bool:
     literals = (atom for eqn in jaxpr.eqns for atom in eqn.invars if hasattr(atom, "val"))
     floats = filter(_unit_of_variable, (*jaxpr.constvars, *literals))
@@ -116,8 +175,10 @@ def _nested(jaxpr: Any) -> Iterator[Any]:
 def trace(call: Call, inputs: dict[str, Input]) -> Any:
     arrays = {id(x.leaf): x.make(x.values) for x in inputs.values() if not is_scalar(x.leaf)}
 
+    scalars = {id(x.leaf): x.make(x.values) for x in inputs.values() if x.is_other_scalar}
+
     def run(given: list[Any]) -> list[Any]:
-        args, kwargs = with_leaves((call.args, call.kwargs), dict(zip(arrays, given)))
+        args, kwargs = with_leaves((call.args, call.kwargs), scalars | dict(zip(arrays, given)))
         result = dict(leaves(call.function(*args, **kwargs), "result"))
         return [getattr(result[path], "array", result[path]) for path in call.results]
 

@@ -13,7 +13,7 @@ from .values import type_text
 
 #: Moving a call's inputs does not show that a release has changed its `exp` or `tanh`. So many
 #: units in the last place of a float32 or float64 are allowed for that.
-_IMPLEMENTATION = 64
+IMPLEMENTATION = 64
 #: So many elements are worked on at a time.
 _PIECE = 1 << 16
 
@@ -75,9 +75,12 @@ class Check:
         *,
         before: np.ndarray | None = None,
         sums_of: tuple[np.dtype, float] | None = None,
+        outliers: float = 0,
     ) -> None:
         """`before` is the input of which they are an update. If they are sums, `sums_of` has the
-        elements' type, and the size that stands in for each sum's own."""
+        elements' type, and the size that stands in for each sum's own. A share of
+        `outliers` may be beyond the tolerance."""
+        self._outliers = outliers * old.size
         self._old, self._new, self._before = old, new, before
         self._tolerances, self._name_of = tolerances, name_of
         dtype, self._size = sums_of or (old.dtype, 0.0)
@@ -88,7 +91,7 @@ class Check:
         self._sample = sample_positions(old.size)
         self._typical = self._size or typical_size(old[self._sample])
         self._typical_change = self._size or typical_size(self._change(old, before, self._sample))
-        self._share = _IMPLEMENTATION * min(self._unit, unit_of(np.float32))
+        self._share = IMPLEMENTATION * min(self._unit, unit_of(np.float32))
         self.is_unmeasured = self.has_moved = False
         self._find_suspects()
 
@@ -108,7 +111,7 @@ class Check:
 
     @property
     def agrees(self) -> bool:
-        return bool((self._errors <= self._allowed + self._noise).all())
+        return bool((self._errors > self._allowed + self._noise).sum() <= self._outliers)
 
     def use_fixed_tolerance(self, unit: float = 0) -> None:
         """`unit` is that of the narrowest type that the values may have been computed in."""
@@ -117,13 +120,22 @@ class Check:
             self._allowed, self.is_unmeasured = self._floor(self._at), True
 
     def hear(
-        self, moved: np.ndarray, before: np.ndarray | None, weight: float, bend: bool = False
+        self,
+        moved: np.ndarray,
+        before: np.ndarray | None,
+        weight: float,
+        bend: bool = False,
+        jumps: bool = False,
     ) -> None:
         """Takes in what a run on moved inputs gave. `weight` times its deviation is allowed.
 
         With `bend`, runs come in pairs with opposite moves, and only the sum of their deviations
         counts: what is left is the rounding within the call.
+
+        With `jumps`, the values are steps, as integers always are. A larger move would not make a
+        step larger, and one element's step says nothing of another.
         """
+        jumps = jumps or not self._unit
         with np.errstate(all="ignore"):
             self.has_moved = self.has_moved or any(
                 _differ(moved[at], self._new[at]).any() for at in (self._sample, slice(None))
@@ -132,17 +144,17 @@ class Check:
                 self._change(moved, before, at) - self._change(self._new, self._before, at)
                 for at in (self._at, self._sample)
             ]
-            if bend and not (self._last and self._unit):
+            if bend and (jumps or not self._last):
                 self._last = deviations
                 return
             if bend:
                 deviations = [(first + second) / 2 for first, second in zip(self._last, deviations)]
-            self._last, weight = [], weight if self._unit else 2
+            self._last, weight = [], 2 if jumps else weight
             noise, sampled = (weight * np.nan_to_num(abs(d), posinf=0) for d in deviations)
             self._sample_noise = np.maximum(self._sample_noise, sampled)
             # A few runs may by chance leave one element of many almost unmoved.
             others = np.sort(self._sample_noise[~may_be_masked(self._old[self._sample])])
-            usual = 2 * others[(len(others) - 1) // 4] if self._unit and len(others) > 8 else 0
+            usual = 2 * others[(len(others) - 1) // 4] if not jumps and len(others) > 8 else 0
             is_old_value = ~_differ(_wide(moved[self._at]), _wide(self._old[self._at]))
             noise = np.where(is_old_value & ~np.isfinite(self._errors), np.inf, noise)
             self._noise = np.maximum(self._noise, np.maximum(noise, usual))
@@ -161,7 +173,7 @@ class Check:
         allowed = self._allowed + self._noise
         excess = _ratio(self._errors, allowed)
         worst = int(excess.argmax())
-        if not (error := float(self._errors[worst])):
+        if not (error := float(self._errors[worst])) or (self._outliers and self.agrees):
             return Gap()
         at = int(self._at[worst])
         old, new = self._old[at].item(), self._new[at].item()
@@ -229,6 +241,15 @@ def fixed_gap(old: np.ndarray, new: np.ndarray, unit: float = 0) -> Gap:
     check = Check(old.reshape(-1), new.reshape(-1), Tolerances(), index_in(old.shape))
     check.use_fixed_tolerance(unit)
     return check.gap()
+
+
+def relative_errors(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Signed, of a sample of the elements. One near zero counts as a smallish one."""
+    at = sample_positions(old.size)
+    first, second = _wide(old.flat[at]), _wide(new.flat[at])
+    with np.errstate(all="ignore"):
+        errors = (second - first) / np.maximum(abs(first), typical_size(first))
+    return np.where(_differ(first, second), np.where(np.isfinite(errors), errors, 1), 0)
 
 
 def common_factor(old: np.ndarray, new: np.ndarray) -> float | None:

@@ -98,6 +98,16 @@ def _of_the_values(outcome: Outcome) -> Iterator[str]:
             f"The noise of {many(count, 'result')} could not be measured in full, so a fixed "
             "tolerance was used."
         )
+    if count := counts["cancelled"]:
+        yield (
+            f"Taken for zero: {many(count, 'input')} that differed, but only by what rounding "
+            "leaves of a sum that cancels, and with no effect on the call's results."
+        )
+    if count := counts["magnified"]:
+        yield (
+            f"Rounding in a call's inputs moved {many(count, 'result')} by more than 1%. Those "
+            "were compared on the old inputs, so a plain run may differ there."
+        )
     if noisy := outcome.findings.noisy:
         yield (
             "Some results, or their updates, differ by more than a tenth. Rounding alone moves "

@@ -19,6 +19,8 @@ class Difference:
     factor: float | None = None
     #: A few elements of the new array, to see whether another run repeats them.
     elements: list[float] = field(default_factory=list)
+    #: Whether the gap is the sum of an input's errors over the calls so far.
+    is_summed: bool = False
 
     @property
     def weight(self) -> tuple[bool, float]:
@@ -33,7 +35,8 @@ class Judgement:
     #: That of the old call.
     number: int
     #: Of the arrays: "compared" and "agreeing"; "left_out", as only one run passed them;
-    #: "summarised"; "drifted" too far; and with "unmeasured" noise.
+    #: "summarised"; "drifted" too far; with "unmeasured" noise; inputs that have "cancelled";
+    #: and results in which the inputs' rounding is "magnified".
     counts: Counter[str] = field(default_factory=Counter)
     #: The paths of the results that agree only since they are mostly noise.
     noisy: list[str] = field(default_factory=list)
@@ -105,7 +108,7 @@ class Findings:
 
 def read_findings(file: Path, old: Recording) -> Findings:
     findings, paired, tentative = Findings(), dict[int, Pair](), list[Pair]()
-    new, own_extras, of_daemons = findings.new, [], []
+    new, own_extras, of_daemons = findings.new, list[RecordedCall](), list[RecordedCall]()
     for line in file.read_bytes().split(b"\n")[:-1] if file.exists() else ():
         entry = json.loads(line)
         if "unwatched" in entry:

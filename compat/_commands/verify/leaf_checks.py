@@ -10,6 +10,8 @@ from .recorder.arrays import distinct_rows, have_same_bits
 from .values import RecordedValue, type_text
 
 _COUNTS = ("the count of NaN", "the count of inf", "the count of -inf")
+#: Drift is uneven, so it may move this share of the updates further than the probes do.
+_OUTLIERS = 0.25
 
 
 class LeafCheck:
@@ -20,10 +22,11 @@ class LeafCheck:
         shape: tuple[int, ...],
         tolerances: Tolerances,
         before: Callable[[], np.ndarray | None] = lambda: None,
-        sums_only: bool = False,
+        drift_before: Callable[[], np.ndarray] | None = None,
     ) -> None:
         """`new` is what this process holds of an array of that `shape`. `before` finds the input
-        that it updates. With `sums_only`, the single elements of a summary are passed over."""
+        that it updates. `drift_before` is given if any input has drifted. It finds the error of the
+        updated one at the places of a summary's sample."""
         self._old, self._mismatch = old, mismatch(old, new.dtype, shape, new.shape)
         self._checks: dict[str, Check] = {}
         self._parts: dict[str, tuple[np.ndarray, np.ndarray]] = {}
@@ -37,7 +40,13 @@ class LeafCheck:
             olds = self._view(whole)
         news = self._view(new)
         if not old.is_whole:
-            olds = {name: old.part(name) for name in news if not sums_only or name != "sample"}
+            olds = {name: old.part(name) for name in news}
+            # The inputs' drift widens the sums' tolerance, but it cancels in an element's update.
+            if drift_before and not have_same_bits(olds["sums"], news["sums"]):
+                if before() is None:
+                    del olds["sample"]
+                else:
+                    olds["sample"] = (olds["sample"] + drift_before()).astype(old.dtype)
         self._parts = {name: (olds[name], news[name]) for name in olds}
         for name, (first, second) in self._parts.items():
             if have_same_bits(first, second):
@@ -50,6 +59,7 @@ class LeafCheck:
                 self._namer(name),
                 before=self._elements(name, self._before),
                 sums_of=(old.dtype, old.size_of_a_sum()) if name == "sums" else None,
+                outliers=_OUTLIERS if drift_before and name == "sample" else 0,
             )
 
     @property
@@ -80,10 +90,12 @@ class LeafCheck:
     def is_mostly_noise(self) -> bool:
         return any(check.is_mostly_noise for check in self._checks.values())
 
-    def hear(self, moved: np.ndarray, before: np.ndarray | None, weight: float, bend: bool) -> None:
+    def hear(
+        self, moved: np.ndarray, before: np.ndarray | None, weight: float, bend: bool, jumps: bool
+    ) -> None:
         parts = self._view(moved)
         for name, check in self._checks.items():
-            check.hear(parts[name], self._elements(name, before), weight, bend)
+            check.hear(parts[name], self._elements(name, before), weight, bend, jumps)
 
     def use_fixed_tolerance(self, unit: float) -> None:
         for check in self._checks.values():

@@ -9,7 +9,7 @@ import numpy as np
 
 from .closeness import is_narrow, unit_of
 from .placing import Maker, with_leaves
-from .recorder.arrays import as_array, distinct_rows, leaves, on_host
+from .recorder.arrays import as_array, distinct_rows, have_same_bits, leaves, on_host
 from .recorder.observer import Call
 from .recorder.summary import hashed, is_float
 
@@ -21,6 +21,11 @@ class Input:
     make: Maker
     #: The relative error that it has against the old run's, where that is known only by a summary.
     drift: float = 0
+
+    @property
+    def is_other_scalar(self) -> bool:
+        """Whether the old run passed another number than this one."""
+        return is_scalar(self.leaf) and not have_same_bits(as_array(self.leaf), self.values)
 
 
 #: From the inputs' values and the paths of some results, to those results.
@@ -64,7 +69,7 @@ def run_on(
     made = {
         id(each.leaf): each.make(values[path])
         for path, each in inputs.items()
-        if not is_scalar(each.leaf) or values[path] is not each.values
+        if not is_scalar(each.leaf) or each.is_other_scalar or values[path] is not each.values
     }
     args, kwargs = with_leaves((call.args, call.kwargs), made)
     result = dict(leaves(call.function(*args, **kwargs), "result"))

@@ -159,9 +159,12 @@ def _findings(outcome: Outcome) -> Iterator[list[str]]:
         return
     if drift := _pick(findings, "drift"):
         yield [
-            f"Rounding has built up by {_place(drift[0].new, drift[0].old.number)}.",
+            f"An error has built up by {_place(drift[0].new, drift[0].old.number)}.",
             f"It is {_size(drift[1])}, in {drift[1].path}.",
-            "The recording has only a summary of that array, so it could not be set back.",
+            "That is the sum of its errors so far, which arise between the calls."
+            if drift[1].is_summed
+            else "The recording has only a summary of that array, so it could not be set back, "
+            "and the later calls' tolerances are wider.",
         ]
     if outcome.verdict is not Verdict.RUNNER_FAILED:
         yield from _first_difference(findings, "runner" if outcome.imitated else "new run")

@@ -2,14 +2,14 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import noise
-from .arithmetic import Arithmetic, Inspector
+from .arithmetic import Arithmetic, Inspector, Origin
 from .closeness import Tolerances, fixed_gap
 from .leaf_checks import LeafCheck
 from .placing import Maker
@@ -33,6 +33,14 @@ class Held:
         return self.source if isinstance(self.source, np.ndarray) else self.source.whole()
 
 
+class Drift(NamedTuple):
+    """The error of an input that the recording has only a summary of."""
+
+    #: The usual relative one, and that of each element in the summary's sample.
+    size: float
+    sample: np.ndarray
+
+
 class Trial:
     """The runs of one call, and the checks of its results."""
 
@@ -42,7 +50,7 @@ class Trial:
         olds: dict[str, RecordedValue],
         results: dict[str, Held],
         replaced: dict[str, RecordedValue],
-        drifts: dict[str, float],
+        drifts: dict[str, Drift],
         inspector: Inspector,
         tolerances: Tolerances,
     ) -> None:
@@ -64,7 +72,8 @@ class Trial:
         inputs = {}
         for path, held in self._call.inputs.items():
             values = self._replaced[path].whole() if path in self._replaced else held.values
-            inputs[path] = noise.Input(held.leaf, values, held.make, self._drifts.get(path, 0))
+            drift = self._drifts[path].size if path in self._drifts else 0
+            inputs[path] = noise.Input(held.leaf, values, held.make, drift)
         return inputs
 
     def _check(self, values: dict[str, np.ndarray]) -> None:
@@ -73,7 +82,7 @@ class Trial:
             before = functools.partial(self._before, path)
             self.checks[path] = LeafCheck(
                 old, values[path], self._results[path].shape, self._tolerances, before,
-                sums_only=bool(self._drifts),
+                functools.partial(self._drift_before, path) if self._drifts else None,
             )  # fmt: skip
 
     def _before(self, path: str) -> np.ndarray | None:
@@ -81,17 +90,20 @@ class Trial:
         result, least = self._base[path], 0.5
         ours = few_of(result)
         for name, sample in self._samples.get((result.dtype, result.shape), {}).items():
-            with np.errstate(all="ignore"):
-                distance = np.mean(np.fmin(abs(ours / sample - 1), 1) * (ours != sample))
-            if distance < least:
+            can_compare = name not in self._drifts or not self._olds[path].is_whole
+            if can_compare and (distance := distance_of(ours, sample)) < least:
                 self._updated[path], least = name, distance
         return self._inputs[self._updated[path]].values if path in self._updated else None
+
+    def _drift_before(self, path: str) -> np.ndarray:
+        drift = self._drifts.get(self._updated[path])
+        return drift.sample if drift else np.zeros(1)
 
     @functools.cached_property
     def _samples(self) -> dict[Any, dict[str, np.ndarray]]:
         samples: dict[Any, dict[str, np.ndarray]] = {}
         for path, each in self._inputs.items():
-            if is_float(each.values.dtype) and each.values.size and not each.drift:
+            if is_float(each.values.dtype) and each.values.size:
                 alike = samples.setdefault((each.values.dtype, each.values.shape), {})
                 alike[path] = few_of(each.values)
         return samples
@@ -115,17 +127,24 @@ class Trial:
         if is_eager and not self._repeats(self._run(rerun, unmoved, self._base)):
             return
         self._arithmetic = self._inspector.inspect(self._call, inputs)
-        unit, has_own_data = self._arithmetic
-        self._probe(inputs, rerun, noise.probes(unit), unit)
-        if self._is_shared:
+        # Each result is probed in its own unit, so a narrow type loosens only what depends on it.
+        origins = self._arithmetic.origins
+        for unit in sorted({each.unit for each in origins.values()}):
+            group = {path: each for path, each in origins.items() if each.unit == unit}
+            self._measure_group(rerun, group, unit, self._arithmetic.has_own_data)
+
+    def _measure_group(
+        self, rerun: noise.Rerun, group: dict[str, Origin], unit: float, has_own_data: bool
+    ) -> None:
+        inputs = self._inputs
+        self._probe(inputs, rerun, noise.probes(unit), unit, group)
+        if self._is_shared or not group.keys() & self.suspects():
             return
         # This costs a compilation, so it comes second.
-        opened = (
-            has_own_data and self.suspects() and self._inspector.with_constants(self._call, inputs)
-        )
-        if opened and self._probe(*opened, noise.probes(unit), unit):
+        opened = has_own_data and self._inspector.with_constants(self._call, inputs)
+        if opened and self._probe(*opened, noise.probes(unit), unit, group):
             inputs, rerun = opened
-        self._probe(inputs, rerun, noise.further_probes(unit), unit)
+        self._probe(inputs, rerun, noise.further_probes(unit), unit, group)
 
     def _probe(
         self,
@@ -133,9 +152,11 @@ class Trial:
         rerun: noise.Rerun,
         probes: list[noise.Probe],
         unit: float,
+        group: dict[str, Origin],
     ) -> bool:
         """Whether any run has succeeded."""
-        suspects, has_run = self.suspects(), False
+        suspects = {path: check for path, check in self.suspects().items() if path in group}
+        has_run = False
         for probe in probes:
             if probe.for_few:
                 suspects = {
@@ -154,18 +175,27 @@ class Trial:
             has_run = True
             for path, moved in results.items():
                 before = values.get(self._updated.get(path, ""))
-                suspects[path].hear(moved, before, probe.weight, probe.bend)
+                suspects[path].hear(
+                    moved, before, probe.weight, probe.bend, group[path].is_stepwise
+                )
             suspects = {path: check for path, check in suspects.items() if check.needs_noise}
         return has_run
 
     def settle(self) -> None:
         """Where the runs cannot have shown all of the noise, a fixed tolerance makes up for it."""
-        for check in self.suspects().values():
-            unit, has_own_data = self._arithmetic or self._inspector.guess(self._call)
+        for path, check in self.suspects().items():
+            origins, has_own_data = self._arithmetic or self._inspector.guess(self._call)
             if not check.has_moved:
-                check.use_fixed_tolerance(unit)
+                check.use_fixed_tolerance(origins[path].unit)
             elif has_own_data:
                 check.use_fixed_tolerance(0)
+
+    def effects(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        """Each float result on the old inputs and on the call's own, if it ran on both."""
+        for path, held in self._results.items():
+            base = self._base[path]
+            if base is not held.values and is_float(base.dtype) and base.size:
+                yield path, base, held.values
 
     def _run(
         self, rerun: noise.Rerun, values: dict[str, np.ndarray], wanted: Iterable[str]
@@ -180,6 +210,12 @@ class Trial:
     def _repeats(self, results: dict[str, np.ndarray]) -> bool:
         gaps = (fixed_gap(self._base[path], again) for path, again in results.items())
         return bool(results) and all(gap.excess <= 1 for gap in gaps)
+
+
+def distance_of(first: np.ndarray, second: np.ndarray) -> float:
+    """The mean relative distance of two samples, up to 1."""
+    with np.errstate(all="ignore"):
+        return float(np.mean(np.fmin(abs(first / second - 1), 1) * (first != second)))
 
 
 def few_of(values: np.ndarray, count: int = 64) -> np.ndarray:
