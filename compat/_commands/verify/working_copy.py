@@ -68,6 +68,8 @@ class Workplace:
         self._make_copy(before)
         paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         variables["PYTHONPATH"] = os.pathsep.join(self.arguments(paths))
+        # `ported_process.py` finds the user's files by this.
+        variables["JAX_COMPAT_WORKING_COPY"] = json.dumps([str(self._copy), str(self.original)])
         with tempfile.TemporaryDirectory(dir=self.scratch) as kept:
             variables[FOLDERS_VARIABLE] = json.dumps([str(self._top), kept])
             try:

@@ -14,7 +14,7 @@ import tempfile
 from typing import Any
 
 #: As JSON: the folder below which the copy's whole path is mirrored, and an empty one for `_keep`.
-FOLDERS_VARIABLE = "JAX_COMPAT_WORKING_COPY"
+FOLDERS_VARIABLE = "JAX_COMPAT_LINKED_FOLDERS"
 _WRITING = os.O_WRONLY | os.O_RDWR
 #: Python's audit events that change a folder, with the positions of the paths of its entries.
 _CHANGING_A_FOLDER = {"os.mkdir": [0], "os.remove": [0], "os.rename": [0, 1], "os.symlink": [1]}
