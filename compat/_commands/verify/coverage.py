@@ -24,6 +24,9 @@ def unwatched(outcome: Outcome) -> Iterator[str]:
         yield f"the rest of the program, which was stopped after {many(len(old.calls), 'call')}"
     if not old.loops:
         yield "scan, while_loop, fori_loop and cond outside jit, and child processes"
+    if "Partial" not in old.also:
+        yield "jvp, linearize and the arrays in a Partial, which a new recording would have"
+    yield "values that leave a call only through a callback or jax.debug.print"
     if (count := max(old.processes, findings.new.processes)) > 1:
         yield f"the other processes of this job of {count}, which each need their own verify"
     yield "Python and NumPy code between calls, and processes that do not inherit PYTHONPATH"
@@ -69,6 +72,10 @@ def _of_the_calls(outcome: Outcome) -> Iterator[str]:
     findings = outcome.findings
     if sum(bool(pair.judgement.first) for pair in findings.pairs) >= MOST_DIFFERENCES:
         yield f"The new run is stopped once {MOST_DIFFERENCES} calls have differed."
+    for side, run in (("old", outcome.old), ("new", findings.new)):
+        if errors := run.thread_errors:
+            last_lines = (error.strip().splitlines()[-1] for error in errors)
+            yield f"In the {side} run, {many(len(errors), 'thread')} failed: {_some(last_lines)}"
     if calls := findings.only_old:
         titles = _some(f"{call.title} at {call.called_at}" for call in calls)
         yield f"Never compared: {many(len(calls), 'call')} of the old run, {titles}."
@@ -91,6 +98,16 @@ def _of_the_values(outcome: Outcome) -> Iterator[str]:
             f"The noise of {many(count, 'result')} could not be measured in full, so a fixed "
             "tolerance was used."
         )
+    if count := counts["cancelled"]:
+        yield (
+            f"Taken for zero: {many(count, 'input')} that differed, but only by what rounding "
+            "leaves of a sum that cancels, and with no effect on the call's results."
+        )
+    if count := counts["magnified"]:
+        yield (
+            f"Rounding in a call's inputs moved {many(count, 'result')} by more than 1%. Those "
+            "were compared on the old inputs, so a plain run may differ there."
+        )
     if noisy := outcome.findings.noisy:
         yield (
             "Some results, or their updates, differ by more than a tenth. Rounding alone moves "
@@ -109,6 +126,13 @@ def of_files(workplace: Workplace, own: Path | None = None) -> Iterator[str]:
         yield (
             "Each run had a copy of the working folder, but these files of the folder itself "
             f"changed meanwhile: {_some(sorted(changed))}. A later run may have read them."
+        )
+    if restored := sorted(workplace.restored):
+        yield f"Moved into a run's copy of the working folder, and put back: {_some(restored)}."
+    if discarded := sorted(workplace.discarded):
+        yield (
+            "Each run also had a copy of these paths outside the working folder, and what it wrote "
+            f"there was discarded: {_some(discarded)}."
         )
     if linked := sorted(workplace.linked):
         yield (
