@@ -14,7 +14,7 @@ from .noise import Input, Rerun, is_scalar
 from .placing import with_leaves
 from .recorder.arrays import as_array, leaves
 from .recorder.hook import Made
-from .recorder.observer import Call
+from .recorder.observer import WatchedCall
 
 #: These only pass numbers on, so data in a narrow type can go through them unrounded.
 _NO_ARITHMETIC = """
@@ -61,7 +61,7 @@ class Inspector:
         self._product_unit, self._opener = product_unit, Opener()
         self._known = weakref.WeakKeyDictionary[Made, dict[Any, Arithmetic]]()
 
-    def inspect(self, call: Call, inputs: dict[str, Input]) -> Arithmetic:
+    def inspect(self, call: WatchedCall, inputs: dict[str, Input]) -> Arithmetic:
         key = tuple(_signature(leaf) for _, leaf in leaves((call.args, call.kwargs), ""))
         known = self._known.setdefault(call.made, {})
         if key not in known:
@@ -78,14 +78,14 @@ class Inspector:
         return known[key]
 
     def with_constants(
-        self, call: Call, inputs: dict[str, Input]
+        self, call: WatchedCall, inputs: dict[str, Input]
     ) -> tuple[dict[str, Input], Rerun] | None:
         """See `Opener.open`."""
         with contextlib.suppress(Exception):
             return self._opener.open(trace(call, inputs), inputs, list(call.results))
         return None
 
-    def guess(self, call: Call) -> Arithmetic:
+    def guess(self, call: WatchedCall) -> Arithmetic:
         """From its results alone."""
         units = (unit_of(as_array(leaf).dtype) for leaf in call.results.values())
         unit = max(*units, self._product_unit, 0) or unit_of(np.float32)
@@ -172,7 +172,7 @@ def _nested(jaxpr: Any) -> Iterator[Any]:
             yield from _nested(inner)
 
 
-def trace(call: Call, inputs: dict[str, Input]) -> Any:
+def trace(call: WatchedCall, inputs: dict[str, Input]) -> Any:
     arrays = {id(x.leaf): x.make(x.values) for x in inputs.values() if not is_scalar(x.leaf)}
 
     scalars = {id(x.leaf): x.make(x.values) for x in inputs.values() if x.is_other_scalar}

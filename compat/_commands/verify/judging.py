@@ -17,7 +17,7 @@ from .leaf_checks import LeafCheck
 from .pairing import pair_leaves
 from .placing import maker_like, with_leaves
 from .recorder.arrays import ByIdentity, as_array, bytes_of, distinct_rows, on_host
-from .recorder.observer import Call, spans_processes
+from .recorder.observer import WatchedCall, spans_processes
 from .recorder.summary import is_float
 from .recorder.writer import checksum
 from .recording import RecordedCall
@@ -57,25 +57,28 @@ class Judge:
             leaf, array.shape, maker_like(leaf), self._handed_back.get(leaf) or on_host(array)
         )
 
-    def has_same_inputs(self, old: RecordedCall, call: Call) -> bool:
+    def has_same_inputs(self, old: RecordedCall, call: WatchedCall) -> bool:
         pairs = sorted(_pairs(old.inputs, call.inputs), key=lambda pair: pair[2].size)
         if not pairs:
             return not (old.inputs or call.inputs)
         return all(self._input_gap(value, held)[0].excess <= 1 for *_, value, held in pairs)
 
-    def has_same_results(self, old: RecordedCall, call: Call) -> bool:
+    def has_same_results(self, old: RecordedCall, call: WatchedCall) -> bool:
         results = {path: self.hold(leaf) for path, leaf in call.results.items()}
         pairs = _pairs(old.results, results)
         return all(self._input_gap(value, held)[0].excess <= 1 for *_, value, held in pairs)
 
-    def judge_inputs(self, old: RecordedCall, call: Call) -> Judgement:
+    def judge_inputs(self, old: RecordedCall, call: WatchedCall) -> Judgement:
         judgement = Judgement(old.number)
         for each in self._inputs(old, call):
             judgement.add(_difference(True, each.old_path, each.gap, each.check, each.new))
         return judgement
 
     def judge(
-        self, old: RecordedCall, call: Call, quietly: Callable[[], AbstractContextManager] | None
+        self,
+        old: RecordedCall,
+        call: WatchedCall,
+        quietly: Callable[[], AbstractContextManager] | None,
     ) -> tuple[Judgement, Any]:
         """Also gives the call's result with the old run's numbers in it.
 
@@ -122,7 +125,7 @@ class Judge:
                 self._judged.add((value.name, _checksum(held.values)))
         return judgement, with_leaves(call.result, replacements)
 
-    def _inputs(self, old: RecordedCall, call: Call) -> list[_Input]:
+    def _inputs(self, old: RecordedCall, call: WatchedCall) -> list[_Input]:
         pairs = _pairs(old.inputs, call.inputs)
         return [_Input(*pair, *self._input_gap(*pair[2:])) for pair in pairs]
 

@@ -20,7 +20,7 @@ import numpy as np
 from .closeness import Tolerances
 from .pairing import Pairing
 from .recorder.hook import LOOPS, TRANSFORMS, Made, site
-from .recorder.observer import Call, Observer, process_count, spans_processes
+from .recorder.observer import Observer, WatchedCall, process_count, spans_processes
 from .recording import RecordedCall, Recording, call_of
 
 #: The run is stopped once so many calls have differed.
@@ -98,7 +98,7 @@ class Lockstep(Observer):
             self._was_answered, self._thread.random_state = False, _random_state()
             return super().outermost_call(made, function, args, kwargs)
 
-    def after(self, call: Call) -> Any:
+    def after(self, call: WatchedCall) -> Any:
         description = self.describe(call.made)
         new = call_of(description, 0)
         old, is_sure = self._partner(new, call)
@@ -136,7 +136,7 @@ class Lockstep(Observer):
             time.sleep(0.05)
         super().end(how, error)
 
-    def _partner(self, new: RecordedCall, call: Call) -> tuple[RecordedCall | None, bool]:
+    def _partner(self, new: RecordedCall, call: WatchedCall) -> tuple[RecordedCall | None, bool]:
         """With False for a call whose inputs differ. A better one may still come for that."""
         with self._turn:
             if old := self._pairing.take_in_order(new):
@@ -163,7 +163,7 @@ class Lockstep(Observer):
                 return (old, False) if not self.judge.has_same_inputs(old, call) else (None, False)
         return None, False
 
-    def _can_rerun(self, call: Call, new: RecordedCall) -> bool:
+    def _can_rerun(self, call: WatchedCall, new: RecordedCall) -> bool:
         """Not if that would disturb the program, or if a callback's answer would be needed."""
         sys.modules["jax"].block_until_ready(list(call.results.values()))
         sys.modules["jax"].effects_barrier()

@@ -10,7 +10,7 @@ import numpy as np
 from .closeness import is_narrow, unit_of
 from .placing import Maker, with_leaves
 from .recorder.arrays import as_array, distinct_rows, have_same_bits, leaves, on_host
-from .recorder.observer import Call
+from .recorder.observer import WatchedCall
 from .recorder.summary import hashed, is_float
 
 
@@ -63,7 +63,10 @@ def further_probes(unit: float) -> list[Probe]:
 
 
 def run_on(
-    call: Call, inputs: dict[str, Input], values: dict[str, np.ndarray], wanted: Iterable[str]
+    call: WatchedCall,
+    inputs: dict[str, Input],
+    values: dict[str, np.ndarray],
+    wanted: Iterable[str],
 ) -> dict[str, np.ndarray]:
     """The wanted results, on the host. Inputs are made anew, since the call may donate them."""
     made = {

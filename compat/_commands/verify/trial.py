@@ -14,7 +14,7 @@ from .closeness import Tolerances, fixed_gap
 from .leaf_checks import LeafCheck
 from .placing import Maker
 from .recorder.hook import LOOPS, TRANSFORMS
-from .recorder.observer import Call, spans_processes
+from .recorder.observer import WatchedCall, spans_processes
 from .recorder.summary import is_float
 from .values import RecordedValue
 
@@ -46,7 +46,7 @@ class Trial:
 
     def __init__(
         self,
-        call: Call,
+        call: WatchedCall,
         olds: dict[str, RecordedValue],
         results: dict[str, Held],
         replaced: dict[str, RecordedValue],

@@ -32,7 +32,7 @@ from .journal import Journal
 from .links import as_original, copy_links_on_writing
 
 
-class Call(NamedTuple):
+class WatchedCall(NamedTuple):
     """An outermost call that has returned."""
 
     made: Made
@@ -66,7 +66,7 @@ class Observer:
     def read(self, leaf: Any) -> Any:
         raise NotImplementedError
 
-    def after(self, call: Call) -> Any:
+    def after(self, call: WatchedCall) -> Any:
         """Gives the result that the program gets."""
         raise NotImplementedError
 
@@ -161,7 +161,7 @@ class Observer:
             return result
         self._announce()
         inputs = self._read_all(given) if inputs is None else inputs
-        result = self.after(Call(made, function, args, kwargs, inputs, result, results))
+        result = self.after(WatchedCall(made, function, args, kwargs, inputs, result, results))
         if made.kind in LINEARIZING and isinstance(function, functools.partial) and function.args:
             return (result[0], self._watched_pullback(made, result[1]), *result[2:])
         return result
@@ -241,7 +241,7 @@ def process_count() -> int:
     return (getattr(jax, "process_count", None) or jax.host_count)()
 
 
-def spans_processes(call: Call) -> bool:
+def spans_processes(call: WatchedCall) -> bool:
     """Whether the other processes of a job may take part in it."""
     if process_count() == 1:
         return False

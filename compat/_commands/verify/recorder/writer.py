@@ -16,7 +16,7 @@ import numpy as np
 from . import DISK_BUDGET
 from .arrays import ByIdentity, as_array, bytes_of, distinct_rows, on_host
 from .hook import LOOPS, MAPS
-from .observer import Call, Observer
+from .observer import Observer, WatchedCall
 from .summary import ALWAYS_WHOLE, summarise, typical_size
 
 FORMAT, VERSION = "jax-compat recording", 2
@@ -53,7 +53,7 @@ class Recorder(Observer):
             self._read_before.put(leaf, name)
         return name
 
-    def after(self, call: Call) -> Any:
+    def after(self, call: WatchedCall) -> Any:
         results = {path: self.read(leaf) for path, leaf in call.results.items()}
         entry = {"call": next(self._count), **self.describe(call.made)}
         self.journal.write({**entry, "inputs": call.inputs, "results": results})
