@@ -55,6 +55,7 @@ def python_for(jax):
 def install(session, *packages, jax=NEWEST):
     """Installs a fresh wheel, with bytecode, and gives its path."""
     folder = Path(session.create_tmp(), "wheel").resolve()
+    del session.env["TMPDIR"]  # which `create_tmp` has put inside the checkout
     shutil.rmtree(folder, ignore_errors=True)
     session.run("python", "-m", "pip", "wheel", "-q", "--no-deps", "--wheel-dir", folder, ".")
     (wheel,) = folder.iterdir()

@@ -60,7 +60,7 @@ def report_at_exit(file: str | None, as_json: bool) -> Callable[[], None]:
     return lambda: atexit.unregister(write)
 
 
-def run(command: list[str], *, is_module: bool) -> None:
+def run(command: list[str], *, is_module: bool, reads_notebooks: bool = True) -> None:
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
     sys.argv = ["-m", *command[1:]] if is_module else list(command)
@@ -69,7 +69,7 @@ def run(command: list[str], *, is_module: bool) -> None:
     try:
         if is_module:
             _run_module(command[0])
-        elif command[0].endswith(".ipynb"):
+        elif reads_notebooks and command[0].endswith(".ipynb"):
             _run_notebook(command[0])
         else:
             _run_path(command[0], main)

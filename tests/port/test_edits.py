@@ -15,6 +15,7 @@ from compat._commands.port.facts import PatchUse
 from compat._commands.port.leftovers import early_imports, sort_out
 from compat._commands.port.sources import Source, importers
 from compat._runtime.installation import selection_for
+from compat._runtime.registry import PATCHES
 
 FILE = Path("/project/old.py")
 
@@ -105,7 +106,9 @@ def test_the_expressions_that_a_patch_changed(old, patches, new):
     source, uses, editor = edited(f"import jax.numpy as jnp\ny = {old}\n{old}.other\n", patches)
     *imports, changed, untouched = source.new.decode().splitlines()
     # A function of `jax.numpy` is edited also where the run did not come.
-    assert (changed, untouched) == (f"y = {new}", f"{new if old.startswith('jnp') else old}.other")
+    selection = selection_for("0.2.12")
+    is_everywhere = old.startswith("jnp") and selection.includes(PATCHES[patches[old]])
+    assert (changed, untouched) == (f"y = {new}", f"{new if is_everywhere else old}.other")
     assert ("import ported" in imports) == ("ported" in new)
     done, left = sort_out(uses, [source], editor, is_written=True)
     assert not left and {item.line for item in done} == {len(imports) + 1}

@@ -224,8 +224,9 @@ def test_an_unknown_name_says_which_package_wanted_it():
 def test_an_unknown_import_says_which_package_wanted_it(line, run, write):
     write("site-packages/old_lib/__init__.py", line)
     script = write("a.py", "import sys; sys.path.append('site-packages'); import old_lib")
-    last_line = run(script).stderr.splitlines()[-1]
-    assert "the package old_lib wants" in last_line and "later release of old_lib" in last_line
+    *_, cause, hint = run(script).stderr.splitlines()
+    assert "the package old_lib wants" in cause and "later release of old_lib" in cause
+    assert hint.endswith("--import old_lib")
 
 
 def test_old_transformers_takes_a_newer_tokenizers_but_no_older(run, write):

@@ -4,7 +4,9 @@ It imports JAX only after the program has, since that may first set JAX's variab
 """
 
 import itertools
+import os
 import sys
+import sysconfig
 import weakref
 from collections.abc import Callable
 from dataclasses import asdict
@@ -17,6 +19,10 @@ from ..._settings import settings
 _OWN_USERS = tuple(
     f"{usage.PACKAGE}.{name}" for name in ("_engine.", "_commands.verify.recorder.arrays")
 )
+#: Not all of `sys.prefix`, which may hold the program too, as `/usr` holds `/usr/src/app`.
+_INSTALLED = [sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "scripts")]
+if sys.prefix != sys.base_prefix:  # where pip clones what it installs as editable
+    _INSTALLED.append(os.path.join(sys.prefix, "src", ""))
 
 
 def start(write: Callable[..., None]) -> None:
@@ -43,7 +49,7 @@ class _Observer:
     def audit(self, event: str, args: Any) -> None:
         if event == "exec" and getattr(args[0], "co_name", None) == "<module>":
             file = args[0].co_filename
-            if not file.startswith(("<", sys.prefix, sys.base_prefix)):
+            if not file.startswith(("<", *_INSTALLED)):
                 self._write(loaded=_original_of(file))
             if self._is_new("path", *map(str, sys.path)):
                 self._write(path=[_original_of(str(entry)) for entry in sys.path])

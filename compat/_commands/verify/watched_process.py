@@ -34,7 +34,10 @@ def _main(options: dict[str, Any]) -> None:
     if options["version"]:
         runner = importlib.import_module("_jax_compat._runtime.runner")
         runner.prepare(options["version"], options["devices"])
-        program = lambda: runner.run(command, is_module=options["is_module"])
+        is_plain = "_jax_compat_ported" not in sys.modules  # `port` gives a notebook as a script
+        program = lambda: runner.run(
+            command, is_module=options["is_module"], reads_notebooks=is_plain
+        )
     else:
         plain = _own_module(options, "recorder.main")
         plain.use_cpu_devices(options["devices"])
