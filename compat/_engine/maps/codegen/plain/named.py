@@ -62,11 +62,10 @@ def _plan_named(
     if thread_resources.in_named_map or not any(axis.on for axis in axes):
         mesh, on_slices, axes = None, False, [axis._replace(on=()) for axis in axes]
     manual, outer_mesh, outer_axes = [], mesh, axes
-    if mesh and (renamed := _mesh_of_names(mesh, axes)):
-        runs = [
-            mesh.axis_names[mesh.axis_names.index(a.on[0]) :][: len(a.on)] for a in axes if a.on
-        ]
-        has_same_layout = runs == [axis.on for axis in axes if axis.on]
+    runs = [mesh.axis_names[mesh.axis_names.index(a.on[0]) :][: len(a.on)] for a in axes if a.on]
+    has_same_layout = runs == [axis.on for axis in axes if axis.on]
+    # A process can take its slice of a result only if that lies on the program's own mesh.
+    if mesh and (has_same_layout or not on_slices) and (renamed := _mesh_of_names(mesh, axes)):
         manual = [axis.name for axis in axes if axis.name in renamed.axis_names]
         mesh, axes = renamed, [a._replace(on=(a.name,) * (a.name in manual)) for a in axes]
         if has_same_layout:  # otherwise the compiler moves the rows on the way in and out
