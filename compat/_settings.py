@@ -45,6 +45,8 @@ class Settings:
     chunk_size: str | None = os.environ.get(CHUNK_SIZE_VARIABLE)
     #: For `port`: gets a map's dispatcher, and the arguments of each call that is unlike its last.
     call_listener: Callable[..., None] | None = None
+    #: For `port`: the runner's `PatchSelection.on_any_jax`.
+    patches_on_any_jax: frozenset[str] = frozenset()
 
     def is_before(self, release: Version) -> bool:
         return self.old_version is not None and self.old_version < release

@@ -34,7 +34,9 @@ def selection_for(version: str, devices: int | None = None) -> PatchSelection:
     """The runner's patches. An unknown release or id raises ValueError."""
     without = turned_off_by(filter(None, os.environ.get(WITHOUT_VARIABLE, "").split(",")))
     launched_with = ("run", "--devices") if devices else ("run",)
-    return PatchSelection(parse_version(version), without, launched_with)
+    return PatchSelection(
+        parse_version(version), without, launched_with, settings.patches_on_any_jax
+    )
 
 
 class _Installer:

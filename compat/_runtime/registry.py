@@ -125,6 +125,8 @@ class PatchSelection:
     without: frozenset[str] = frozenset()
     #: The values of `Patch.only_with` that hold.
     launched_with: tuple[str, ...] = ()
+    #: The ids of patches to apply even if the installed JAX does not need them yet.
+    on_any_jax: frozenset[str] = frozenset()
 
     def includes(self, patch: Patch) -> bool:
         if patch.id in self.without or patch.only_with not in ("", *self.launched_with):
@@ -133,7 +135,7 @@ class PatchSelection:
             return False
         library, bounds = re.split(r"(?=[<>])|$", patch.installed, maxsplit=1)
         release = library and _installed_release(library)
-        return not release or _is_within(release, bounds)
+        return not release or _is_within(release, bounds) or patch.id in self.on_any_jax
 
     def listed(self) -> list[Patch]:
         """Those that are applied if the program imports every installed library."""

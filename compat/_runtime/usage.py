@@ -92,9 +92,13 @@ def start_recording() -> None:
     uses = defaultdict(set)
 
 
+def is_recorded() -> bool:
+    return uses is not None or listener is not None
+
+
 def record(patch: str) -> None:
     """Put a patch's effect down to the nearest code that is not JAX's, Python's or ours."""
-    if uses is None and listener is None:
+    if not is_recorded():
         return
     frame = sys._getframe(1)
     while frame.f_back and (not is_outside_jax(frame) or is_of_python(frame)):

@@ -151,6 +151,10 @@ def test_a_project_is_edited_checked_and_then_verified_by_itself(cli):
         "sample.py": False,
     }
     assert report["left"] == []
+    # Also on a JAX that still has the old pmap and random stream, which an upgrade takes away.
+    assert {"pmap-rebuilt", "random-stream"} <= {each["patch"] for each in report["edited"]}
+    assert "jax.pmap" not in Path("train.py").read_text()
+    assert "jax_threefry_partitionable" in Path("ported.py").read_text()
     assert b"\n" not in Path("model.py").read_bytes().replace(b"\r\n", b"")
     counts = report["compilations"]
     assert counts["ported"]["in_calls"] <= counts["runner"]["in_calls"]
@@ -168,6 +172,16 @@ def test_a_project_is_edited_checked_and_then_verified_by_itself(cli):
     done = cli("verify", "--ported", "--against=run", "train.py")
     assert done.code == 1 and "3 of 3 calls" in done.out, done.both
     assert "No module named 'compat'" in done.out
+
+
+def test_a_program_that_needs_no_other_helper_keeps_its_random_numbers(cli):
+    Path("old.py").write_text(
+        "import jax\nprint(jax.jit(jax.random.uniform)(jax.random.PRNGKey(0)))\n"
+    )
+    done = cli("port", "--write", "old.py")
+    assert done.code == 0, done.both
+    command = [sys.executable, "-c", WITHOUT_COMPAT + "import old"]
+    assert subprocess.check_output(command, text=True) == "0.41845703\n"  # as JAX 0.2.12 draws
 
 
 def test_a_package_of_the_modules_name_is_refused(cli):

@@ -11,7 +11,7 @@ from ..._engine.maps.codegen import helpers
 from ..._engine.maps.codegen.literals import identifier
 from ..._interruption import postponed
 from ..._runtime.installation import selection_for
-from ..._runtime.registry import PATCHES
+from ..._runtime.registry import PATCHES, PatchSelection
 from ..._settings import RANDOM_STREAM_OPTION
 from ..scan_and_fix import files
 from ..scan_and_fix.text import SourceError
@@ -167,8 +167,11 @@ class Porting:
                         "another name"
                     )
 
+    def _selection(self) -> PatchSelection:
+        return replace(selection_for(self.request.version), on_any_jax=replacements.ON_ANY_JAX)
+
     def _stream(self) -> bool | None:
-        selection = selection_for(self.request.version)
+        selection = self._selection()
         applied = (on for id, on in replacements.STREAMS.items() if selection.includes(PATCHES[id]))
         wanted = next(applied, None)
         # If the variable asks for the other stream, the user has chosen to leave the old numbers.
@@ -176,7 +179,7 @@ class Porting:
         return wanted if (given in ("1", "y", "yes", "t", "true", "on")) == wanted else None
 
     def _edit(self, facts: Facts, name: str) -> Editor:
-        editor = Editor(name, selection_for(self.request.version), self.request.edits)
+        editor = Editor(name, self._selection(), self.request.edits)
         seeded = {use.file for use in facts.patches if use.patch in replacements.STREAMS}
         editor.edit(self.sources, facts.patches, {s for s in self.sources if s.path in seeded})
         ran = [source for source in self.sources if source.has_run]

@@ -15,6 +15,7 @@ from typing import Any
 
 from ..._runtime import usage
 from ..._settings import settings
+from .replacements import ON_ANY_JAX
 
 _OWN_USERS = tuple(
     f"{usage.PACKAGE}.{name}" for name in ("_engine.", "_commands.verify.recorder.arrays")
@@ -28,6 +29,7 @@ if sys.prefix != sys.base_prefix:  # where pip clones what it installs as editab
 def start(write: Callable[..., None]) -> None:
     observer = _Observer(write)
     usage.listener, settings.call_listener = observer.patch_used, observer.map_called
+    settings.patches_on_any_jax = ON_ANY_JAX
     sys.addaudithook(observer.audit)
 
 

@@ -70,6 +70,8 @@ OF_RESULTS = ("pmap-results", "map-results")
 STREAMS = {"random-stream": False, "new-random-stream": True}
 #: These give a program the old maps. What they do in a library, today's own functions do too.
 OF_MAPS = ("pmap-rebuilt", "pmap-of-two-sizes", *OF_RESULTS)
+#: A port must outlive the installed JAX, so `port` applies these even where that has no need.
+ON_ANY_JAX = frozenset({"pmap-rebuilt", "pmap-results", "random-stream"})
 #: JAX itself meets this one at every mesh that it makes. Without it, a program fails or is right.
 OF_MESHES = "mesh-copies-its-devices"
 #: These have no effect on a line but to give it a function, which the edits replace by name.

@@ -8,18 +8,18 @@ from typing import Any
 import jax
 import numpy as np
 from jax.sharding import NamedSharding
-from packaging.version import Version
 
 from ... import _jax
-from ..._catalog.changes.pmap import REBUILT, ROWS_OF_PMAP
 from ..._engine.arrays import device_put_replicated, device_put_sharded, results
 from ..._engine.arrays.shards import Shard
 from ..._engine.lowering.jaxprs import close, inner_jaxprs
 from ..._engine.maps import pmap
 from ..._errors import DonatedError
-from ..._settings import JAX_ARRAY_FROM, settings
+from ..._settings import settings
 from ...legacy.pmap_types import PmapSharding
+from ..installation import installer
 from ..patcher import UNCHANGED, Patcher, current, wrapping
+from ..registry import PATCHES
 
 #: Programs that span devices must reach them all in one order, or they wait for one another.
 _launching = threading.RLock()
@@ -31,10 +31,9 @@ def old_pmap(patcher: Patcher) -> None:
     patcher.set(jax.sharding, "PmapSharding", PmapSharding)
     patcher.set(NamedSharding, "devices", property(_devices_of_pmap_sharding))
     # Our pmap's results need the patch too where those of the installed JAX's own would not.
-    has_own_patch = settings.is_before(JAX_ARRAY_FROM) or not REBUILT.held_in(
-        Version(jax.__version__)
-    )
-    if not has_own_patch and ROWS_OF_PMAP.name not in settings.without:
+    assert installer.selection
+    of_results = (PATCHES[name] for name in ("pmap-results", "map-results"))
+    if not any(installer.selection.includes(p) or p.id in settings.without for p in of_results):
         old_results(patcher)
 
 

@@ -52,7 +52,7 @@ def _set_option(patcher: Patcher, name: str, value: Any) -> None:
             patcher.record()
         return today(*args, **kwargs)
 
-    if usage.uses is not None:  # only a report needs to see the seeds and the draws
+    if usage.is_recorded():  # only a report and `port` need to see the seeds and the draws
         patcher.replace(draw, *((random, each) for each in vars(random) if _takes_key(each)))
 
 
