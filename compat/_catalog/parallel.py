@@ -125,7 +125,7 @@ ENTRIES = [
     Removal(f"{_GDA}.PartitionSpec", added="0.2.26", removed="0.4.7", native=_SPEC),
     Removal("jax.experimental.gda_serialization", "module", "0.2.26", "0.4.11"),
     Removal("jax.experimental.gda_serialization.serialization", "module", "0.2.26", "0.4.11",
-        restored=False,
+        stand_in="compat.legacy.gda_serialization",
         advice="use jax.experimental.array_serialization.serialization, which takes shardings"),
     Removal(f"{_PXLA}.ShardedDeviceArray", removed="0.4.14", stand_in="compat.ShardedDeviceArray"),
     Removal(f"{_PXLA}.ShardedDeviceArrayBase", added="0.2.19", removed="0.4.7",

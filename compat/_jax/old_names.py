@@ -24,6 +24,11 @@ _PRIVATE_PATHS: dict[str, Sequence[str]] = {
     "jax.lib.xla_bridge._backends": ["jax._src.xla_bridge._backends"],
     "jax.lib.xla_client._local_backends": ["jax._src.xla_bridge._backends"],
     "jax.tree_util.register_keypaths": [f"{__package__}.key_paths.register_keypaths"],
+    **{
+        f"jax.core.{name}": [f"{__package__}.old_core.{name}"]
+        for name in ("ConcreteArray", "abstract_unit", "unit", "unitvar")
+    },
+    "jax.interpreters.xla.xla_call_p": [f"{__package__}.old_core.xla_call_p"],
     "jax.extend.ffi": ["jax.ffi"],
     "jax.lib.xla_client": ["jax._src.lib.xla_client"],
     **dict.fromkeys(
@@ -38,12 +43,6 @@ _PRIVATE_PATHS: dict[str, Sequence[str]] = {
         "jax._src.numpy.scalar_types._ScalarMeta",
         "jax._src.numpy.lax_numpy._ScalarMeta",
     ],
-    **{
-        f"jax.experimental.gda_serialization.serialization.{name}": [
-            f"jax.experimental.array_serialization.serialization.{name}"
-        ]
-        for name in ("AsyncManager", "get_tensorstore_spec")
-    },
     "jax.interpreters.xla.pytype_aval_mappings": ["jax._src.core.pytype_aval_mappings"],
     "jax.lax.standard_primitive": ["jax._src.lax.utils.standard_primitive"],
     "jax.lib.xla_bridge.get_compile_options": ["jax._src.compiler.get_compile_options"],

@@ -9,6 +9,7 @@ from .._jax.pickles import reconstruct_array
 from .._runtime.config import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
 from . import (
     explicit_sharding,
+    gda_serialization,
     hijax,
     host_callback,
     numpy,
@@ -88,6 +89,7 @@ __all__ = [
     "enable_omnistaging",
     "enable_x64",
     "explicit_sharding",
+    "gda_serialization",
     "get_aval",
     "hijax",
     "host_callback",

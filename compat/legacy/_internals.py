@@ -1,5 +1,8 @@
 """The small helpers of `jax.core` that ordinary programs used."""
 
+import functools
+import linecache
+import sys
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -30,12 +33,26 @@ def axis_frame(axis_name: Hashable) -> Any:
 
 
 def get_aval(x: Any) -> Any:
-    """The abstract value of `x`: its shape, dtype and weak type."""
+    """The abstract value of `x`: its shape, dtype and weak type.
+
+    In a file that mentions `ConcreteArray`, that of a value which is known is one.
+    """
+    if _mentions_concrete_array(sys._getframe(1).f_code.co_filename):
+        from .._jax.old_core import concrete_aval
+
+        return concrete_aval(x)
     return abstractify(x)
 
 
+@functools.cache
+def _mentions_concrete_array(file: str) -> bool:
+    """JAX itself takes no such abstract value, so it is kept from code that never asks."""
+    return any("ConcreteArray" in line for line in linecache.getlines(file))
+
+
 def raise_to_shaped(aval: Any, weak_type: bool | None = None) -> Any:
-    """Kept for old code: every abstract value already has a shape."""
+    """The abstract value without the value that a `ConcreteArray` holds."""
+    aval = getattr(aval, "shaped", aval)
     return aval if weak_type is None else aval.update(weak_type=weak_type)
 
 

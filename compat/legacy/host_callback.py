@@ -40,7 +40,11 @@ def call(
         result = callback_func(jax.tree.map(np.asarray, arg), **device)
         return result if jax.tree.leaves(shapes) else shapes
 
-    return io_callback(on_host, shapes, arg, _device_id(device_index) if call_with_device else None)
+    number = _device_id(device_index) if call_with_device else None
+    if jax.tree.leaves(shapes):
+        return io_callback(on_host, shapes, arg, number)
+    jax.debug.callback(on_host, arg, number)  # which, unlike the other, may be in a mapped `cond`
+    return shapes
 
 
 def id_tap(

@@ -1,6 +1,7 @@
-"""Accepts old XLA translation rules, so that an error comes only if the primitive is used.
+"""Accepts old XLA translation rules.
 
-JAX can no longer run a rule that builds XLA operations. One made by `lower_fun` still works.
+One made by `lower_fun` still works. JAX can no longer run a rule that builds XLA operations, so its
+primitive is compiled from its implementation if that is written in JAX. If not, compiling it fails.
 """
 
 import functools
@@ -9,9 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+import jax
+from jax.extend.core import jaxpr_as_fun
 from jax.interpreters import mlir
 
-from .._jax import has_lowering, is_built_in
+from .._jax import has_lowering, is_built_in, private_object
 
 __all__ = [
     "XlaBuilder",
@@ -43,21 +46,45 @@ def lower_fun(fun: Callable, multiple_results: bool = True, **options: Any) -> _
 def register_translation(
     prim: Any, rule: Any, *, platform: str | None = None, **options: Any
 ) -> None:
-    """Give the primitive this rule if JAX can run it, and otherwise one that says why not."""
+    """Give the primitive this rule if JAX can run it, and otherwise one made from its `impl`."""
     if isinstance(rule, _RuleInJax):
         mlir.register_lowering(prim, rule.lowering, platform=platform)
     elif is_built_in(prim):
         warnings.warn(f"JAX keeps its own rule for {prim.name}. {_REMEDY}", stacklevel=2)
     elif not has_lowering(prim):
         # For all platforms, so that any real rule, registered earlier or later, wins.
-        mlir.register_lowering(prim, functools.partial(_refuse_primitive, prim.name))
+        mlir.register_lowering(prim, functools.partial(_lower_implementation, prim))
 
 
-def _refuse_primitive(name: str, *args: Any, **params: Any) -> NoReturn:
-    raise NotImplementedError(
-        f"The primitive {name!r} has only an XLA translation rule, which today's JAX cannot run. "
-        + _REMEDY
-    )
+def _lower_implementation(prim: Any, context: Any, *operands: Any, **params: Any) -> Any:
+    def implementation(*args: Any) -> Any:
+        try:
+            # The usual `impl` of a compiled primitive only compiles and runs the primitive.
+            jaxpr = jax.make_jaxpr(functools.partial(prim.impl, **params))(*args)
+            if _holds(jaxpr.jaxpr, prim):
+                raise RecursionError("the implementation binds the primitive itself")
+        except Exception as error:
+            raise NotImplementedError(
+                f"The primitive {prim.name!r} has only an XLA translation rule, which today's JAX "
+                f"cannot run, and no implementation that JAX can trace. {_REMEDY}"
+            ) from error
+        found, declared = (
+            [(aval.shape, aval.dtype) for aval in avals]
+            for avals in (jaxpr.out_avals, context.avals_out)
+        )
+        if found != declared:
+            raise NotImplementedError(
+                f"The primitive {prim.name!r} has only an XLA translation rule, and its "
+                f"implementation gives {found} where it declares {declared}. {_REMEDY}"
+            )
+        return jaxpr_as_fun(jaxpr)(*args)
+
+    return mlir.lower_fun(implementation, multiple_results=True)(context, *operands)
+
+
+def _holds(jaxpr: Any, prim: Any) -> bool:
+    inner = private_object("jax.core.subjaxprs")(jaxpr)
+    return any(eqn.primitive is prim for eqn in jaxpr.eqns) or any(_holds(j, prim) for j in inner)
 
 
 class _Rules(dict):

@@ -4,10 +4,14 @@ The records of removed names and of JAX's changed behaviours come from the catal
 other patches are below. A file is imported only when one of its patches is applied.
 """
 
+from ..._catalog.exports import MODULES, PRIVATE_TWINS
 from ..patch import Patch
 
 # Code outside JAX is dated by the Pythons that its JAX ran on.
 _PYTHON_3_9, _PYTHON_3_10, _PYTHON_3_11 = "<0.4.31", "<0.7.0", "<0.11.0"
+_NUMPY_1 = "<0.7.2"
+_SERIALIZATION = "jax.experimental.array_serialization.serialization"
+_TFP = "tensorflow_probability"
 _SAVE_AGAIN = "load the file once under the runner, and save it again"
 
 # fmt: off
@@ -78,6 +82,65 @@ OWN_PATCHES = [
           "`register_keypaths` gave keys to a class that was registered already",
           "use `register_pytree_with_keys`", written_for="<0.4.24", is_observed=False),
 
+    Patch("old-exports", "jax.core jax.interpreters jax.util", "old_exports:serve",
+          "these modules and their like have lost hundreds of names that libraries used",
+          "use `jax.extend`", modules=" ".join([*MODULES, *PRIVATE_TWINS]), callers="outside JAX",
+          alters=False),
+    Patch("abstract-eval-effects", "jax.extend.core.Primitive.abstract_eval",
+          "primitives:abstract_eval_without_effects",
+          "a subclass's method returned no effects beside its abstract values",
+          "use `def_abstract_eval`", written_for="<0.4.1", callers="outside JAX"),
+    Patch("interpreter-members",
+          "jax.core.ShapedArray jax.extend.core.Primitive jax.extend.core.Var "
+          "jax.interpreters.ad.Zero", "primitives:lost_members",
+          "they have lost `at_least_vspace`, `map_primitive`, `count`, `from_value` and others",
+          "use `to_tangent_aval`, and tell variables apart by identity", alters=False),
+    Patch("batching-tables",
+          "jax.interpreters.batching.primitive_batchers "
+          "jax.interpreters.batching.axis_primitive_batchers", "primitives:batching_tables",
+          "rules could be read back, and none was called without a mapped operand or its axis name",
+          "use `fancy_primitive_batchers`", written_for="<0.8.0", callers="outside JAX"),
+    Patch("old-equations", "jax.make_jaxpr jax.extend.core.Primitive.bind",
+          "primitives:old_equations",
+          "equations had other parameters, and before JAX 0.4.4 `jit` was the call `xla_call`",
+          "bind with `get_bind_params`, and pass on the parameters that you do not know",
+          written_for="<0.10.0", callers="outside JAX"),
+    Patch("bind-params-pair", "jax.extend.core.Primitive.get_bind_params",
+          "primitives:bind_params_as_a_pair", "it returned the functions apart from the parameters",
+          "pass its result to `bind` as keywords", written_for="<0.9.2", installed="jax>=0.9.0",
+          callers="outside JAX"),
+    Patch("jit-named-pjit", "jax.extend.core.primitives.jit_p.name",
+          "primitives:jit_is_called_pjit", "interpreters that look for `pjit` would pass it over",
+          "compare with `jit_p` itself", written_for="<0.7.0", installed="jax>=0.7.0",
+          callers="outside JAX"),
+    Patch("closed-jaxpr", "jax.extend.core.Jaxpr", "primitives:separate_constants",
+          "`ClosedJaxpr` was a class of its own, and a `Jaxpr` had `constvars` without their values",
+          "pass `consts` to `Jaxpr`", written_for="<0.11.0", installed="jax>=0.11.0",
+          callers="outside JAX"),
+
+    Patch("tracer-hash", "jax.core.Tracer.__hash__", "primitives:hash_tracers",
+          "a tracer had a hash, and so had an old Equinox module that holds one",
+          "use `id(tracer)`", written_for="<0.4.36", callers="outside JAX"),
+    Patch("integer-tangents", "jax.custom_jvp.defjvp", "primitives:integer_tangents",
+          "a rule got and gave integer zeros for the tangents of integers, which are now `float0`",
+          "make them with `np.zeros(shape, jax.dtypes.float0)`", written_for="<0.4.34",
+          callers="outside JAX"),
+    Patch("zero-tangents", "jax.interpreters.ad.primitive_jvps", "primitives:no_rule_for_zeros",
+          "a JVP rule was not called if all its tangents were `Zero`",
+          "handle `ad.Zero` in the rule", written_for="<0.7.0", installed="jax>=0.7.0"),
+    Patch("unhashable-params", "jax.extend.core.Primitive.bind", "primitives:unhashable_params",
+          "a primitive's parameters could be lists, dicts and arrays", "use tuples",
+          written_for="<0.7.1", installed="jax>=0.7.0"),
+    Patch("struct-named-shape", "jax.ShapeDtypeStruct", "primitives:keep_named_shape",
+          "its third argument was a dict, in which NumPyro keeps what each value depends on",
+          "upgrade NumPyro", written_for="<0.4.34", callers="outside JAX"),
+    Patch("plain-shapes", "jax.eval_shape", "primitives:plain_shapes",
+          "its results had no weak type and no mesh, which now make equal shapes unequal",
+          "compare `shape` and `dtype`", written_for="<0.4.32", callers="outside JAX"),
+    Patch("serialization-dtype", f"{_SERIALIZATION}._get_metadata",
+          "serialization:metadata_with_dtype", "old Orbax deletes the `dtype` that its result had",
+          "upgrade Orbax", written_for="<0.4.27", modules=_SERIALIZATION, callers="outside JAX"),
+
     Patch("flax-trace-level", "jax.core.Trace.level jax.core.Trace.main", "flax:trace_levels",
           "old Flax compares the levels of traces, which JAX 0.4.36 removed",
           "upgrade to Flax 0.10", callers="Flax", alters=False),
@@ -96,6 +159,15 @@ OWN_PATCHES = [
     Patch("optax-contrib-states", "optax.contrib", "optax:accept_contrib_states",
           "old pickles name modules that have become private, and one state lacks two fields",
           _SAVE_AGAIN, written_for=_PYTHON_3_10, modules="optax.contrib", is_observed=False),
+    Patch("tfp-salt", f"{_TFP}.substrates.jax.internal.samplers.fold_in", "tfp:narrow_salt",
+          "it masks a long integer with a `np.uint32`, which overflows in NumPy 2",
+          "upgrade TensorFlow Probability", written_for=_NUMPY_1, installed="numpy>=2",
+          modules=f"{_TFP}.substrates.jax.internal.samplers"),
+    Patch("tfp-signatures", f"{_TFP}.python.internal.backend", "tfp:keep_own_signatures",
+          "if TensorFlow is installed, it copies its signatures, and fails on those of today",
+          "upgrade TensorFlow Probability", written_for="<0.5.0", is_observed=False,
+          modules=f"{_TFP}.python.internal.backend.jax._utils "
+                  f"{_TFP}.python.internal.backend.numpy._utils"),
     Patch("ray-redis-address", "ray.init", "ray:keep_address",
           "other nodes joined at `redis_address`, which is None since Ray dropped Redis",
           "use `gcs_address`", written_for=_PYTHON_3_9, installed="ray>=1.11", modules="ray"),
@@ -110,6 +182,23 @@ OWN_PATCHES = [
           "upgrade transformers", written_for=_PYTHON_3_11, installed="transformers<4.47",
           modules="transformers.utils.versions"),
 
+    Patch("numpy-array-arguments", "numpy.array numpy.asarray", "numpy_1:array",
+          "in NumPy 1, an integer that did not fit wrapped around, and `copy=False` allowed a copy",
+          "use `astype`, and `np.asarray` without `copy`", written_for=_NUMPY_1,
+          installed="numpy>=2", modules="numpy", callers="outside JAX"),
+    Patch("numpy-unsigned-scalars", "numpy.uint8 numpy.uint16 numpy.uint32 numpy.uint64",
+          "numpy_1:unsigned_scalars", "in NumPy 1, `np.uint64(-1)` wrapped around",
+          "write `np.int64(-1).astype(np.uint64)`", written_for=_NUMPY_1, installed="numpy>=2",
+          modules="numpy", callers="outside JAX"),
+
+    Patch("wraps-type-params", "functools.update_wrapper", "python_functools:without_type_params",
+          "Python 3.12 also copies `__type_params__`, which an old Equinox module refuses",
+          "upgrade Equinox", written_for="<0.4.31", installed="python>=3.12", modules="equinox"),
+    Patch("python-deprecations", "warnings.filterwarnings warnings.simplefilter",
+          "python_warnings:spare_libraries",
+          "where warnings are errors, a later Python's would stop old installed libraries loading",
+          "upgrade those libraries", written_for=_PYTHON_3_11, modules="warnings",
+          is_observed=False),
     Patch("dataclass-defaults", "dataclasses._get_field", "python_dataclasses:allow_any_default",
           "until Python 3.11, an array or another dataclass could be a field's default",
           "use `default_factory`", written_for=_PYTHON_3_10, installed="python>=3.11",

@@ -16,7 +16,10 @@ def trace_levels(patcher: Patcher) -> None:
 
     def for_flax(value_of: Callable) -> property:
         def get(trace: Any) -> Any:
-            if not patcher.applies_to(sys._getframe(1)):
+            frame = sys._getframe(1)
+            # Equinox asks only whether a tracer belongs to the innermost `vmap`.
+            is_equinox = str(frame.f_globals.get("__name__")).startswith("equinox.")
+            if not (patcher.applies_to(frame) or is_equinox):
                 raise AttributeError("traces have had no level and no main since JAX 0.4.36")
             patcher.record()
             return value_of(trace)

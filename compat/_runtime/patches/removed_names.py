@@ -55,6 +55,10 @@ def withhold(patcher: Patcher, name: str, is_withheld_from: Callable[[FrameType]
     patcher.delete(patcher.module, name)
 
 
+def names_of(patcher: Patcher) -> "_ModuleNames":
+    return patcher.shared.once(_ModuleNames, patcher.module)
+
+
 class _ModuleNames:
     """The `__getattr__` of one module."""
 
@@ -63,12 +67,17 @@ class _ModuleNames:
         #: What the module has today under a name that had another meaning.
         self.hidden: dict[str, Any] = {}
         self.withheld: dict[str, Callable[[FrameType], bool]] = {}
+        #: Has the last word on each name. It also gets the function that looks in the catalog.
+        self.accounting: Callable[[str, Callable], Any] = lambda name, find: find(name)
         self._module, self._previous = module, vars(module).get("__getattr__")
         edits.set(module, "__getattr__", self._get)
 
     def _get(self, name: str) -> Any:
         if not usage.is_among(sys._getframe(1), "outside JAX"):
             return self._as_installed(name)
+        return self.accounting(name, self._find)
+
+    def _find(self, name: str) -> Any:
         if name and name in self.patchers:
             return self._restored(self.patchers[name])
         if name in self.withheld and self.withheld[name](usage.caller()):

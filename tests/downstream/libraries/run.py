@@ -1,4 +1,4 @@
-"""Holds old releases of Flax, Haiku, Optax and Chex, under the runner, against real old JAX.
+"""Holds old releases of Flax, Equinox and other libraries, under the runner, against real old JAX.
 
     python run.py check FOLDER [DAY ...]
     python run.py record FOLDER [DAY ...] --old 0.2.12=PYTHON --old 0.3.17=PYTHON --old 3.11=PYTHON
@@ -20,20 +20,22 @@ from pathlib import Path
 import numpy as np
 import table
 from packaging.version import Version
-from stacks import STACKS
+from stacks import STACKS, WIDER_STACKS
 
 HERE = Path(__file__).resolve().parent
 RECORDED = HERE / "recorded.json"
 #: Relative. Training magnifies differences in rounding; a different draw changes the first digits.
 TOLERANCE = 1e-4
 FROM_JAX = ["jax", "jaxlib", "numpy", "scipy", "ml-dtypes"]
+#: One hides a module of Python, and `tensorflow-cpu` takes the place of the other.
+NEVER = ["dataclasses", "tensorflow"]
 
 
 def install(target, stack, python, requirements, left_out):
     """Into a folder of its own, with what the requirements needed on that day."""
     if not target.exists():
         with tempfile.TemporaryDirectory(dir=target.parent) as aside:
-            Path(aside, "left-out.txt").write_text("\n".join(left_out))
+            Path(aside, "left-out.txt").write_text("\n".join([*left_out, *NEVER]))
             command = [sys.executable, "-m", "uv", "pip", "install", "-q", "--python", python]
             command += ["--target=new", "--excludes=left-out.txt", f"--exclude-newer={stack.day}"]
             command += ["--exclude-newer-package=jaxlib=false"]  # some were uploaded again later
@@ -42,14 +44,14 @@ def install(target, stack, python, requirements, left_out):
     return target
 
 
-def run_checks(command, packages, **variables):
+def run_checks(command, stack, packages, **variables):
     path = os.pathsep.join(filter(None, [str(packages), os.environ.get("PYTHONPATH")]))
     # The models are so small that optimising their code would take nearly all the time.
     flags = "--xla_force_host_platform_device_count=2 --xla_backend_optimization_level=0"
-    variables |= {"XLA_FLAGS": flags, "PYTHONPATH": path}
+    variables |= {"XLA_FLAGS": flags, "PYTHONPATH": path, "DAY": stack.day}
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "results.json")
-        command = [*command, HERE / "checks", output]
+        command = [*command, HERE / "checks", output, "wider" if stack in WIDER_STACKS else "core"]
         subprocess.run(command, env={**os.environ, **variables}, check=True, timeout=900)
         return json.loads(output.read_text())
 
@@ -61,8 +63,10 @@ def record(stack, folder, old_pythons):
         python = old_pythons["3.11"] if Version(stack.jax) < Version("0.7") else sys.executable
         jax, left_out = ["jax", "jaxlib"], []
     requirements = [*stack.requirements, *(f"{name}=={stack.jax}" for name in jax), "pytest"]
+    if stack in WIDER_STACKS and not stack.jaxlib_of:
+        requirements.append("numpy<2")  # which TensorFlow Probability did not run on yet
     packages = install(folder / f"{stack.day}-recording", stack, python, requirements, left_out)
-    results = run_checks([python], packages, RECORDING="1")
+    results = run_checks([python], stack, packages, RECORDING="1")
     table.update(RECORDED, stack.day, results)
     return not any(isinstance(result, str) for result in results.values())
 
@@ -72,7 +76,7 @@ def check(stack, folder):
     packages = install(
         folder / stack.day, stack, sys.executable, stack.requirements, FROM_JAX + at_hand
     )
-    found = run_checks([sys.executable, "-m", "compat", "run", "--as", stack.jax], packages)
+    found = run_checks([sys.executable, "-m", "compat", "run", "--as", stack.jax], stack, packages)
     recorded = json.loads(RECORDED.read_text())[stack.day]
     outcomes = {name: outcome(found[name], expected) for name, expected in recorded.items()}
     print(stack.day, outcomes, flush=True)
@@ -100,9 +104,10 @@ def main():
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    stacks = [stack for stack in STACKS if stack.day.startswith(tuple(arguments.days) or "")]
+    known = [*STACKS, *WIDER_STACKS]
+    stacks = [stack for stack in known if stack.day.startswith(tuple(arguments.days) or "")]
     if not stacks:
-        parser.error(f"the days are {', '.join(stack.day for stack in STACKS)}")
+        parser.error(f"the days are {', '.join(stack.day for stack in known)}")
     if arguments.action == "record":
         pythons = dict(text.split("=", 1) for text in arguments.old)
         passed = [record(stack, folder, pythons) for stack in stacks]

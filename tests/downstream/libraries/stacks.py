@@ -19,7 +19,53 @@ class Stack(NamedTuple):
         names = {"flax": self.flax, "dm-haiku": self.haiku, "optax": self.optax, "chex": self.chex}
         return [f"{name}=={version}" for name, version in names.items()]
 
+    @property
+    def cells(self):
+        return [self.flax, self.haiku, self.optax, self.chex]
 
+
+class WiderStack(NamedTuple):
+    """The libraries that are built on JAX's extension APIs, with the same `day` and `jax`."""
+
+    day: str
+    jax: str
+    #: Of each of `WIDER`.
+    releases: str
+    #: What has to be said of their dependencies.
+    also: str = ""
+    jaxlib_of: str | None = None
+
+    @property
+    def cells(self):
+        return self.releases.split()
+
+    @property
+    def requirements(self):
+        pins = [f"{name}=={release}" for name, release in zip(WIDER.values(), self.cells)]
+        return [pin.replace("-checkpoint==0.0", "==0.0") for pin in pins] + self.also.split()
+
+
+WIDER = {
+    "Equinox": "equinox",
+    "Diffrax": "diffrax",
+    "Orbax": "orbax-checkpoint",
+    "kfac-jax": "kfac-jax",
+    "NumPyro": "numpyro",
+    "Distrax": "distrax",
+    "TFP": "tensorflow-probability",
+    "jaxopt": "jaxopt",
+}
+WIDER_STACKS = [
+    WiderStack(
+        "2022-10-15",
+        "0.3.21",
+        "0.8.0 0.2.1 0.0.12 0.0.3 0.10.1 0.1.2 0.18.0 0.5",
+        "etils[epath] tensorflow-cpu",
+        "0.3.17",
+    ),
+    WiderStack("2023-07-21", "0.4.13", "0.10.10 0.4.0 0.2.7 0.0.5 0.12.1 0.1.4 0.20.1 0.7"),
+    WiderStack("2024-07-02", "0.4.30", "0.11.4 0.6.0 0.5.20 0.0.6 0.15.0 0.1.5 0.24.0 0.8.3"),
+]
 STACKS = [
     Stack("2021-05-05", "0.2.12", "0.3.0", "0.0.4", "0.0.6", "0.0.7", jaxlib_of="0.2.12"),
     Stack("2021-12-10", "0.2.26", "0.3.6", "0.0.5", "0.0.9", "0.0.8", jaxlib_of="0.2.12"),

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from packaging.version import Version
-from stacks import STACKS
+from stacks import STACKS, WIDER, WIDER_STACKS
 
 RESULTS = Path(__file__).resolve().with_name("results.json")
 PAGE = RESULTS.parents[3] / "docs/libraries.md"
@@ -26,13 +26,18 @@ def cell(outcomes):
 
 
 def page():
+    text = with_table(PAGE.read_text(encoding="utf-8"), ["Flax", "Haiku", "Optax", "Chex"], STACKS)
+    return with_table(text, list(WIDER), WIDER_STACKS)
+
+
+def with_table(text, libraries, stacks):
     results = json.loads(RESULTS.read_text())
     hosts = sorted({key.split()[0] for key in results}, key=Version)
-    rows = [["Flax", "Haiku", "Optax", "Chex", "Recorded on JAX", *(f"On {jax}" for jax in hosts)]]
-    for stack in STACKS:
+    rows = [[*libraries, "Recorded on JAX", *(f"On {jax}" for jax in hosts)]]
+    for stack in stacks:
         cells = (cell(results.get(f"{jax} {stack.day}")) for jax in hosts)
-        rows.append([stack.flax, stack.haiku, stack.optax, stack.chex, stack.jax, *cells])
+        rows.append([*stack.cells, stack.jax, *cells])
     lines = [f"| {' | '.join(row)} |\n" for row in rows]
     lines.insert(1, "|-" * len(rows[0]) + "|\n")
-    text = PAGE.read_text(encoding="utf-8")
-    return re.sub(r"^\| Flax \|.*\n(\|.*\n)*", lambda _: "".join(lines), text, count=1, flags=re.M)
+    table = rf"^\| {libraries[0]} \| {libraries[1]} \|.*\n(\|.*\n)*"
+    return re.sub(table, lambda _: "".join(lines), text, count=1, flags=re.M)

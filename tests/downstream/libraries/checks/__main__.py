@@ -1,6 +1,6 @@
 """Runs each check that the installed releases have a subject for, and writes what it gave.
 
-    python checks OUTPUT
+    python checks OUTPUT core|wider [CHECK ...]
 
 It works on Python 3.9, since it also runs on the real old releases of JAX.
 """
@@ -22,11 +22,21 @@ CHECKS = {
     "optax": ("with_optax", "optimizers", None),
     "chex": ("with_chex", "helpers", None),
 }
+WIDER_CHECKS = {
+    "equinox": ("with_equinox", "model", None),
+    "diffrax": ("with_equinox", "equations", None),
+    "kfac-jax": ("with_kfac", "training", None),
+    "numpyro": ("with_statistics", "inference", None),
+    "distrax": ("with_statistics", "distributions", None),
+    "jaxopt": ("with_statistics", "solvers", None),
+    "orbax": ("with_orbax", "checkpoints", None),
+}
 
-flax = tuple(map(int, version("flax").split(".")))
+checks = WIDER_CHECKS if sys.argv[2] == "wider" else CHECKS
 results = {}
-for name, (module, function, has_subject) in CHECKS.items():
-    if not has_subject or has_subject(flax):
+for name in sys.argv[3:] or checks:
+    module, function, has_subject = checks[name]
+    if not has_subject or has_subject(tuple(map(int, version("flax").split(".")))):
         print(name, flush=True)
         try:
             numbers = getattr(importlib.import_module(module), function)()

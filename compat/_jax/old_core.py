@@ -1,0 +1,169 @@
+"""What `jax.core` had for interpreters and primitives, rebuilt on what it has now."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend import linear_util
+from jax.extend.core import Primitive, Var, jaxpr_as_fun
+from jax.interpreters import mlir, partial_eval
+
+from .private import find, lookup
+from .tracing import ShapedArray, abstractify
+
+_FEATURE = "old interpreters"
+_unmapped_aval = lookup("core:unmapped_aval", _FEATURE)
+_concrete_value = lookup("core:to_concrete_value", _FEATURE)
+
+
+class ConcreteArray:
+    """The abstract value of an array whose value is known. It passes for a `ShapedArray`."""
+
+    __class__ = ShapedArray
+
+    def __init__(self, *args: Any, weak_type: bool | None = None) -> None:
+        self.val = args[1] if len(args) > 1 else args[0]  # later releases put the dtype first
+        self.shaped = abstractify(self.val).update(weak_type=weak_type)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("shaped"), name)
+
+
+def concrete_aval(x: Any) -> Any:
+    value, aval = _concrete_value(x), abstractify(x)
+    return aval if value is None or not isinstance(aval, ShapedArray) else ConcreteArray(value)
+
+
+class _Unit:
+    def __repr__(self) -> str:
+        return "*"
+
+
+#: Old interpreters start by writing `unit` to `unitvar`. No jaxpr reads it any more.
+unit, unitvar, abstract_unit = _Unit(), _Unit(), _Unit()
+
+
+def unmapped_aval(size: int, *args: Any, **kwargs: Any) -> Any:
+    """The axis name, which came second, has gone."""
+    is_old = len(args) == 3 and hasattr(args[2], "str_short")
+    if is_old and "axis_name" not in _unmapped_aval.__code__.co_varnames:
+        args = args[1:]
+    return _unmapped_aval(size, *args, **kwargs)
+
+
+def gensym(*jaxprs: Any, **names: Any) -> Callable:
+    """Variables were told apart by number. Now each is distinct in any case."""
+    maker = lookup("core:gensym", _FEATURE)
+    return maker()
+
+
+def lattice_join(x: Any, y: Any) -> Any:
+    if x is None or y is None:
+        return y if x is None else x
+    if (x.shape, x.dtype) != (y.shape, y.dtype):
+        raise TypeError(f"{x} and {y} have no common shape and dtype")
+    return x.update(weak_type=x.weak_type and y.weak_type)
+
+
+def is_opaque_dtype(dtype: Any) -> bool:
+    return isinstance(dtype, lookup("dtypes:ExtendedDType", _FEATURE))
+
+
+def has_opaque_dtype(x: Any) -> bool:
+    return is_opaque_dtype(abstractify(x).dtype)
+
+
+def make_shaped_array(x: Any) -> Any:
+    return ShapedArray(np.shape(x), jax.dtypes.result_type(x))
+
+
+def traverse_jaxpr_params(f: Callable, params: dict) -> dict:
+    is_jaxpr = lambda one: hasattr(one, "eqns")
+    listed = {key: one if isinstance(one, tuple | list) else [one] for key, one in params.items()}
+    return {key: f(one) for key in listed for one in filter(is_jaxpr, listed[key])}
+
+
+def extract_call_jaxpr(primitive: Any, params: dict) -> tuple[Any, dict]:
+    if not primitive.call_primitive:
+        return None, params
+    return params["call_jaxpr"], {key: params[key] for key in params if key != "call_jaxpr"}
+
+
+def call_impl(fun: Any, *args: Any, **params: Any) -> Any:
+    return fun.call_wrapped(*args)
+
+
+class _CallPrimitive(Primitive):
+    """For a JAX whose calls all take a jaxpr. An old one took a function, which it traced."""
+
+    multiple_results = call_primitive = True
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        lookup("lax.eval_jaxpr:register_call_primitive_rules", "call primitives")(self, name)
+        super().def_impl(self._run)
+        self._impl: Callable = call_impl
+
+    def def_impl(self, impl: Callable) -> Callable:
+        self._impl = getattr(self, "_impl", None) and impl or call_impl
+        return impl
+
+    def _run(self, *args: Any, call_jaxpr: Any, **params: Any) -> Any:
+        return self._impl(linear_util.wrap_init(jaxpr_as_fun(call_jaxpr)), *args, **params)
+
+    def bind(self, *args: Any, **params: Any) -> Any:
+        if args and isinstance(args[0], linear_util.WrappedFun):
+            fun, *operands = args
+            avals = [abstractify(x) for x in operands]
+            jaxpr, _, consts = partial_eval.trace_to_jaxpr_dynamic(fun, avals)
+            args = (*consts, *operands)
+            params["call_jaxpr"] = partial_eval.convert_constvars_jaxpr(jaxpr)  # type: ignore[attr-defined]
+        return super().bind(*args, **params)
+
+
+CallPrimitive: Any = find("core:CallPrimitive") or _CallPrimitive
+call_p = find("core:call_p") if CallPrimitive is not _CallPrimitive else _CallPrimitive("call")
+
+
+def call(fun: Any, *args: Any, **params: Any) -> Any:
+    return call_p.bind(fun, *args, **params)
+
+
+def call_bind(primitive: Any, fun: Any, *args: Any, **params: Any) -> Any:
+    return CallPrimitive.bind(primitive, fun, *args, **params)
+
+
+class _XlaCall(Primitive):
+    """`jit` as old jaxprs showed it. Binding it calls today's `jit`, so only those hold it."""
+
+    multiple_results = call_primitive = True
+
+    def bind(self, *args: Any, name: str = "fun", call_jaxpr: Any = None, **params: Any) -> Any:
+        if call_jaxpr is None:
+            fun, args = args[0].call_wrapped, args[1:]
+        else:
+            fun = functools.partial(jax.core.eval_jaxpr, call_jaxpr, ())
+
+        def body(*operands: Any) -> list:
+            return list(fun(*operands))
+
+        body.__name__ = name
+        return jax.jit(body)(*args)
+
+
+xla_call_p = _XlaCall("xla_call")
+xla_call = xla_call_p.bind
+xla_call_p.def_effectful_abstract_eval(
+    lambda *_, call_jaxpr, **params: ([v.aval for v in call_jaxpr.outvars], call_jaxpr.effects)
+)
+mlir.register_lowering(xla_call_p, mlir.lower_fun(xla_call, multiple_results=True))
+
+#: A variable can hold neither an attribute nor a weak reference, so those that are asked stay here.
+_numbers: dict[Var, int] = {}
+
+
+def number_of(var: Var) -> int:
+    """Unique, and -1 for an unused result, as `Var.count` was. It follows the order of asking."""
+    return -1 if type(var).__name__ == "DropVar" else _numbers.setdefault(var, len(_numbers))

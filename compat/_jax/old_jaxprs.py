@@ -1,0 +1,179 @@
+"""Jaxprs as old interpreters expect to read them, build them and bind their equations."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+import jax
+from jax import lax
+from jax.extend.core import Jaxpr, Primitive
+
+from .equations import scan_arity
+from .private import find, lookup
+from .tracing import no_axis_names
+
+#: From JAX 0.11 on, a jaxpr holds its own constants, and this is the same class.
+ClosedJaxpr: Any = find("core:ClosedJaxpr") or Jaxpr
+jit_p: Any = find("pjit:jit_p") or find("pjit:pjit_p")
+Var: Any = find("core:Var")
+#: Where JAX hashes the parameters of each primitive that it traces.
+CACHED_ABSTRACT_EVAL = find("interpreters:partial_eval"), "_cached_abstract_eval"
+#: Where it linearizes a primitive that has only a JVP rule.
+LINEARIZE_BY_JVP = find("interpreters:ad"), "fallback_linearize_rule"
+
+#: Parameters that primitives have gained. With the value None, they do what they used to.
+GAINED = frozenset({"accuracy", "out_dtype", "out_sharding", "out_type", "sharding"})
+_UNARY = "cbrt cos exp exp2 expm1 log log1p logistic rsqrt sin sqrt tan tanh"
+#: For each primitive that has gained one, a function of a matrix that binds it.
+_SAMPLES: dict[str, Callable] = {
+    **{name: getattr(lax, name) for name in _UNARY.split()},
+    "broadcast_in_dim": lambda x: lax.broadcast(x, [2]),
+    "conv_general_dilated": lambda x: lax.conv(x[None], x[..., None], [1], "SAME"),
+    "convert_element_type": lambda x: x.astype("int32"),
+    "dot_general": lambda x: lax.dot(x, x),
+    "iota": lambda x: lax.iota("int32", 2),
+    "mul": lambda x: lax.mul(x, x),
+    "reduce_max": lambda x: x.max(),
+    "reduce_min": lambda x: x.min(),
+    "reduce_sum": lambda x: x.sum(),
+    "reshape": lambda x: x.reshape(4),
+}
+EXTENDED_PRIMITIVES = [getattr(lax, f"{name}_p") for name in _SAMPLES]
+#: Parameters that primitives have lost, and how each follows from the equation.
+_LOST: dict[tuple[str, str], Callable] = {
+    ("scan", "num_consts"): lambda eqn: scan_arity(eqn)[0],
+    ("scan", "num_carry"): lambda eqn: scan_arity(eqn)[1],
+    ("conv_general_dilated", "lhs_shape"): lambda eqn: eqn.invars[0].aval.shape,
+    ("conv_general_dilated", "rhs_shape"): lambda eqn: eqn.invars[1].aval.shape,
+}
+
+
+@functools.cache
+def gained_params(primitive: Primitive) -> dict[str, None]:
+    with no_axis_names():
+        sample = jax.make_jaxpr(_SAMPLES[primitive.name])(jax.ShapeDtypeStruct((2, 2), "float32"))
+    params = next(eqn.params for eqn in sample.eqns if eqn.primitive is primitive)
+    return dict.fromkeys(GAINED.intersection(params))
+
+
+class _OldParams(dict):
+    """Has the lost parameters for whoever asks, and lists the gained ones only to JAX."""
+
+    def __init__(
+        self, eqn: Any, params: dict, is_early: bool, is_old: Callable[[FrameType], bool]
+    ) -> None:
+        super().__init__(params)
+        self._eqn, self._is_old = eqn, is_old
+        is_extended = eqn.primitive in EXTENDED_PRIMITIVES
+        self._unlisted = {key for key in GAINED if is_extended and params.get(key, 0) is None}
+        is_convolution = eqn.primitive is lax.conv_general_dilated_p
+        self._added = ["lhs_shape", "rhs_shape"] if is_early and is_convolution else []
+
+    def __missing__(self, key: str) -> Any:
+        if lost := _LOST.get((self._eqn.primitive.name, key)):
+            return lost(self._eqn)
+        raise KeyError(key)
+
+    def keys(self) -> Any:
+        if not self._is_old(sys._getframe(1)):
+            return super().keys()
+        return dict.fromkeys(
+            key for key in [*self, *self._added] if key not in self._unlisted
+        ).keys()
+
+    def __iter__(self) -> Iterator:  # without which `**params` would not ask `keys`
+        return super().__iter__()
+
+
+def as_it_was(jaxpr: Any, is_early: bool, is_old: Callable[[FrameType], bool]) -> Any:
+    """The same computation, in the equations of an old release. The argument is not changed.
+
+    `is_early` says that the release is older than 0.4.4, and `is_old` that a frame is its code's.
+    """
+    again = functools.partial(as_it_was, is_early=is_early, is_old=is_old)
+    if type(jaxpr) in (tuple, list):
+        return type(jaxpr)(map(again, jaxpr))
+    if not isinstance(jaxpr, Jaxpr):
+        return jaxpr.replace(jaxpr=again(jaxpr.jaxpr)) if isinstance(jaxpr, ClosedJaxpr) else jaxpr
+    eqns = []
+    for eqn in jaxpr.eqns:
+        params = {key: again(value) for key, value in dict.items(eqn.params)}
+        if is_early and _is_plain_jit(eqn):
+            from .old_core import xla_call_p
+
+            params = {
+                "call_jaxpr": params["jaxpr"].jaxpr,
+                "name": params["name"],
+                "donated_invars": params["donated_invars"],
+                "device": None,
+                "backend": None,
+            }
+            eqn = eqn.replace(primitive=xla_call_p)
+        eqns.append(eqn.replace(params=_OldParams(eqn, params, is_early, is_old)))
+    return jaxpr.replace(eqns=eqns)
+
+
+def trace_to_jaxpr_dynamic(
+    today: Callable, fun: Any, in_avals: Any, debug_info: Any = None, **options: Any
+) -> tuple:
+    """Its jaxpr has `constvars`, and the name for error messages is ignored."""
+    options.pop("transform_name", None)
+    jaxpr, avals, consts = today(fun, in_avals, **options)
+    return jaxpr.with_consts(consts) if ClosedJaxpr is Jaxpr else jaxpr, avals, consts
+
+
+def _is_plain_jit(eqn: Any) -> bool:
+    if eqn.primitive is not jit_p or eqn.params["jaxpr"].consts:
+        return False
+    shardings = [*eqn.params["in_shardings"], *eqn.params["out_shardings"]]
+    return all(type(one).__name__ == "UnspecifiedValue" for one in shardings)
+
+
+class BindParams(dict):
+    """Today's result of `get_bind_params`, which also unpacks as the old pair."""
+
+    def __iter__(self) -> Iterator:
+        return iter([[], dict(self.items())])
+
+    def __getitem__(self, key: Any) -> Any:
+        return list(self)[key] if isinstance(key, int) else super().__getitem__(key)
+
+
+def primitive_classes() -> list[type]:
+    """`Primitive`, and the subclasses whose equations hold a jaxpr in place of a function."""
+    found = [Primitive]
+    for kind in found:
+        found += [one for one in kind.__subclasses__() if one.__module__.startswith("jax.")]
+    return [kind for kind in found if "get_bind_params" in vars(kind)]
+
+
+def bind_equation(primitive: Primitive, args: tuple, params: dict) -> Any:
+    """Bind with the parameters just as an equation holds them."""
+    bound: Any = primitive.get_bind_params(params)
+    functions, bound = bound if isinstance(bound, tuple) else ((), bound)
+    return primitive.bind(*functions, *args, **bound)
+
+
+def never_cache_lowering(primitive: Primitive) -> None:
+    lookup("interpreters.mlir:_uncacheable_primitives", "unhashable parameters").add(primitive)
+
+
+class _NotYetGiven:
+    """A jaxpr now tells its constant variables from its inputs only by counting its constants."""
+
+    def __repr__(self) -> str:
+        return "<a constant that ClosedJaxpr or eval_jaxpr will supply>"
+
+
+def jaxpr_arguments(*args: Any, **kwargs: Any) -> tuple[tuple, dict] | None:
+    """Those of the merged class for a call of either old one. None if they are the same."""
+    if "jaxpr" in kwargs or (args and isinstance(args[0], Jaxpr)):
+        jaxpr, consts = (lambda jaxpr, consts: (jaxpr, consts))(*args, **kwargs)
+        # Old code closes again what it takes for an open jaxpr, and must not lose the constants.
+        return (jaxpr, consts or jaxpr.consts), {}
+    constvars = args[0] if args else kwargs.get("constvars")
+    if not constvars or "consts" in kwargs:
+        return None
+    return args, {**kwargs, "consts": [_NotYetGiven()] * len(constvars)}

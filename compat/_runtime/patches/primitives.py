@@ -1,0 +1,296 @@
+"""What old custom primitives and jaxpr interpreters expect of JAX's classes and tables."""
+
+import functools
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax.extend.core import Jaxpr, Primitive
+from jax.interpreters import ad, batching
+from packaging.version import Version
+
+from ..._jax import old_jaxprs
+from ..._settings import settings
+from .. import usage
+from ..patcher import UNCHANGED, Patcher
+
+
+def abstract_eval_without_effects(patcher: Patcher) -> None:
+    def adding_effects(abstract_eval: Callable) -> Callable:
+        @functools.wraps(abstract_eval)
+        def with_effects(*args: Any, **params: Any) -> Any:
+            result = abstract_eval(*args, **params)
+            if type(result) is tuple and result and isinstance(result[-1], set | frozenset):
+                return result
+            patcher.record()
+            return result, frozenset()
+
+        return with_effects
+
+    def on_subclass(cls: Any, **options: Any) -> None:
+        super(Primitive, cls).__init_subclass__(**options)
+        if "abstract_eval" in vars(cls) and patcher.applies_to(sys._getframe(1)):
+            cls.abstract_eval = adding_effects(cls.abstract_eval)
+
+    patcher.set(Primitive, "__init_subclass__", classmethod(on_subclass))
+
+
+def lost_members(patcher: Patcher) -> None:
+    def number(var: Any) -> int:
+        from ..._jax.old_core import number_of
+
+        return number_of(var)
+
+    def zero(value: Any) -> Any:
+        from ..._jax.old_autodiff import zero_from_value
+
+        return zero_from_value(value)
+
+    def join(aval: Any, other: Any) -> Any:
+        from ..._jax.old_core import lattice_join
+
+        return lattice_join(aval, other)
+
+    counted, shaped = patcher.recording, jax.core.ShapedArray
+    members = [
+        (Primitive, "map_primitive", False),
+        (old_jaxprs.Var, "count", property(counted(number))),
+        (old_jaxprs.Var, "__lt__", counted(lambda var, other: var.count < other.count)),
+        (ad.Zero, "from_value", staticmethod(counted(zero))),
+        (ad.Zero, "from_primal_value", staticmethod(counted(zero))),
+        (shaped, "at_least_vspace", counted(lambda aval: aval.to_tangent_aval())),
+        (shaped, "join", counted(join)),
+        (shaped, "strip_named_shape", counted(lambda aval: aval)),
+    ]
+    for owner, name, member in members:
+        if getattr(owner, name, None) is getattr(object, name, None):
+            patcher.set(owner, name, member)
+
+
+def hash_tracers(patcher: Patcher) -> None:
+    def identity(tracer: Any) -> int:
+        if not patcher.applies_to(sys._getframe(1)):
+            raise TypeError(f"unhashable type: {type(tracer).__name__!r}")
+        patcher.record()
+        return object.__hash__(tracer)
+
+    patcher.set(jax.core.Tracer, "__hash__", identity)
+
+
+def integer_tangents(patcher: Patcher) -> None:
+    def defjvp(today: Callable, function: Any, jvp: Callable, *args: Any, **kwargs: Any) -> Any:
+        from ..._jax.old_autodiff import with_integer_tangents
+
+        today(function, with_integer_tangents(jvp, patcher.record), *args, **kwargs)
+        return jvp
+
+    def keeping_quiet(today: Callable) -> Callable:
+        """Only a rule that meets an integer counts as an effect."""
+
+        def method(*args: Any, **kwargs: Any) -> Any:
+            is_old = patcher.applies_to(sys._getframe(1))
+            return defjvp(today, *args, **kwargs) if is_old else today(*args, **kwargs)
+
+        return method
+
+    patcher.decorate((jax.custom_jvp, "defjvp"), keeping_quiet)
+
+
+def unhashable_params(patcher: Patcher) -> None:
+    def evaluate(today: Callable, primitive: Primitive, /, *avals: Any, **params: Any) -> Any:
+        try:
+            hash(tuple(params.values()))
+        except TypeError:
+            old_jaxprs.never_cache_lowering(primitive)
+            return primitive.abstract_eval(*avals, **params)
+        return UNCHANGED
+
+    def initialize(today: Callable, primitive: Primitive, /, *args: Any, **kwargs: Any) -> None:
+        today(primitive, *args, **kwargs)
+        if usage.is_outside_jax(sys._getframe(2)):
+            old_jaxprs.never_cache_lowering(primitive)
+
+    patcher.replace(initialize, (Primitive, "__init__"))
+    patcher.rescue(evaluate, old_jaxprs.CACHED_ABSTRACT_EVAL)
+
+
+def no_rule_for_zeros(patcher: Patcher) -> None:
+    def guarded(primitive: Primitive, rule: Callable) -> Callable:
+        def jvp(primals: Any, tangents: Any, **params: Any) -> Any:
+            if not all(type(tangent) is ad.Zero for tangent in tangents):
+                return rule(primals, tangents, **params)
+            from ..._jax.old_autodiff import zero_from_value
+
+            patcher.record()
+            results = primitive.bind(*primals, **params)
+            return results, jax.tree.map(zero_from_value, results)
+
+        return jvp
+
+    def linearize(today: Callable, primitive: Primitive, /, *args: Any, **params: Any) -> Any:
+        rule = ad.primitive_jvps.get(primitive)
+        author = str(getattr(getattr(rule, "func", rule), "__module__", "jax."))
+        if rule and not author.startswith(("jax.", f"{usage.PACKAGE}.")):
+            patcher.set_item(ad.primitive_jvps, primitive, guarded(primitive, rule))
+        return today(primitive, *args, **params)
+
+    patcher.replace(linearize, old_jaxprs.LINEARIZE_BY_JVP)
+
+
+def keep_named_shape(patcher: Patcher) -> None:
+    def initialize(today: Callable, struct: Any, *args: Any, **kwargs: Any) -> Any:
+        if len(args) < 3:
+            return UNCHANGED
+        today(struct, *args[:2], **dict(zip(["sharding"], args[3:])), **kwargs)
+        if args[2]:
+            object.__setattr__(struct, "__class__", _with_named_shape(args[2]))
+        return None
+
+    patcher.rescue(initialize, (jax.ShapeDtypeStruct, "__init__"))
+
+
+def _with_named_shape(named_shape: dict) -> type:
+    """An instance has no room for it."""
+    members = {"__slots__": (), "named_shape": named_shape}
+    return type("ShapeDtypeStruct", (jax.ShapeDtypeStruct,), members)
+
+
+def plain_shapes(patcher: Patcher) -> None:
+    def plain(leaf: Any) -> Any:
+        if type(leaf) is not jax.ShapeDtypeStruct:
+            return leaf
+        mesh = getattr(leaf.sharding, "mesh", None)
+        says_nothing = isinstance(mesh, jax.sharding.AbstractMesh) and not any(leaf.sharding.spec)
+        if not (leaf.weak_type or says_nothing):
+            return leaf
+        patcher.record()
+        sharding = None if says_nothing else leaf.sharding
+        return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding)
+
+    def eval_shape(today: Callable, /, *args: Any, **kwargs: Any) -> Any:
+        shapes = today(*args, **kwargs)
+        if not usage.is_outside_jax(sys._getframe(2)):
+            return shapes
+        leaves, structure = jax.tree.flatten(shapes)
+        new = [plain(leaf) for leaf in leaves]
+        return shapes if all(map(operator.is_, new, leaves)) else structure.unflatten(new)
+
+    patcher.replace(eval_shape)
+
+
+def batching_tables(patcher: Patcher) -> None:
+    """Two tables have become objects that can only be written to, and that wrap each rule."""
+    rules = batching.fancy_primitive_batchers
+
+    def only_if_mapped(today: Callable, table: Any, primitive: Any, rule: Callable) -> None:
+        def guarded(size: int, name: Any, trace: Any, args: Any, dims: Any, **params: Any) -> Any:
+            values = [x for one in params.values() for x in (one if type(one) is tuple else [one])]
+            if any(dim is not None for dim in dims) or (
+                isinstance(name, str) and name in filter(lambda x: isinstance(x, str), values)
+            ):
+                return rule(size, name, trace, args, dims, **params)
+            results = primitive.bind(*args, **params)
+            return results, [None] * len(results) if primitive.multiple_results else None
+
+        today(table, primitive, guarded)
+
+    def rule_of(table: Any, primitive: Any) -> Callable:
+        if primitive in plain:
+            return plain[primitive]
+        return functools.partial(rules[primitive], None)
+
+    def remember(today: Callable, table: Any, primitive: Any, rule: Callable) -> None:
+        plain[primitive] = rule
+        today(table, primitive, rule)
+
+    plain: dict[Any, Callable] = {}
+    patcher.wrap(only_if_mapped, (type(batching.axis_primitive_batchers), "__setitem__"))
+    if not isinstance(batching.primitive_batchers, dict):
+        kind = type(batching.primitive_batchers)
+        patcher.replace(remember, (kind, "__setitem__"))
+        patcher.set(kind, "__getitem__", patcher.recording(rule_of))
+        patcher.set(kind, "__contains__", patcher.recording(lambda _, key: key in rules))
+
+
+def old_equations(patcher: Patcher) -> None:
+    def as_it_was(jaxpr: Any) -> Any:
+        is_early = settings.is_before(Version("0.4.4"))
+        return old_jaxprs.as_it_was(jaxpr, is_early, usage.is_outside_jax)
+
+    def trace_to_jaxpr(today: Callable, *args: Any, **kwargs: Any) -> Any:
+        jaxpr, avals, consts = old_jaxprs.trace_to_jaxpr_dynamic(today, *args, **kwargs)
+        return as_it_was(jaxpr), avals, consts
+
+    def make_jaxpr(today: Callable, *args: Any, **kwargs: Any) -> Any:
+        if not usage.is_outside_jax(sys._getframe(2)):  # `verify` and `port` need the real ones
+            return UNCHANGED
+        maker = today(*args, **kwargs)
+
+        @functools.wraps(maker)
+        def old_maker(*args: Any, **kwargs: Any) -> Any:
+            made = maker(*args, **kwargs)
+            jaxpr, *shapes = made if isinstance(made, tuple) else [made]
+            return (as_it_was(jaxpr), *shapes) if shapes else as_it_was(jaxpr)
+
+        return old_maker
+
+    def completing(primitive: Primitive, today: Callable) -> Callable:
+        def bind(*args: Any, **params: Any) -> Any:
+            # Any caller, since JAX also binds the equations that old code has built.
+            if "lhs_shape" in params:
+                del params["lhs_shape"], params["rhs_shape"]
+            if params.keys().isdisjoint(old_jaxprs.GAINED):
+                params.update(old_jaxprs.gained_params(primitive))
+            return today(*args, **params)
+
+        return bind
+
+    def bind_call(today: Callable, primitive: Primitive, *args: Any, **params: Any) -> Any:
+        if "call_jaxpr" in params or "jaxpr" in params:
+            return old_jaxprs.bind_equation(primitive, args, params)
+        return UNCHANGED
+
+    patcher.wrap(make_jaxpr, "jax.make_jaxpr")
+    patcher.wrap(trace_to_jaxpr, "jax.interpreters.partial_eval.trace_to_jaxpr_dynamic")
+    for primitive in old_jaxprs.EXTENDED_PRIMITIVES:
+        patcher.set(primitive, "bind", completing(primitive, primitive.bind))
+    for kind in old_jaxprs.primitive_classes()[1:]:
+        patcher.wrap(bind_call, (kind, "bind"))
+
+
+def bind_params_as_a_pair(patcher: Patcher) -> None:
+    def get_bind_params(today: Callable, primitive: Primitive, params: dict) -> Any:
+        found = today(primitive, params)
+        return found if isinstance(found, tuple) else old_jaxprs.BindParams(found)
+
+    for kind in old_jaxprs.primitive_classes():
+        patcher.wrap(get_bind_params, (kind, "get_bind_params"))
+
+
+def jit_is_called_pjit(patcher: Patcher) -> None:
+    def name(primitive: Primitive) -> str:
+        if not usage.is_outside_jax(sys._getframe(1)):
+            return vars(primitive)["name"]
+        patcher.record()
+        return "pjit"
+
+    kind = type(old_jaxprs.jit_p)
+    old_jaxprs.jit_p.__class__ = type(kind.__name__, (kind,), {"name": property(name)})
+    patcher.on_undo(setattr, old_jaxprs.jit_p, "__class__", kind)
+
+
+def separate_constants(patcher: Patcher) -> None:
+    def initialize(today: Callable, jaxpr: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if restated := old_jaxprs.jaxpr_arguments(*args, **kwargs):
+            return today(jaxpr, *restated[0], **restated[1])
+        return UNCHANGED
+
+    def replace(today: Callable, jaxpr: Any, /, **changes: Any) -> Any:
+        if "constvars" in changes and (restated := old_jaxprs.jaxpr_arguments(**changes)):
+            return today(jaxpr, **restated[1])
+        return UNCHANGED
+
+    patcher.wrap(initialize, (Jaxpr, "__init__"))
+    patcher.wrap(replace, (Jaxpr, "replace"))

@@ -1,0 +1,18 @@
+"""The JAX substrate of TensorFlow Probability."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..patcher import UNCHANGED, Patcher
+
+
+def narrow_salt(patcher: Patcher) -> None:
+    def fold_in(today: Callable, seed: Any, salt: Any) -> Any:
+        return today(seed, salt % 2**32) if type(salt) is int else UNCHANGED
+
+    patcher.wrap(fold_in, (patcher.module, "fold_in"))
+
+
+def keep_own_signatures(patcher: Patcher) -> None:
+    if hasattr(patcher.module, "can_copy_docstring"):
+        patcher.set(patcher.module, "can_copy_docstring", False)
