@@ -1,6 +1,8 @@
 """Each run's copy of the working folder."""
 
 import os
+import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -102,3 +104,69 @@ def test_a_path_is_turned_to_the_copy_anywhere_in_an_argument(workplace, word):
     with workplace.fresh() as (folder, _):
         turned = workplace.arguments([word.format(Path.cwd()), *others])
     assert turned == [word.format(folder), *others]
+
+
+def test_what_vanishes_while_it_is_copied_costs_nothing_else(workplace, monkeypatch):
+    """As when the folder holds the temporary files of other programs."""
+    Path("other").mkdir()
+    Path("other/link").symlink_to("absent")
+    Path("gone").write_text("g")
+    survey, listdir = workplace._survey, os.listdir
+
+    def survey_and_remove():
+        found = survey()
+        shutil.rmtree("other", ignore_errors=True)
+        Path("gone").unlink(missing_ok=True)
+        return found
+
+    monkeypatch.setattr(workplace, "_survey", survey_and_remove)
+    listed = lambda folder: ["only listed"] * (folder == Path.cwd()) + listdir(folder)
+    monkeypatch.setattr(os, "listdir", listed)
+    with workplace.fresh() as (folder, _):
+        assert sorted(listdir(folder)) == ["big", "empty", "env", "other", "small"]
+
+
+def test_special_files_and_odd_links_are_as_in_the_folder(workplace, tmp_path):
+    os.mkfifo("pipe")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("socket")
+    for name, target in {"dangling": "absent", "loop": "loop", "out": "../beside.txt"}.items():
+        Path(name).symlink_to(target)
+    program = """
+from pathlib import Path
+assert Path("pipe").is_fifo() and Path("socket").is_socket() and os.readlink("loop") == "loop"
+assert Path("out").read_text() == "b" and not Path("dangling").exists()
+Path("out").write_text("changed"), Path("dangling").write_text("new")
+"""
+    run_twice(workplace, program)
+    assert files_in(tmp_path) == {**FILES, "work/out": "b"}
+
+
+@pytest.mark.parametrize("can_link", [True, False])
+def test_a_file_that_cannot_be_copied_is_named(workplace, monkeypatch, can_link):
+    def refuse(source, target):
+        raise PermissionError
+
+    monkeypatch.setattr(shutil, "copy2", refuse)
+    monkeypatch.setattr(working_copy, "link", working_copy.link if can_link else refuse)
+    with workplace.fresh() as (folder, _):
+        assert (folder / "small").exists() == can_link
+    (note,) = coverage.of_files(workplace)
+    assert "small" in note and note.startswith("Not copied" if can_link else "Neither")
+
+
+def test_a_folder_with_too_many_entries_is_linked(workplace, monkeypatch):
+    monkeypatch.setattr(working_copy, "_MOST_ENTRIES", 5)
+    for name in "abcdefgh":
+        Path(name).write_text(name), Path("empty", name).write_text(name)
+    with workplace.fresh() as (folder, _):
+        assert sum(not path.is_symlink() for path in folder.iterdir()) <= 5
+        assert (folder / "empty/h").read_text() == (folder / "h").read_text() == "h"
+    assert {"empty", "h"} <= workplace.linked
+
+
+def test_a_path_in_the_scratch_folder_stays(workplace, monkeypatch):
+    """`port` reaches the program's processes through such a one."""
+    monkeypatch.setenv("PYTHONPATH", ours := str(workplace.scratch / "site"))
+    with workplace.fresh() as (_, variables):
+        assert variables["PYTHONPATH"] == ours

@@ -33,6 +33,7 @@ def unwatched(outcome: Outcome) -> Iterator[str]:
 
 
 def notes(outcome: Outcome) -> Iterator[str]:
+    yield from outcome.notes
     yield from _of_the_recording(outcome)
     yield from _of_the_machines(outcome)
     yield from _of_the_calls(outcome)
@@ -136,9 +137,11 @@ def of_files(workplace: Workplace, own: Path | None = None) -> Iterator[str]:
         )
     if linked := sorted(workplace.linked):
         yield (
-            f"Too large to copy, and linked into each run's folder: {_some(linked)}. "
+            f"Not copied, but linked into each run's folder: {_some(linked)}. "
             "Only Python's own writes are kept from reaching them."
         )
+    if left_out := sorted(workplace.left_out):
+        yield f"Neither copied nor linked, so only --in-place has them: {_some(left_out)}."
 
 
 def _some(names: Iterable[str], most: int = 5) -> str:

@@ -48,7 +48,7 @@ def as_data(outcome: Outcome) -> dict[str, Any]:
             **{kind: counts[kind] for kind in ("summarised", "unmeasured")},
             "noisy": findings.noisy,
         },
-        "notes": [*outcome.notes, *coverage.notes(outcome)],
+        "notes": list(coverage.notes(outcome)),
     }
 
 
@@ -118,7 +118,7 @@ def as_text(outcome: Outcome) -> str:
         *_causes(outcome.causes),
         *_failures(outcome),
         ["Not watched:", *unwatched],
-        [*outcome.notes, *coverage.notes(outcome)],
+        list(coverage.notes(outcome)),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 

@@ -7,6 +7,7 @@ from packaging.version import Version
 
 from ..._runtime.program import UserProgram
 from .causes import causes_of, functions_to_note
+from .coverage import of_files
 from .findings import Difference, Findings
 from .processes import Watching, run_in_lockstep, say
 from .recording import Recording, Run
@@ -18,7 +19,8 @@ def verify(
     program: UserProgram, old: Recording, how: Watching, workplace: Workplace, *, may_repeat: bool
 ) -> Outcome:
     if not (old.jax and old.calls):
-        return Outcome(old, how.version, Findings(Run(end="stopped", error="")))
+        nothing = Findings(Run(end="stopped", error=""))
+        return Outcome(old, how.version, nothing, notes=list(of_files(workplace)))
     versions = how.version and (Version(old.jax), Version(how.version))
     if versions:
         say(f"running the program under the runner, as {how.version}")
@@ -37,6 +39,7 @@ def verify(
             outcome.again = again
     if versions and findings.first and not outcome.again:
         outcome.causes = causes_of(findings.first, *versions)
+    outcome.notes += of_files(workplace)
     return outcome
 
 

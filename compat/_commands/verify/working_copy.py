@@ -29,8 +29,10 @@ class Workplace:
     #: Whether the runs share the working folder itself instead.
     is_in_place: bool = False
     original: Path = field(default_factory=Path.cwd)
-    #: What was too large to copy, and what a run has changed in the original nonetheless.
+    #: What could not be copied, and what could not even be linked.
     linked: set[str] = field(default_factory=set)
+    left_out: set[str] = field(default_factory=set)
+    #: What has changed in the original during a run.
     changed: set[str] = field(default_factory=set)
     #: What a run has moved into its copy, and what it has written around its copy.
     restored: set[str] = field(default_factory=set)
@@ -51,7 +53,9 @@ class Workplace:
             names.add(shells)  # it may lead through a link
         folder = "|".join(re.escape(name.rstrip(os.sep)) for name in names)
         end = r"[/\\]" if self.original == self.original.parent else r"[/\\,:;'\"\]})\s]|$"
-        path = re.compile(f"({_BEFORE_A_PATH})(?:{folder})(?={end})")
+        # The scratch folder may lie within the working folder, but is not in the copy.
+        ours = re.escape(str(self.scratch))
+        path = re.compile(f"({_BEFORE_A_PATH})(?!{ours}(?:{end}))(?:{folder})(?={end})")
         return [path.sub(lambda found: f"{found[1]}{self._copy}", word) for word in command]
 
     def as_original(self, text: str) -> str:
@@ -64,8 +68,8 @@ class Workplace:
         if self.is_in_place:
             yield self.original, variables
             return
-        before = self._survey()
-        self._make_copy(before)
+        before, opened = self._survey()
+        self._make_copy(before, opened)
         paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         variables["PYTHONPATH"] = os.pathsep.join(self.arguments(paths))
         # `ported_process.py` finds the user's files by this.
@@ -79,7 +83,7 @@ class Workplace:
         self.discarded.update(self._written_around())
         with tempfile.TemporaryDirectory(dir=self.scratch) as bin:  # it deletes read-only files too
             self._top.rename(Path(bin, "copy"))
-        after = self._survey()
+        after, _ = self._survey()
         for stream in (1, 2):  # our own output may go to a file there
             with contextlib.suppress(OSError):
                 ours = os.fstat(stream)
@@ -97,24 +101,33 @@ class Workplace:
                 if path != below and not path.is_symlink():
                     yield os.path.relpath(path, self._copy)
 
-    def _survey(self) -> dict[Path, os.stat_result]:
-        """The entries of the folders that are copied, from the top down."""
-        found, waiting = dict[Path, os.stat_result](), deque([Path()])
+    def _survey(self) -> tuple[dict[Path, os.stat_result], list[Path]]:
+        """The entries of the folders that are copied, and those folders from the top down."""
+        found, opened, waiting = dict[Path, os.stat_result](), list[Path](), deque([Path()])
         while waiting:
             folder = waiting.popleft()
-            with contextlib.suppress(OSError):  # a folder that cannot be read is linked
+            try:
                 names = os.listdir(self.original / folder)
-                is_tools = folder.name in _TOOLS_FOLDERS or {*names} & {*_ENVIRONMENT_MARKS}
-                if folder.name and (is_tools or len(found) + len(names) > _MOST_ENTRIES):
-                    self.linked |= set() if is_tools else {str(folder)}
+            except OSError:
+                if not folder.name:
+                    raise
+                continue  # it is gone, or will be linked
+            if folder.name:
+                if folder.name in _TOOLS_FOLDERS or {*names} & {*_ENVIRONMENT_MARKS}:
                     continue
-                for path in (folder / name for name in names):
-                    if self.original / path != self.scratch:
+                is_too_large = names and len(found) + len(names) > _MOST_ENTRIES
+                if is_too_large or _is_on_no_disk(self.original / folder):
+                    self.linked.add(str(folder))
+                    continue
+            opened.append(folder)
+            for path in (folder / name for name in names):
+                if self.original / path != self.scratch:
+                    with contextlib.suppress(OSError):  # it is gone, or out of anyone's reach
                         found[path] = os.lstat(self.original / path)
                         waiting += [path] * stat.S_ISDIR(found[path].st_mode)
-        return found
+        return found, opened
 
-    def _make_copy(self, entries: dict[Path, os.stat_result]) -> None:
+    def _make_copy(self, entries: dict[Path, os.stat_result], opened: list[Path]) -> None:
         self._copy.mkdir(parents=True)
         for original, copy in zip(self.original.parents, self._copy.parents):
             # Windows may refuse links, and a folder may not be listed.
@@ -122,30 +135,41 @@ class Workplace:
                 for name in set(os.listdir(original)) - set(os.listdir(copy)):
                     if original / name != self.scratch:
                         link(original / name, copy / name)
-        opened = {path.parent for path in entries}
-        for path in sorted(opened):
+        for path in opened:
             (self._copy / path).mkdir(exist_ok=True)
-        room = _MOST_BYTES
-        for path, status in sorted(entries.items(), key=lambda entry: entry[1].st_size):
-            source, target = self.original / path, self._copy / path
-            if stat.S_ISLNK(status.st_mode):
+        room = min(_MOST_BYTES, shutil.disk_usage(self.scratch).free // 4)
+        others = sorted(entries.keys() - opened, key=lambda path: (entries[path].st_size, path))
+        for count, path in enumerate(others):
+            mode = entries[path].st_mode
+            room -= entries[path].st_size * stat.S_ISREG(mode)
+            if path.name != "__pycache__":
+                self._bring(path, mode, (room >= 0 and count < _MOST_ENTRIES) or os.name == "nt")
+
+    def _bring(self, path: Path, mode: int, has_room: bool) -> None:
+        """Other programs may have changed the entry since the survey, or removed it."""
+        source, target = self.original / path, self._copy / path
+        with contextlib.suppress(OSError):
+            if stat.S_ISLNK(mode):
                 target.symlink_to(self.arguments([os.readlink(source)])[0])
-            elif stat.S_ISREG(status.st_mode) and os.access(source, os.R_OK):
-                room -= status.st_size
-                if room >= 0 or os.name == "nt":
-                    shutil.copy2(source, target)
-                else:
-                    link(source, target)
-                    self.linked.add(str(path))
-            elif stat.S_ISDIR(status.st_mode) and _is_empty(source):
-                target.mkdir()
-            elif path not in opened and path.name != "__pycache__":
-                with contextlib.suppress(OSError):
-                    link(source, target)
+                return
+            if stat.S_ISREG(mode) and has_room:
+                shutil.copy2(source, target)
+                return
+        target.unlink(missing_ok=True)  # half a copy
+        if os.path.lexists(source):
+            try:
+                link(source, target)
+            except OSError:  # Windows may refuse links
+                self.left_out.add(str(path))
+            else:
+                self.linked.update([str(path)] * stat.S_ISREG(mode))
 
 
-def _is_empty(folder: Path) -> bool:
-    return os.access(folder, os.R_OK) and not any(os.scandir(folder))
+def _is_on_no_disk(folder: Path) -> bool:
+    """As /proc is, in which reading a file may never end."""
+    with contextlib.suppress(OSError):
+        return os.path.ismount(folder) and not shutil.disk_usage(folder).total
+    return False
 
 
 def _state(status: os.stat_result | None) -> object:
