@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from compat._commands import main
-from compat._commands.verify import processes
+from compat._commands.verify import coverage, processes
 from compat._commands.verify.recording import read_recording
 from compat._commands.verify.verification import verify as verify_program
 from compat._commands.verify.working_copy import Workplace
@@ -128,13 +128,14 @@ def test_each_process_of_a_job_that_the_program_starts_is_compared(verify, scrip
             sys.exit(max(child.wait() for child in children))
         jax.config.update("jax_cpu_collectives_implementation", "gloo")
         jax.distributed.initialize("127.0.0.1:{port}", 2, int(sys.argv[1]))
+        assert jax.device_count() == 4
         mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
         sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("i"))
         x = jax.make_array_from_callback((4,), sharding, np.float32([.1, .2, .3, .4]).__getitem__)
         step = jax.jit(lambda x, y: x + x.sum() + y * (not is_old), out_shardings=sharding)
         step(step(x, np.float32([0, 0, 0, 1])), np.zeros(4, "float32"))
     """)
-    report = verify(*THIS_PYTHON, "--devices=1", "--no-repeat", program)
+    report = verify(*THIS_PYTHON, "--devices=2", "--no-repeat", program)
     assert report["calls"] == {"compared": 4, "agreeing": 3, "left_out": 0}
     assert report["first_difference"]["absolute_error"] == pytest.approx(1)
 
@@ -145,6 +146,7 @@ def test_a_run_without_the_runner_is_held_against_one_under_it(script, tmp_path_
             jax.soft_pmap(lambda x: x - jax.lax.pmean(x, "i"), "i")(np.arange(4.0))
         else:
             assert not {"compat", "_jax_compat"} & {*sys.modules}
+            open("../new_out.txt", "w")
             jax.jit(lambda x: x - x.mean())(np.arange(4.0))
     """)
     workplace = Workplace(tmp_path_factory.mktemp("scratch"))
@@ -152,7 +154,22 @@ def test_a_run_without_the_runner_is_held_against_one_under_it(script, tmp_path_
     file = workplace.scratch / "recording"
     recording = processes.record_today(old, processes.Watching("0.3.17"), file, None, workplace)
     how = processes.Watching(None, pair_by="function")
-    assert verify_program(new, recording, how, workplace, may_repeat=False).verdict.name == "SAME"
+    outcome = verify_program(new, recording, how, workplace, may_repeat=False)
+    assert outcome.verdict.name == "SAME"
+    assert "discarded: ../new_out.txt" in next(coverage.notes(outcome))  # which `port` prints too
+
+
+def test_a_notebook_runs_as_its_cells(verify, script):
+    cells = [
+        f"!pip install jax==0.3.17\n{PREAMBLE}import jax.tools.colab_tpu",
+        "jax.tools.colab_tpu.setup_tpu()\n%time x = jax.pmap(lambda x: x + is_old)(np.ones(2))",
+    ]
+    notebook = {"cells": [{"cell_type": "code", "source": cell} for cell in cells]}
+    Path("old.ipynb").write_text(json.dumps(notebook))
+    report = verify(*THIS_PYTHON, "--as=0.3.17", "--devices=2", "--no-repeat", "old.ipynb")
+    first = report["first_difference"]
+    assert (first["file"], first["line"], first["old"]) == ("old.ipynb:cell 2", 2, 2)
+    assert "without IPython's magics" in report["notes"][0]
 
 
 def test_a_summary_of_version_1_shows_a_changed_element(verify, stored):

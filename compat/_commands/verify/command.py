@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..._runtime.program import UserProgram
 from ..environment_record import how_to_add
-from . import coverage, report
+from . import coverage, notebook, report
 from .closeness import Tolerances
 from .errors import VerifyError
 from .ported import makers_of_ports, verify_ported
@@ -26,7 +26,11 @@ def run_both_sides(
     if not (program.is_module or Path(program.command[0]).exists()):
         raise VerifyError(f"cannot open {program.command[0]!r}: No such file or directory")
     workplace = Workplace(scratch, arguments.in_place)
-    old = _old_side(arguments, program, version, workplace, notes)
+    cells = None
+    if program.command[0].endswith(".ipynb") and not program.is_module:
+        cells = notebook.write_cells(program.command[0], scratch)
+        notes.append(notebook.NOTE)
+    old = _old_side(arguments, program, version, workplace, cells, notes)
     old.error = workplace.as_original(old.error)
     if arguments.record:
         notes += coverage.of_files(workplace, arguments.record)
@@ -37,13 +41,13 @@ def run_both_sides(
     wants_devices = arguments.against and not program.devices and (old.devices or 1) > 1
     if wants_devices and count_devices() != old.devices:
         program = replace(program, devices=old.devices)
-    how = Watching(version, Tolerances(arguments.rtol, arguments.atol))
+    how = Watching(version, Tolerances(arguments.rtol, arguments.atol), cells=cells)
     if arguments.ported:
         outcome = verify_ported(program, old, how, workplace)
     else:
         how = replace(how, more_makers=makers_of_ports(program))
         outcome = verify(program, old, how, workplace, may_repeat=not arguments.no_repeat)
-    outcome.notes += [*notes, *coverage.of_files(workplace)]
+    outcome.notes[:0] = notes
     is_json = arguments.output_format == "json"
     print(json.dumps(report.as_data(outcome), indent=2) if is_json else report.as_text(outcome))
     return outcome.verdict.exit_code
@@ -54,6 +58,7 @@ def _old_side(
     program: UserProgram,
     version: str,
     workplace: Workplace,
+    cells: str | None,
     notes: list[str],
 ) -> Recording:
     if arguments.against:
@@ -67,7 +72,7 @@ def _old_side(
         if python is None:
             raise VerifyError(f"--old-python: {arguments.old_python} is not a program")
         say(f"running it with {python}")
-        return record_old(program, Path(python), output, *limits, workplace)
+        return record_old(program, Path(python), output, *limits, workplace, cells)
     try:
         from ..setup import reading
         from . import old_choice, old_libraries
@@ -83,4 +88,4 @@ def _old_side(
     release, built, remarks = old_choice.working_python(version, libraries, say)
     notes += remarks
     say(f"running the program on JAX {release}")
-    return record_old(program, built, output, *limits, workplace)
+    return record_old(program, built, output, *limits, workplace, cells)

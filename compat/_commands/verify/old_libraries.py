@@ -57,6 +57,8 @@ def libraries_of(
     given = [Path(word) for word in command[1:] if word and len(word) < 256 and Path(word).is_dir()]
     folders = [*filter(reach.is_repository, given), *filter(None, [around])]
     repositories = [read_repository(folder) for folder in folders if any(folder.rglob("*.py"))]
+    if command[0].endswith(".ipynb") and not is_module:  # its `pip install` lines have its pins
+        repositories.insert(0, read_repository(around or home, Path(command[0]).resolve()))
     roots = tuple(root for repository in repositories for root in repository.import_roots)
 
     starts = [Path(command[0]).resolve()]

@@ -12,8 +12,10 @@ import os
 import random
 import runpy
 import sys
+import traceback
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -99,20 +101,24 @@ def _read_instead(sources: dict[str, str]) -> None:
     SourceFileLoader.get_code = code_of  # type: ignore
 
 
+def _observers_code(*methods: str) -> set[CodeType]:
+    """Of every `Observer`, under either name that `watched_process.py` gives this folder."""
+    packages = "_jax_compat._commands.verify", "_jax_compat_verify"
+    modules = filter(None, (sys.modules.get(f"{name}.recorder.observer") for name in packages))
+    kinds = (kind for each in modules for kind in (each.Observer, *each.Observer.__subclasses__()))
+    return {getattr(kind, name).__code__ for kind in kinds for name in methods}
+
+
 def _count_compilations(write: Any) -> None:
     """Those of the program, and not those that the comparison needs."""
     is_listening = False
 
     def hear(event: str, seconds: float, **details: Any) -> None:
-        frame: Any = sys._getframe() if event.endswith("backend_compile_duration") else None
-        is_programs, is_in_call = frame is not None, False
-        while frame:
-            if frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
-                is_programs &= frame.f_code.co_name not in ("read", "after", "_numeric_leaves")
-                is_in_call |= frame.f_code.co_name == "outermost_call"
-            frame = frame.f_back
-        if is_programs:
-            write(compiled="in_calls" if is_in_call else "elsewhere")
+        if event.endswith("backend_compile_duration"):
+            running = {frame.f_code for frame, _ in traceback.walk_stack(sys._getframe())}
+            if running.isdisjoint(_observers_code("read", "after", "_numeric_leaves")):
+                is_in_call = running & _observers_code("outermost_call")
+                write(compiled="in_calls" if is_in_call else "elsewhere")
 
     def wait_for_jax(event: str, args: Any) -> None:
         nonlocal is_listening

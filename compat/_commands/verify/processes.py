@@ -52,6 +52,8 @@ class Watching:
     more_makers: Sequence[str] = ()
     disk_budget: float = DISK_BUDGET
     python: str = sys.executable
+    #: Of a notebook: see `write_cells`.
+    cells: str | None = None
     #: These are set by the functions below.
     calls: int | None = None
     against: str | None = None
@@ -65,6 +67,7 @@ def record_old(
     calls: int | None,
     disk_budget: float,
     workplace: Workplace,
+    cells: str | None = None,
 ) -> Recording:
     """With any Python that has a JAX."""
     recorder = workplace.scratch / "recorder" / "record.py"
@@ -75,6 +78,7 @@ def record_old(
         "--devices": program.devices,
         "--calls": calls,
         "--disk-budget": disk_budget,
+        "--cells": cells,
     }
     given = [f"{name}={value}" for name, value in options.items() if value is not None]
     start = [str(python.absolute()), str(recorder), *given, *["-m"] * program.is_module]
@@ -150,7 +154,7 @@ def _run(side: str, command: Sequence[str], workplace: Workplace) -> tuple[int, 
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.2)
             if text := decoder.decode(written.read()):
-                print(text, end="", file=sys.stderr, flush=True)
+                print(workplace.as_original(text), end="", file=sys.stderr, flush=True)
                 tail, last_heard = (tail + text)[-4000:], time.monotonic()
             if time.monotonic() - last_heard > _PATIENCE:
                 last_heard = time.monotonic()

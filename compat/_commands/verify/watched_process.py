@@ -26,22 +26,23 @@ def _own_module(options: dict[str, Any], name: str) -> Any:
 
 
 def watch_child(options: dict[str, Any]) -> None:
+    if not options["version"]:  # the runner sees to its own children
+        _own_module(options, "recorder.main").use_cpu_devices(options["devices"], is_child=True)
     _own_module(options, "watching").watch(options)
 
 
 def _main(options: dict[str, Any]) -> None:
     watching, command = _own_module(options, "watching"), options["command"]
+    plain = _own_module(options, "recorder.main")
+    program = lambda: plain.run_program(command, options["is_module"], options["cells"])
     if options["version"]:
         runner = importlib.import_module("_jax_compat._runtime.runner")
         runner.prepare(options["version"], options["devices"])
-        is_plain = "_jax_compat_ported" not in sys.modules  # `port` gives a notebook as a script
-        program = lambda: runner.run(
-            command, is_module=options["is_module"], reads_notebooks=is_plain
-        )
+        if not options["cells"]:  # `port` gives a notebook as a script
+            is_module = options["is_module"]
+            program = lambda: runner.run(command, is_module=is_module, reads_notebooks=False)
     else:
-        plain = _own_module(options, "recorder.main")
         plain.use_cpu_devices(options["devices"])
-        program = lambda: plain.run_program(command, options["is_module"])
     observer = watching.watch(options)
     _own_module(options, "recorder.children").watch_children(observer, __file__, options)
     observer.run(program)
