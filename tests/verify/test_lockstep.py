@@ -297,6 +297,41 @@ def test_a_narrow_type_loosens_only_what_depends_on_it(outcome):
     assert outcome(program(1, 1), program(1.002, 1)).verdict is Verdict.DIFFERENT
 
 
+@pytest.mark.parametrize(
+    ("factor", "jitter", "verdict"),
+    [(1.003, 0, Verdict.SAME), (1.012, 0, Verdict.DIFFERENT), (1, 0.02, Verdict.DIFFERENT)],
+    ids=["a rounded constant", "a bias", "small errors everywhere"],
+)
+def test_in_a_narrow_type_an_error_shows_in_the_average(outcome, factor, jitter, verdict):
+    """The old side is exact, so the new one has all of bfloat16's rounding against it."""
+    exact = MATRIX @ MATRIX * factor + jitter * 8 * np.roll(MATRIX, 1)
+    product = jax.jit(lambda x: (x.astype("bfloat16") @ x.astype("bfloat16")).astype("float32"))
+    result = outcome(returning(exact, MATRIX), calling(product, MATRIX))
+    assert result.verdict is verdict
+    assert ("on average, as at [" in result.text) == (verdict is Verdict.DIFFERENT)
+
+
+@pytest.mark.parametrize(
+    ("at", "error", "verdict"),
+    [(0, 8e-5, Verdict.SAME), (1, 2e-4, Verdict.DIFFERENT), (..., 5e-5, Verdict.DIFFERENT)],
+)
+def test_noise_that_has_been_measured_spares_later_runs(outcome, at, error, verdict):
+    """The first row cancels, and so is noisy."""
+    x, runs = changed(3 + abs(MATRIX), 0, 1.005 + 0.001 * abs(MATRIX[0])), []
+    step = lambda x: runs.append(1) or x - 1
+    off = lambda at, error: (x - 1) * changed(np.ones_like(x), at, 1 + error)
+    olds = off(0, 8e-5), off(at, error)
+
+    def new(call):
+        call(step, x)
+        runs.clear()
+        call(step, x)
+
+    result = outcome(lambda call: [call(lambda _, old=old: old, x) for old in olds], new)
+    assert result.verdict is verdict and result.data["calls"]["agreeing"] >= 1
+    assert (len(runs) == 1) == (verdict is Verdict.SAME)
+
+
 def test_a_tie_allows_its_own_step_and_no_more(outcome):
     def program(step):
         return calling(jax.jit(lambda x: 0.1 * step(x)), np.arange(16, dtype="float32") + 0.5)

@@ -58,7 +58,7 @@ class Arithmetic(NamedTuple):
 
 class Inspector:
     def __init__(self, product_unit: float) -> None:
-        self._product_unit, self._opener = product_unit, Opener()
+        self.product_unit, self._opener = product_unit, Opener()
         self._known = weakref.WeakKeyDictionary[Made, dict[Any, Arithmetic]]()
 
     def inspect(self, call: WatchedCall, inputs: dict[str, Input]) -> Arithmetic:
@@ -88,7 +88,7 @@ class Inspector:
     def guess(self, call: WatchedCall) -> Arithmetic:
         """From its results alone."""
         units = (unit_of(as_array(leaf).dtype) for leaf in call.results.values())
-        unit = max(*units, self._product_unit, 0) or unit_of(np.float32)
+        unit = max(*units, self.product_unit, 0) or unit_of(np.float32)
         return Arithmetic(dict.fromkeys(call.results, Origin(unit)))
 
     def _follow(self, jaxpr: Any, given: list[Origin]) -> list[Origin]:
@@ -126,7 +126,7 @@ class Inspector:
         unit = max(map(_unit_of_variable, eqn.outvars), default=0)
         is_product = eqn.primitive.name in _PRODUCTS and unit == unit_of(np.float32)
         is_rounded = is_product and "HIGHEST" not in str(eqn.params.get("precision"))
-        return max(unit, self._product_unit * is_rounded)
+        return max(unit, self.product_unit * is_rounded)
 
 
 def _signature(leaf: Any) -> Any:

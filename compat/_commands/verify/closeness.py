@@ -119,6 +119,14 @@ class Check:
             self._share = fixed_tolerance(max(unit, self._unit))
             self._allowed, self.is_unmeasured = self._floor(self._at), True
 
+    def allow_stragglers(self) -> None:
+        """The fixed tolerance, if that is enough and only a few elements need it."""
+        if not (self.agrees or is_narrow(self._unit)) and 8 * len(self._at) <= self._old.size:
+            before = self._share, self._allowed, self.is_unmeasured
+            self.use_fixed_tolerance()
+            if not self.agrees:
+                self._share, self._allowed, self.is_unmeasured = before
+
     def hear(
         self,
         moved: np.ndarray,
@@ -158,6 +166,15 @@ class Check:
             is_old_value = ~_differ(_wide(moved[self._at]), _wide(self._old[self._at]))
             noise = np.where(is_old_value & ~np.isfinite(self._errors), np.inf, noise)
             self._noise = np.maximum(self._noise, np.maximum(noise, usual))
+
+    def sampled(self, values: np.ndarray | None) -> np.ndarray:
+        """Zeros for None."""
+        return np.zeros(len(self._sample)) if values is None else values[self._sample].astype(float)
+
+    def samples(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Of the old array, the new one, what they update, and what is allowed with no noise."""
+        old, new, before = map(self.sampled, (self._old, self._new, self._before))
+        return old, new, before, self._floor(self._sample)
 
     @property
     def has_few_suspects(self) -> bool:

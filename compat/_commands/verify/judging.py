@@ -50,6 +50,8 @@ class Judge:
         self._handed_back, self._bias = ByIdentity(), Bias()
         #: Each summarised result with the checksum of the new one. It stands as an input too.
         self._judged: set[tuple[str, int]] = set()
+        #: By the call's title: see `Trial.measure`.
+        self._explained: dict[str, set[str]] = {}
 
     def hold(self, leaf: Any) -> Held:
         array = as_array(leaf)
@@ -95,7 +97,7 @@ class Judge:
         equal = {path for path, check in trial.checks.items() if check.is_equal}
         if quietly and (trial.suspects() or spans_processes(call)):
             with quietly():
-                trial.measure()
+                trial.measure(self._explained.setdefault(old.title, set()))
         trial.settle()
         self._judge_by_effect(inputs, trial, judgement)
 

@@ -5,8 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .averages import Averages
 from .closeness import Check, Gap, Tolerances, common_factor, index_in
+from .noise import Probe
 from .recorder.arrays import distinct_rows, have_same_bits
+from .recorder.summary import is_float, sample_positions
 from .values import RecordedValue, type_text
 
 _COUNTS = ("the count of NaN", "the count of inf", "the count of -inf")
@@ -31,6 +34,7 @@ class LeafCheck:
         self._checks: dict[str, Check] = {}
         self._parts: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         self._before: np.ndarray | None = None
+        self._averages: Averages | None = None
         if self._mismatch:
             return
         if old.is_whole:
@@ -72,11 +76,15 @@ class LeafCheck:
 
     @property
     def needs_noise(self) -> bool:
-        return not all(check.agrees for check in self._checks.values())
+        return not (self._agrees_on_average and all(each.agrees for each in self._checks.values()))
 
     @property
     def has_few_suspects(self) -> bool:
-        return all(check.has_few_suspects for check in self._checks.values())
+        return self._agrees_on_average and all(c.has_few_suspects for c in self._checks.values())
+
+    @property
+    def _agrees_on_average(self) -> bool:
+        return not self._averages or self._averages.agrees
 
     @property
     def has_moved(self) -> bool:
@@ -90,20 +98,32 @@ class LeafCheck:
     def is_mostly_noise(self) -> bool:
         return any(check.is_mostly_noise for check in self._checks.values())
 
-    def hear(
-        self, moved: np.ndarray, before: np.ndarray | None, weight: float, bend: bool, jumps: bool
-    ) -> None:
-        parts = self._view(moved)
-        for name, check in self._checks.items():
-            check.hear(parts[name], self._elements(name, before), weight, bend, jumps)
+    def check_averages(self, unit: float) -> None:
+        """Besides each element. `unit` is that of the narrowest type that it is computed in."""
+        is_real = is_float(self._old.dtype) and self._old.dtype.kind != "c"
+        if is_real and "whole" in self._checks:
+            self._averages = Averages(*self._checks["whole"].samples(), unit=unit)
+
+    def hear(self, moved: np.ndarray, before: np.ndarray | None, probe: Probe, jumps: bool) -> None:
+        for name, part in self._view(moved).items():
+            if check := self._checks.get(name):
+                updated = self._elements(name, before)
+                check.hear(part, updated, probe.weight, probe.bend, jumps)
+                if self._averages and not probe.for_few:
+                    self._averages.hear(check.sampled(part), check.sampled(updated), probe.pair)
 
     def use_fixed_tolerance(self, unit: float) -> None:
         for check in self._checks.values():
             check.use_fixed_tolerance(unit)
 
+    def allow_stragglers(self) -> None:
+        if "whole" in self._checks:
+            self._checks["whole"].allow_stragglers()
+
     def gap(self) -> Gap:
         gaps = [self._mismatch or Gap(), *(check.gap() for check in self._checks.values())]
         # An element tells the user more than a sum does, and comes first.
+        gaps += [self._averages.gap(self._sample_namer)] if self._averages else []
         return next((g for g in gaps if g.excess > 1), max(gaps, key=lambda gap: gap.excess))
 
     def factor(self) -> float | None:
@@ -127,6 +147,9 @@ class LeafCheck:
             return None
         is_whole = name == "whole"
         return self._view(values)[name] if is_whole else values.flat[self._old.sample_positions()]
+
+    def _sample_namer(self, at: int) -> str:
+        return self._namer("whole")(sample_positions(self._parts["whole"][0].size)[at])
 
     def _namer(self, part: str) -> Callable[[int], str]:
         index = index_in(self._old.held)

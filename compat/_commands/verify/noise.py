@@ -43,6 +43,11 @@ class Probe(NamedTuple):
     #: Whether it counts only for an array of which few elements are still in doubt.
     for_few: bool = False
 
+    @property
+    def pair(self) -> int | None:
+        """What a larger move has in common with its opposite."""
+        return self.seed if abs(self.units) > 1 else None
+
 
 def probes(unit: float) -> list[Probe]:
     """Small moves, with a margin; then moves as large as that margin, both ways, which tip each

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from .recorder.arrays import as_array, box_of, leaves, place_of
+from .recorder.arrays import as_array, box_of, distinct_rows, leaves, place_of
 
 Maker = Callable[[np.ndarray], Any]
 
@@ -30,16 +30,17 @@ def maker_like(leaf: Any) -> Maker:
     marks = {name: mark for name, mark in vars(leaf).items() if name.startswith("_compat")}
 
     def make_array(values: np.ndarray) -> Any:
-        if sharding.is_fully_addressable:
-            array = jax.device_put(
-                _weak(values) if is_weak else values, None if is_free else sharding
-            )
-        else:
+        if not sharding.is_fully_addressable:
             indices = sharding.addressable_devices_indices_map(shape).values()
             boxes = {box_of(index, shape) for index in indices}
             array = jax.make_array_from_callback(
                 shape, sharding, lambda index: values[place_of(box_of(index, shape), boxes)]
             )
+        elif is_weak or is_free or distinct_rows(values) is values:
+            given = _weak(values) if is_weak else values
+            array = jax.device_put(given, None if is_free else sharding)
+        else:  # `device_put` would first write out all the equal rows
+            array = jax.make_array_from_callback(shape, sharding, values.__getitem__)
         vars(array).update(marks)
         return array
 

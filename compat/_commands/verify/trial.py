@@ -10,7 +10,7 @@ import numpy as np
 
 from . import noise
 from .arithmetic import Arithmetic, Inspector, Origin
-from .closeness import Tolerances, fixed_gap
+from .closeness import Tolerances, fixed_gap, is_narrow
 from .leaf_checks import LeafCheck
 from .placing import Maker
 from .recorder.hook import LOOPS, TRANSFORMS
@@ -111,8 +111,12 @@ class Trial:
     def suspects(self) -> dict[str, LeafCheck]:
         return {path: check for path, check in self.checks.items() if check.needs_noise}
 
-    def measure(self) -> None:
-        """Stops as soon as all results agree, since more runs could only allow more."""
+    def measure(self, explained: set[str]) -> None:
+        """Stops as soon as all results agree, since more runs could only allow more.
+
+        `explained` has the results whose errors were noise in an earlier call, and gains this one's.
+        Among their many elements some are always a little off, which is not worth a run each time.
+        """
         inputs = self._inputs
         rerun: noise.Rerun = functools.partial(noise.run_on, self._call, inputs)
         unmoved = {path: each.values for path, each in inputs.items()}
@@ -120,7 +124,10 @@ class Trial:
             results := self._run(rerun, unmoved, self._base)
         ):
             self._check(results)
-        if not (self._is_shared or self.suspects()):
+        for path in explained & self.checks.keys():
+            self.checks[path].allow_stragglers()
+        suspects = self.suspects()
+        if not (self._is_shared or suspects):
             return
         # A body that Python runs at each call may have state, and that is no noise.
         is_eager = self._call.made.kind in (*TRANSFORMS, *LOOPS) and not self._is_shared
@@ -132,11 +139,17 @@ class Trial:
         for unit in sorted({each.unit for each in origins.values()}):
             group = {path: each for path, each in origins.items() if each.unit == unit}
             self._measure_group(rerun, group, unit, self._arithmetic.has_own_data)
+        explained |= suspects.keys() - self.suspects()
 
     def _measure_group(
         self, rerun: noise.Rerun, group: dict[str, Origin], unit: float, has_own_data: bool
     ) -> None:
         inputs = self._inputs
+        # An accelerator may cut off where a CPU rounds, and that is a bias too.
+        if is_narrow(unit) and not self._inspector.product_unit:
+            for path, check in self.suspects().items():
+                if path in group and not group[path].is_stepwise:
+                    check.check_averages(unit)
         self._probe(inputs, rerun, noise.probes(unit), unit, group)
         if self._is_shared or not group.keys() & self.suspects():
             return
@@ -175,9 +188,7 @@ class Trial:
             has_run = True
             for path, moved in results.items():
                 before = values.get(self._updated.get(path, ""))
-                suspects[path].hear(
-                    moved, before, probe.weight, probe.bend, group[path].is_stepwise
-                )
+                suspects[path].hear(moved, before, probe, group[path].is_stepwise)
             suspects = {path: check for path, check in suspects.items() if check.needs_noise}
         return has_run
 

@@ -147,7 +147,10 @@ def bytes_of(values: np.ndarray) -> np.ndarray:
 
 
 def have_same_bits(first: np.ndarray, second: np.ndarray) -> bool:
-    return np.array_equal(bytes_of(first), bytes_of(second))
+    first, second = bytes_of(first), bytes_of(second)
+    if len(first) % 8 == 0 and len(first) == len(second):  # words are compared much faster
+        first, second = first.view(np.uint64), second.view(np.uint64)
+    return np.array_equal(first[:64], second[:64]) and np.array_equal(first, second)
 
 
 class ByIdentity:
