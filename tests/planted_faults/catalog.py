@@ -9,26 +9,25 @@ FAULTS = ["x 1.01", "x 2", "x 1/devices", "changed row", "swapped rows", "other 
 class Program(NamedTuple):
     release: str
     map: str
-    model: str = "mlp"
-    optimizer: str = "momentum"
+    model: str = "gated"
+    optimizer: str = "nesterov"
     computes_in: str = "float32"
     stores_in: str = "float32"
     step: str = "training"
 
 
 PROGRAMS = {
-    "sgd": Program("0.2.12", "pmap", optimizer="sgd"),
-    "adam": Program("0.3.17", "pmap", "attention", "adam"),
-    "adafactor": Program("0.3.17", "xmap", optimizer="adafactor"),
-    "dropout": Program("0.3.17", "soft_pmap", "dropout"),
-    "batch_norm": Program("0.4.13", "pmap", "batch_norm", "adam"),
-    "bfloat16": Program("0.4.30", "pmap", "mlp", "momentum", "bfloat16", "bfloat16"),
-    "mixed_precision": Program("0.3.17", "pmap", "attention", "adam", "bfloat16"),
-    "sampling": Program("0.3.17", "pmap", step="sampling"),
-    "top_k": Program("0.4.30", "pmap", "routing", "adam"),
-    "chaotic_ode": Program("0.3.17", "pmap", step="lorenz"),
-    "xmap": Program("0.2.12", "xmap", "attention"),
-    "soft_pmap": Program("0.2.12", "soft_pmap"),
-    "pjit": Program("0.4.13", "pjit", "routing"),
-    "shard_map": Program("0.4.30", "shard_map", "dropout", "adam"),
+    "sgd": Program("0.2.12", "soft_pmap", optimizer="sgd"),
+    "adam": Program("0.4.13", "pjit", "heads", "adam"),
+    "adafactor": Program("0.2.12", "xmap", optimizer="adafactor"),
+    "dropout": Program("0.4.30", "shard_map", "convolution", "adam"),
+    "batch_norm": Program("0.3.17", "pmap", "batch_norm"),
+    "sampling": Program("0.4.30", "pmap", step="sampling"),
+    "top_k": Program("0.3.17", "xmap", "experts", "adam"),
+    "chaotic_ode": Program("0.4.13", "pmap", step="duffing"),
+    "bfloat16": Program("0.3.17", "pmap", "gated", "nesterov", "bfloat16", "bfloat16"),
+    "bfloat16_dropout": Program("0.4.13", "pmap", "convolution", "adam", "bfloat16", "bfloat16"),
+    "mixed_attention": Program("0.4.30", "shard_map", "heads", "adam", "bfloat16"),
+    "mixed_recurrent": Program("0.2.12", "pmap", "recurrent", "sgd", "bfloat16"),
+    "mixed_float16": Program("0.4.13", "pjit", "gated", "adafactor", "float16"),
 }

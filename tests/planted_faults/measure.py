@@ -1,7 +1,7 @@
 """Measures verify against real old releases. `nox -s planted_faults` runs this.
 
 It lists each missed fault with its size. It fails on a false alarm, and on a missed fault that is
-above the margin that verify allows over the call's own noise.
+above the call's own noise.
 """
 
 import argparse
@@ -37,14 +37,16 @@ def verdicts(name, python, scratch):
 
     honest = verdict()
     # Three steps must do, and a crash does not count as finding a fault.
-    missed = [fault for fault in FAULTS if verdict("--calls=3", fault=fault) != "different"]
+    is_found = lambda fault: any(
+        verdict(f"--calls={n}", fault=fault) == "different" for n in (1, 3)
+    )
+    missed = [fault for fault in FAULTS if not is_found(fault)]
     runner = [*COMPAT, "run", f"--as={PROGRAMS[name].release}", f"--devices={DEVICES}"]
     sizes = {fault: float(run(*runner, *program, "--size", PLANTED=fault)) for fault in missed}
     listed = ", ".join(f"{fault} ({size:.2g} times the noise)" for fault, size in sizes.items())
     found = f"{len(FAULTS) - len(missed)} of {len(FAULTS)}"
     print(f"| {name} | {PROGRAMS[name].release} | {honest} | {found} | {listed} |", flush=True)
-    margin = 8 if PROGRAMS[name].computes_in == "float32" else 4
-    return honest == "same" and all(size <= margin for size in sizes.values())
+    return honest == "same" and all(size <= 1 for size in sizes.values())
 
 
 def usage(*command, **variables):
@@ -85,7 +87,7 @@ if __name__ == "__main__":
         olds = [pythons[PROGRAMS[name].release] for name in chosen]
         right = list(pool.map(verdicts, chosen, olds, [Path(folder)] * len(chosen)))
     if "cost" in names:
-        # The second has ten times the weights of the others.
-        for width, steps in ((128, 20), (405, 5), (128, 5)):
+        # The second has ten times the weights of the first.
+        for width, steps in ((128, 20), (405, 20)):
             cost(pythons["0.3.17"], width, steps)
     sys.exit(not all(right))

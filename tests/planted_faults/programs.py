@@ -15,8 +15,8 @@ from catalog import DEVICES, PROGRAMS, STEPS
 from jax import lax
 
 tree_map = getattr(jax.tree_util, "tree_multimap", None) or jax.tree_util.tree_map
-RANDOM = np.random.RandomState(7)
-WIDTH, BATCH, LENGTH = 24, 6, 5
+RANDOM = np.random.RandomState(31)
+WIDTH, BATCH, LENGTH = 32, 5, 7
 
 
 def draw(*shape):
@@ -45,65 +45,79 @@ class Plant:
         return tree
 
 
-# Models: from weights, a key and a batch to a prediction
+# Models: from weights, a key and a batch to logits
 
 
-def mlp(w, key, x):
-    return jnp.tanh(x @ w["a"] + w["bias"]) @ w["b"]
+def gated(w, key, x):
+    x = x * lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-6)
+    return (jax.nn.silu(x @ w["a"] + w["bias"]) * (x @ w["c"])) @ w["b"]
 
 
-def attention(w, key, x):
-    scores = (x @ w["a"]) @ (x @ w["c"] + w["bias"]).swapaxes(1, 2) / 5
-    return (
-        jax.nn.softmax(scores - 1e9 * np.triu(np.ones((LENGTH, LENGTH)), 1).astype(x.dtype))
-        @ x
-        @ w["b"]
-    )
+def heads(w, key, x):
+    """Attention with a bias on the keys, whose gradient is nothing but rounding."""
+    split = lambda y: y.reshape(BATCH, LENGTH, 4, -1)
+    normed = (x - x.mean(-1, keepdims=True)) / (x.std(-1, keepdims=True) + 1e-3)
+    queries, keys = split(normed @ w["a"]), split(normed @ w["c"] + w["bias"])
+    scores = jnp.einsum("bqhd,bkhd->bhqk", queries, keys) / 8**0.5
+    shares = jax.nn.softmax(jnp.where(np.tri(LENGTH, dtype=bool), scores, -1e4))
+    return (x + jnp.einsum("bhqk,bkhd->bqhd", shares, split(normed)).reshape(x.shape)) @ w["b"]
 
 
-def dropout(w, key, x):
-    hidden = jax.nn.relu(x @ w["a"] + w["bias"])
-    return jnp.where(jax.random.bernoulli(key, 0.8, hidden.shape), hidden / 0.8, 0) @ w["b"]
+def convolution(w, key, x):
+    """With dropout."""
+    kernel, layout = jnp.stack([w["a"], w["c"]]), ("NWC", "WIO", "NWC")
+    hidden = lax.conv_general_dilated(x, kernel, (1,), "SAME", dimension_numbers=layout)
+    is_kept = jax.random.bernoulli(key, 0.9, hidden.shape)
+    return (jax.nn.elu(hidden + w["bias"]) * is_kept / 0.9) @ w["b"]
 
 
 def batch_norm(w, key, x):
-    hidden = x @ w["a"] + w["bias"]
-    centred = hidden - lax.pmean(hidden.mean((0, 1)), "i")
-    variance = lax.pmean((centred**2).mean((0, 1)), "i")
-    return jax.nn.relu(centred * lax.rsqrt(variance + 1e-5)) @ w["b"]
+    for name in "ac":
+        x = x @ w[name]
+        mean, square = lax.pmean((x.mean((0, 1)), (x * x).mean((0, 1))), "i")
+        x = jax.nn.leaky_relu((x - mean) / jnp.sqrt(square - mean**2 + 1e-3) + w["bias"])
+    return x @ w["b"]
 
 
-def routing(w, key, x):
-    gates, chosen = lax.top_k(jax.nn.softmax(x @ w["c"][:, :6]), 2)
-    experts = jax.nn.gelu(x @ w["a"] + w["bias"]).reshape(*x.shape[:2], 6, 4)
-    picked = jnp.take_along_axis(experts, chosen[..., None], 2) * gates[..., None]
-    return picked.sum(2) @ w["b"][:4]
+def recurrent(w, key, x):
+    state, states = jnp.zeros_like(x[:, 0]), []
+    for at in range(LENGTH):
+        gate = jax.nn.sigmoid(x[:, at] @ w["c"] + w["bias"])
+        state = gate * state + (1 - gate) * jnp.tanh((x[:, at] + state) @ w["a"])
+        states.append(state)
+    return jnp.stack(states, 1) @ w["b"]
+
+
+def experts(w, key, x):
+    scores, chosen = lax.top_k(x @ w["c"][:, :8], 3)
+    gates = (jax.nn.one_hot(chosen, 8, dtype=x.dtype) * jax.nn.softmax(scores)[..., None]).sum(2)
+    return (jnp.repeat(gates, WIDTH // 8, -1) * jax.nn.softplus(x @ w["a"] + w["bias"])) @ w["b"]
 
 
 # Optimizers: from weights, gradients and two moments to their next values
 
 
 def sgd(w, g, m, v):
-    return w - 0.05 * g, m, v
+    return 0.9999 * w - 0.2 * g, m, v
 
 
-def momentum(w, g, m, v):
-    m = 0.9 * m + g
-    return w - 0.02 * (m + 1e-4 * w), m, v
+def nesterov(w, g, m, v):
+    m = 0.8 * m + g
+    return w - 0.1 * (g + 0.8 * m), m, v
 
 
 def adam(w, g, m, v):
-    m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
-    return w - 3e-4 * m / (jnp.sqrt(v) + 1e-8), m, v
+    m, v = m + 0.1 * (g - m), v + 0.05 * (g * g - v)
+    return w - 2e-3 * (m * lax.rsqrt(v + 1e-12) + 0.1 * w), m, v
 
 
 def adafactor(w, g, m, v):
-    squares = g * g + 1e-30
-    if g.ndim == 2:
-        squares = jnp.outer(squares.mean(1), squares.mean(0)) / squares.mean()
-    v = 0.8 * v + 0.2 * squares
-    update = g * lax.rsqrt(v)
-    return w - 1e-2 * update / jnp.maximum(1, jnp.sqrt((update**2).mean())), m, v
+    v = 0.7 * v + 0.3 * (g * g + 1e-30)
+    factored = v.sum(1, keepdims=True) * v.sum(0) / v.sum() if g.ndim == 2 else v
+    root_mean_square = lambda x: jnp.sqrt((x * x).mean())
+    update = g / jnp.sqrt(factored)
+    m = 0.9 * m + 0.1 * update / jnp.maximum(1, root_mean_square(update))
+    return w - 0.03 * jnp.maximum(1e-3, root_mean_square(w + 1e-9)) * m, m, v
 
 
 # Steps of one device: from its state, a key and a batch to the next state
@@ -114,11 +128,13 @@ def training(program, plant):
 
     def step(state, key, x):
         key, other = jax.random.split(plant.key(key))
-        noisy = x + 0.1 * jax.random.uniform(other, x.shape)
+        noisy = x + 0.05 * jax.random.normal(other, x.shape)
+        targets = jax.nn.softmax(3 * x[..., ::-1])
 
         def loss(w):
             w, given = tree_map(lambda each: each.astype(program.computes_in), (w, noisy))
-            return ((model(w, key, given).astype("float32") - jnp.roll(x, 1, -1)) ** 2).mean()
+            logits = model(w, key, given).astype("float32")
+            return -(targets * jax.nn.log_softmax(logits)).sum(-1).mean()
 
         value, g = jax.value_and_grad(loss)(state["w"])
         g = plant.gradient(plant.mean(tree_map(lambda each: each.astype("float32"), g)))
@@ -130,41 +146,37 @@ def training(program, plant):
 
 
 def sampling(program, plant):
-    """It draws tokens, and learns from them by their score."""
+    """It draws from the five likeliest tokens, and learns to prefer the low ones."""
 
     def step(state, key, x):
         def loss(w):
-            def next_token(token, key):
-                logits = 3 * jnp.tanh(w["a"][token] * 4 + x[:, 0]) @ w["b"]
-                token = jax.random.categorical(key, logits)
-                return token, (token, jax.nn.log_softmax(logits)[np.arange(BATCH), token])
-
-            keys = jax.random.split(plant.key(key), 12)
-            tokens, scores = lax.scan(next_token, jnp.zeros(BATCH, "int32"), keys)[1]
-            return -(scores * (tokens % 2)).mean(), tokens
+            logits = gated(w, key, x) / 0.7
+            is_likely = logits >= lax.top_k(logits, 5)[0][..., -1:]
+            tokens = jax.random.categorical(plant.key(key), jnp.where(is_likely, logits, -jnp.inf))
+            scores = (jax.nn.log_softmax(logits) * jax.nn.one_hot(tokens, WIDTH)).sum(-1)
+            return (scores * (tokens / WIDTH - 0.5)).mean(), tokens
 
         g, tokens = jax.grad(loss, has_aux=True)(state["w"])
         g = plant.gradient(plant.mean(g))
-        return {**state, "w": tree_map(lambda w, g: w - 0.1 * g, state["w"], g)}, tokens
+        return {**state, "w": tree_map(lambda w, g: w - 0.3 * g, state["w"], g)}, tokens
 
     return step
 
 
-def lorenz(program, plant):
-    """Lorenz's system of 1996, with the devices weakly coupled. Its slope takes the faults."""
+def duffing(program, plant):
+    """Driven oscillators in two wells, weakly coupled over devices. The force takes the faults."""
 
     def step(state, key, x):
-        forcing = 8 + jax.random.uniform(plant.key(key), (WIDTH, 1))
+        phases = 6.28 * jax.random.uniform(plant.key(key), (WIDTH, WIDTH))
 
-        def slope(y):
-            own = (jnp.roll(y, -1, 0) - jnp.roll(y, 2, 0)) * jnp.roll(y, 1, 0) - y + forcing
-            return plant.gradient({"a": own + 0.1 * plant.mean(y)})["a"]
+        def advance(carry, time):
+            place, speed = carry
+            force = place - place**3 + 0.5 * jnp.cos(1.2 * time + phases) + 0.05 * plant.mean(place)
+            speed += 0.05 * (plant.gradient({"a": force})["a"] - 0.3 * speed)
+            return (place + 0.05 * speed, speed), None
 
-        def advance(_, y):
-            return y + 0.01 * slope(y + 0.005 * slope(y))
-
-        y = lax.fori_loop(0, 200, advance, state["w"]["a"])
-        return {**state, "w": {**state["w"], "a": y}}, y.mean()
+        (a, c), _ = lax.scan(advance, (state["w"]["a"], state["w"]["c"]), 0.05 * jnp.arange(300))
+        return {**state, "w": {**state["w"], "a": a, "c": c}}, (c * c).mean()
 
     return step
 

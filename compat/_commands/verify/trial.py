@@ -114,7 +114,7 @@ class Trial:
     def measure(self, explained: set[str]) -> None:
         """Stops as soon as all results agree, since more runs could only allow more.
 
-        `explained` has the results whose errors were noise in an earlier call, and gains this one's.
+        `explained` has the results whose errors were noise in an earlier call, and is added to.
         Among their many elements some are always a little off, which is not worth a run each time.
         """
         inputs = self._inputs
