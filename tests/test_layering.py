@@ -37,7 +37,7 @@ LAYERS = [
     ["_engine.lowering"],
     ["_engine.resources"],
     ["_jax"],
-    ["_errors", "_former_names", "_interruption", "_settings", "stdlib"],
+    ["_errors", "_former_names", "_interruption", "_paths", "_settings", "stdlib"],
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 WITHOUT_JAX = {"_catalog", "_commands.scan_and_fix", "_commands.setup", "_runtime.usage"}
@@ -45,6 +45,7 @@ WITHOUT_JAX |= {
     "_commands.environment_record",
     "_commands.run",
     "_interruption",
+    "_paths",
     "_settings",
     "stdlib",
 }

@@ -5,6 +5,7 @@ import sys
 import traceback
 from types import FrameType, ModuleType
 
+from .._paths import is_installed
 from . import usage
 
 _MARK = "jax-compat does not know that name"
@@ -19,8 +20,8 @@ def explanation(frame: FrameType) -> str:
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
     if package == "__main__":
         return f"{_MARK}, which the program wants in {place}."
-    is_installed = re.search(r"[/\\](site|dist)-packages[/\\]", place)
-    advice = f" A later release of {package} may do without it." if is_installed else ""
+    is_library = is_installed(frame.f_code.co_filename)
+    advice = f" A later release of {package} may do without it." if is_library else ""
     return f"{_MARK}, which the package {package} wants in {place}.{advice}"
 
 

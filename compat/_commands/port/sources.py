@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ..._paths import is_installed
 from ..scan_and_fix import files
 from ..scan_and_fix.scopes import Import, Names
 from ..scan_and_fix.text import SourceBlock, SourceError, split_lines
 
 OUR_PACKAGE = Path(__file__).resolve().parents[2]
-_OF_LIBRARIES = {"site-packages", "dist-packages"}
 
 
 @dataclass(eq=False)
@@ -107,7 +107,7 @@ def is_own(file: Path, roots: Iterable[Path]) -> bool:
     """Whether the file is the user's to edit."""
     is_ours = file.is_relative_to(OUR_PACKAGE) or file.name == "_jax_compat.py"
     is_within = any(map(file.is_relative_to, roots))
-    return is_within and not is_ours and _OF_LIBRARIES.isdisjoint(file.parts) and file.is_file()
+    return is_within and not is_ours and not is_installed(file) and file.is_file()
 
 
 def importers(of: Iterable[Path], candidates: Iterable[Path]) -> Iterator[Path]:

@@ -1,11 +1,10 @@
 """The `setup` command that helps a program which has ended on a missing or broken package."""
 
-import os
-import re
 import shlex
 import sys
 import traceback
 
+from ..._paths import is_installed
 from ..._runtime.program import UserProgram
 from ..._runtime.unknown_names import is_of_jax
 from ..environment_record import recorded_setup
@@ -31,15 +30,11 @@ def _module_at_fault(error: BaseException) -> str | None:
     for frame, _ in traceback.walk_tb(error.__traceback__):
         name = frame.f_globals.get("__name__")
         is_loading = frame.f_code.co_name == "<module>" and name != "__main__"
-        if is_loading and _is_installed(frame.f_code.co_filename):
+        if is_loading and is_installed(frame.f_code.co_filename):
             return name
     if not isinstance(error, ImportError) or not error.name:
         return None
     top = error.name.partition(".")[0]
     if top in sys.modules:
-        return error.name if _is_installed(getattr(sys.modules[top], "__file__", "")) else None
+        return error.name if is_installed(getattr(sys.modules[top], "__file__", "")) else None
     return None if top in sys.stdlib_module_names else top
-
-
-def _is_installed(file: str | None) -> bool:
-    return bool(re.search(r"/(site|dist)-packages/", (file or "").replace(os.sep, "/")))

@@ -8,14 +8,15 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from ..._paths import LIBRARY_FOLDERS, is_environment
 from .files import STDIN
 
 _SUFFIXES = {".py", ".ipynb"}
 _FOREIGN_FOLDERS = {
     *(".git", ".hg", ".svn", ".ipynb_checkpoints", "__pycache__", "node_modules"),
-    *(".venv", ".tox", ".nox", ".eggs", "site-packages", "dist-packages"),
+    *(".venv", ".tox", ".nox", ".eggs"),
+    *LIBRARY_FOLDERS,
 }
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 #: Each folder that has a .gitignore, with its patterns, outermost first.
 Ignores = list[tuple[Path, GitIgnoreSpec]]
@@ -58,11 +59,7 @@ def _walk(root: Path, on_error: OnError) -> Iterator[Path]:
 
 
 def _is_foreign(folder: Path) -> bool:
-    return (
-        folder.name in _FOREIGN_FOLDERS
-        or folder.is_symlink()
-        or any(os.path.exists(folder / marker) for marker in _ENVIRONMENT_MARKERS)
-    )
+    return folder.name in _FOREIGN_FOLDERS or folder.is_symlink() or is_environment(folder)
 
 
 def _own_ignores(folder: Path) -> Ignores:
