@@ -32,6 +32,18 @@ def test_scan_text(cli):
     assert Path("old.py").read_text() == OLD
 
 
+def test_scan_takes_the_release_that_setup_recorded(cli, scanned, monkeypatch, tmp_path):
+    source = "import jax\nkey = jax.random.PRNGKey(0)\n"
+    assert scanned(source) == []
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    Path("jax-compat.json").write_text('{"as": "0.3.17"}')
+    assert [code for _, code, _ in scanned(source)] == ["JC201"]
+    assert scanned(source, "--as=0.6.0") == []
+    Path("jax-compat.json").write_text("{")
+    result = cli("scan", "old.py")
+    assert result.code == 2 and "jax-compat.json should hold the JAX release" in result.err
+
+
 def test_scan_json(cli):
     Path("old.py").write_text(OLD)
     report = json.loads(cli("scan", "old.py", "gone.py", "--output-format", "json").out)

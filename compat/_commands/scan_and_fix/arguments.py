@@ -6,9 +6,8 @@ import os
 import sys
 from typing import Any
 
-from packaging.version import Version
-
-from ..environment_record import how_to_add
+from ..._runtime.installation import parse_version
+from ..environment_record import how_to_add, recorded_version
 from ..run.arguments import parse_release
 from .rules import Rule, Selection
 
@@ -51,8 +50,8 @@ def _add_command(subparsers: Any, name: str, summary: str) -> argparse.ArgumentP
         dest="version",
         type=parse_release,
         help=(
-            "the JAX release that the code was written for (default: inferred from the names "
-            "that it uses)"
+            "the JAX release that the code was written for (default: what `setup` recorded, or "
+            "else inferred from the names that it uses)"
         ),
     )
     parser.add_argument("--output-format", choices=("text", "json"), default="text")
@@ -80,9 +79,13 @@ def _run(args: argparse.Namespace) -> int:
         print(f"jax-compat {args.migration_command} {message}", file=sys.stderr)
         return 2
 
-    selection = Selection(
-        tuple(args.select), tuple(args.ignore), args.version and Version(args.version)
-    )
+    try:
+        version = args.version or recorded_version()
+        written_for = parse_version(version) if version else None
+    except ValueError as error:
+        print(f"jax-compat {args.migration_command}: {error}", file=sys.stderr)
+        return 2
+    selection = Selection(tuple(args.select), tuple(args.ignore), written_for)
     as_json = args.output_format == "json"
     try:
         if args.migration_command == "scan":
