@@ -256,18 +256,21 @@ def test_no_patch_looks_for_a_function_by_its_name_on_the_stack():
 
 
 def test_the_worked_example_is_all_that_a_patch_takes(python, write, tmp_path):
-    source, record = re.findall(r"```py\n(.*?)```", (ROOT / "docs/patches.md").read_text(), re.S)
+    page = (ROOT / "docs/patches.md").read_text()
+    source, record, test = re.findall(r"```py\n(.*?)```", page, re.S)
     package = Path(compat.__file__).parent
     shutil.copytree(package, tmp_path / "compat")
     shutil.copy(package.with_name("_jax_compat.py"), tmp_path)
     folder = next(tmp_path.glob("compat/*/patches"))
-    (folder / "python_json.py").write_text(source)
+    (folder / "statistics.py").write_text(source)
     with open(folder / "__init__.py", "a") as records:
         records.write(f"OWN_PATCHES += [{record}]")
-    write("app/a.py", "import json; print(json.loads('[1]', encoding='utf-8'))")
+    write("app/a.py", "import jax.numpy as jnp; print(jnp.std(jnp.arange(3.0)))")
     result = python("-m", "compat", "run", "--report", "app/a.py")
-    assert result.stdout == "[1]\n" and "json-encoding  app/a.py:1" in result.stderr
-    assert "TypeError" in python("-m", "compat", "run", "--as=0.5.0", "app/a.py").stderr
+    assert result.stdout == "1.0\n" and "sample-std  app/a.py:1" in result.stderr
+    assert python("-m", "compat", "run", "--as=0.5.0", "app/a.py").stdout.startswith("0.816")
+    result = python("-c", f"import compat, jax.numpy as jnp, numpy as np\n{test}test_sample_std()")
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("made_by", ["install", "run"])
