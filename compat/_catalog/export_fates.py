@@ -28,6 +28,7 @@ MOVED = _by_name({
     "jax.numpy.zeros_like": "zeros_like_array",
     "jax.dtypes.float0": "float0",
     "jax.ShapeDtypeStruct": "OutInfo",
+    "collections.abc.Callable": "BatchingRule",
     "functools.partialmethod": "partialmethod",
     "math.prod": "prod",
 })
@@ -38,6 +39,7 @@ AS_IN_CATALOG = _by_name({
     "jax.core.{}": "get_aval raise_to_shaped",
     "jax.interpreters.xla.abstractify": "abstractify",
     "jax.interpreters.xla.lower_fun": "lower_fun_initial_style",
+    "jax.interpreters.xla.translations": "call_translations",
     "jax.interpreters.batching.not_mapped": "not_mapped",
     "jax.lib.xla_client.ops": "xops",
     "jax.lib.xla_client.{}": "XlaBuilder XlaOp",
@@ -64,8 +66,7 @@ ADAPTED = _by_name({
 #: Classes that nothing is an instance of, and primitives that no jaxpr holds any more. Testing for
 #: one, or giving it a rule, works. Making or binding one raises an error.
 EXTINCT = frozenset("""
-    AbstractBInt AbstractUnit BInt Bot BoundedAxisSize DBIdx DConcreteArray
-    DShapedArray
+    AbstractBInt AbstractUnit BInt Bot BoundedAxisSize DBIdx DConcreteArray DShapedArray
     DeletedBuffer InDBIdx IndexedAxisSize Jumble JumbleAxis JumbleTy MapPrimitive MapTrace
     MapTracer OutDBIdx PaddedArray Pile PileAxis PileTy RaggedAxis SPMDBatchTrace
     TranslationContext TranslationRule Unit UnitVar XlaExecutable XlaShape
@@ -83,7 +84,7 @@ SUPERSEDED = {
 #: Tables, and functions that filled them, which served only checks, error messages, or features
 #: that are refused in any case. What is written there is kept and never read.
 INERT = frozenset("""
-    call_translations custom_resource_typing_rules def_trivial_padding initial_style_batchers
+    custom_resource_typing_rules def_trivial_padding
     multi_host_supported_collectives outfeed_primitives padding_rules raise_to_shaped_mappings
     register_collective_primitive register_initial_style_primitive tracebacks xla_shape_handlers
 """.split())
@@ -95,7 +96,7 @@ GUARDED = _by_name({
         "jax.interpreters.ad.reducing_transposes",
     "register the rule in jax.interpreters.batching.fancy_primitive_batchers, which gets the axis":
         "axis_substitution_rules jax.interpreters.batching.collective_rules "
-        "spmd_axis_primitive_batchers spmd_primitive_batchers",
+        "initial_style_batchers spmd_axis_primitive_batchers spmd_primitive_batchers",
     "use jax.extend.core.create_call_primitive, and keep nothing for each operand in its params":
         "call_param_updaters call_partial_eval_rules call_transpose_param_updaters",
     "make the type a pytree of arrays":
@@ -116,10 +117,11 @@ REFUSED = _by_name({
         convert_envvars_to_constvars convert_invars_to_constvars count_outputs partial_eval_jaxpr
         partial_eval_jaxpr_custom_rule_not_implemented""",
     "use jax.jvp, jax.vjp, jax.linear_transpose or jax.checkpoint": """
-        ClosedCallPrimitive CustomJVPException backward_pass_internal closed_backward_pass defbilinear_broadcasting
-        enable_custom_vjp_by_custom_transpose custom_remat f_jvp_traceable ignore_consts jvp_subtrace
-        jvp_subtrace_aux jvpfun map_transpose nonzero_outputs nonzero_tangent_outputs
-        recast_to_float0 remat_call replace_float0s traceable unpair_pval zeros_like_impl""",
+        ClosedCallPrimitive CustomJVPException backward_pass_internal closed_backward_pass
+        custom_remat defbilinear_broadcasting enable_custom_vjp_by_custom_transpose f_jvp_traceable
+        ignore_consts jvp_subtrace jvp_subtrace_aux jvpfun map_transpose nonzero_outputs
+        nonzero_tangent_outputs recast_to_float0 remat_call remat_transpose replace_float0s
+        traceable unpair_pval zeros_like_impl""",
     "use jax.vmap": """
         Zeros jax.interpreters.batching.batch batch_subtrace_instantiate batchfun
         flatten_fun_for_vmap vtile zeros_like_batched""",
@@ -143,7 +145,8 @@ REFUSED = _by_name({
         set_sharding_proto set_up_aliases sharding_to_proto standard_translate tuple_sharding_proto
         with_sharding with_sharding_proto xla_computation_to_mhlo_module
         xla_computation_to_mlir_module xla_destructure xla_fallback_lowering
-        zeros_like_translation_rule jax.interpreters.xla.jaxpr_subcomp
+        zeros_like_translation_rule jax.interpreters.xla.AxisEnv
+        jax.interpreters.xla.jaxpr_subcomp
         jax.lib.xla_bridge.register_constant_handler jax.lib.xla_bridge.set_sharding""",
     "write the rule in JAX for jax.interpreters.mlir.lower_fun, or use jax.ffi": """
         ReplicaAxisContext cache_lowering compare_mhlo convert_mhlo dense_bool_array
@@ -164,7 +167,7 @@ REFUSED = _by_name({
     "use jax.device_put, or jax.make_array_from_single_device_arrays": """
         arg_spec array_result_handler aval_to_result_handler avals_to_results_handler deleted_buffer
         device_put local_aval_to_result_handler local_avals_to_results_handler make_device_array
-        prefetch replicate sda_array_result_handler shard_arg""",
+        device_array prefetch replicate sda_array_result_handler shard_arg""",
     "use jax.jit(f).lower(*args).compile(), jax.devices and jax.extend.backend": """
         add_clear_backends_callback backend_compile check_backend_params register_backend
         tpu_client""",
@@ -172,7 +175,7 @@ REFUSED = _by_name({
         apply_outfeed_rewriter can_execute_with_token jaxpr_uses_outfeed ordered_effects
         outfeed_rewriter primitive_uses_outfeed token""",
     "use str or pretty_print of the jaxpr, and jax.extend.core.check_jaxpr": """
-        PrettyPrint check_call check_map pp_eqn_compact str_eqn_compact typecheck_assert vcat""",
+        PrettyPrint check_call check_map pp pp_eqn_compact str_eqn_compact typecheck_assert vcat""",
     "pass no debug information, or what jax.api_util.debug_info makes": """
         arg_info_all arg_info_flattened arg_info_pytree debug_info_final flattened_fun_in_tree
         result_info sig_info""",

@@ -41,7 +41,9 @@ CHANGED = {
     "jax.interpreters.batching": """
         batch batch_custom_vjp_bwd batch_jaxpr batch_jaxpr2 batch_jaxpr_axes broadcast
         broadcast_batcher defreducer from_elt matchaxis reducer_batcher vectorized_batcher vtile""",
-    "jax.interpreters.mlir": "aval_to_ir_type aval_to_ir_types",
+    "jax.interpreters.mlir": """
+        aval_to_ir_type aval_to_ir_types emit_python_callback ir_constant ir_constants
+        jaxpr_subcomp lower_jaxpr_to_fun lower_jaxpr_to_module shape_tensor""",
     "jax.interpreters.partial_eval": """
         abstract_eval_fun dce_jaxpr_call_rule dce_jaxpr_closed_call_rule debug_info new_eqn_recipe
         trace_to_jaxpr_dynamic2 tracers_to_jaxpr""",
@@ -73,8 +75,8 @@ class Export(NamedTuple):
 
 @functools.cache
 def exports_of(module: str) -> dict[str, list[Export]]:
-    section = RECORD.read_text(encoding="utf-8").partition(f"[{module}]\n")[2].partition("[")[0]
-    lines = map(str.split, section.splitlines())
+    onwards = RECORD.read_text(encoding="utf-8").partition(f"[{module}]\n")[2]
+    lines = map(str.split, onwards.partition("\n[")[0].splitlines())
     return {
         name: [Export(module, name, *form.split(":")) for form in forms] for name, *forms in lines
     }

@@ -21,6 +21,7 @@ from .commitment import adopt, buffers_of, retrying_jit, uncommitted
 from .device_id import running_device_id
 from .equations import (
     bind,
+    bind_arguments,
     calls_jax_library,
     draws_rbg_bits,
     expand,

@@ -100,10 +100,15 @@ def _jax_primitives() -> set[Primitive]:
     return {value for value in values if issubclass(type(value), Primitive)}
 
 
+def bind_arguments(primitive: Any, params: dict) -> tuple[Sequence, dict]:
+    """What `bind` takes before the operands and after them, for an equation's parameters."""
+    found = primitive.get_bind_params(params)
+    return found if isinstance(found, tuple) else ((), found)
+
+
 def bind(eqn: JaxprEqn, operands: Sequence[Any], **changes: Any) -> list[Any]:
     """Apply an equation to new operands, keeping its source line and the options it was under."""
-    params: Any = eqn.primitive.get_bind_params({**eqn.params, **changes})
-    functions, params = params if isinstance(params, tuple) else ((), params)
+    functions, params = bind_arguments(eqn.primitive, {**eqn.params, **changes})
     name_stack = source_info_util.current_name_stack() + eqn.source_info.name_stack
     # The equation also remembers its mesh, but we move it into a shard_map.
     mesh = abstract_mesh()

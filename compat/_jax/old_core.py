@@ -8,8 +8,9 @@ import jax
 import numpy as np
 from jax.extend import linear_util
 from jax.extend.core import Primitive, Var, jaxpr_as_fun
-from jax.interpreters import mlir, partial_eval
+from jax.interpreters import ad, mlir, partial_eval
 
+from .old_jaxprs import with_constants_as_inputs
 from .private import find, lookup
 from .tracing import ShapedArray, abstractify
 
@@ -102,13 +103,25 @@ class _CallPrimitive(Primitive):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        lookup("lax.eval_jaxpr:register_call_primitive_rules", "call primitives")(self, name)
+        register = lookup("lax.eval_jaxpr:register_call_primitive_rules", "call primitives")
+        register(self, transpose_rule=self._transpose)
+        mlir.register_lowering(self, mlir.lower_fun(self._run, multiple_results=True))
         super().def_impl(self._run)
         self._impl: Callable = call_impl
 
     def def_impl(self, impl: Callable) -> Callable:
-        self._impl = getattr(self, "_impl", None) and impl or call_impl
+        self._impl = impl
         return impl
+
+    def _transpose(self, *args: Any, **params: Any) -> Any:
+        own = ad.primitive_transposes.get(self)
+        if own and getattr(getattr(own, "func", own), "__name__", "") != "call_transpose":
+            raise NotImplementedError(
+                f"The call primitive {self.name!r} has a transpose rule of its own, which today's "
+                "JAX would ignore. Use jax.custom_vjp."
+            )
+        transpose = lookup("lax.eval_jaxpr:_eval_jaxpr_transpose", "call primitives")
+        return transpose(self, *args, **params)
 
     def _run(self, *args: Any, call_jaxpr: Any, **params: Any) -> Any:
         return self._impl(linear_util.wrap_init(jaxpr_as_fun(call_jaxpr)), *args, **params)
@@ -119,7 +132,7 @@ class _CallPrimitive(Primitive):
             avals = [abstractify(x) for x in operands]
             jaxpr, _, consts = partial_eval.trace_to_jaxpr_dynamic(fun, avals)
             args = (*consts, *operands)
-            params["call_jaxpr"] = partial_eval.convert_constvars_jaxpr(jaxpr)  # type: ignore[attr-defined]
+            params["call_jaxpr"] = with_constants_as_inputs(jaxpr)
         return super().bind(*args, **params)
 
 

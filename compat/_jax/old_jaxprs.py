@@ -8,9 +8,9 @@ from typing import Any
 
 import jax
 from jax import lax
-from jax.extend.core import Jaxpr, Primitive
+from jax.extend.core import Jaxpr, Literal, Primitive
 
-from .equations import scan_arity
+from .equations import bind_arguments, scan_arity
 from .private import find, lookup
 from .tracing import no_axis_names
 
@@ -18,10 +18,13 @@ from .tracing import no_axis_names
 ClosedJaxpr: Any = find("core:ClosedJaxpr") or Jaxpr
 jit_p: Any = find("pjit:jit_p") or find("pjit:pjit_p")
 Var: Any = find("core:Var")
+with_constants_as_inputs = lookup("interpreters.partial_eval:convert_constvars_jaxpr", "old calls")
 #: Where JAX hashes the parameters of each primitive that it traces.
 CACHED_ABSTRACT_EVAL = find("interpreters:partial_eval"), "_cached_abstract_eval"
 #: Where it linearizes a primitive that has only a JVP rule.
 LINEARIZE_BY_JVP = find("interpreters:ad"), "fallback_linearize_rule"
+#: The private one, which libraries took too, demands a name for error messages.
+WRAP_INIT = find("linear_util"), "wrap_init"
 
 #: Parameters that primitives have gained. With the value None, they do what they used to.
 GAINED = frozenset({"accuracy", "out_dtype", "out_sharding", "out_type", "sharding"})
@@ -50,12 +53,18 @@ _LOST: dict[tuple[str, str], Callable] = {
 }
 
 
-@functools.cache
+_gained: dict[Primitive, dict[str, None]] = {}
+
+
 def gained_params(primitive: Primitive) -> dict[str, None]:
-    with no_axis_names():
-        sample = jax.make_jaxpr(_SAMPLES[primitive.name])(jax.ShapeDtypeStruct((2, 2), "float32"))
-    params = next(eqn.params for eqn in sample.eqns if eqn.primitive is primitive)
-    return dict.fromkeys(GAINED.intersection(params))
+    if primitive not in _gained:
+        _gained[primitive] = {}  # for the sample's own `bind`, which may ask too
+        with no_axis_names():
+            matrix = jax.ShapeDtypeStruct((2, 2), "float32")
+            sample = jax.make_jaxpr(_SAMPLES[primitive.name])(matrix)
+        params = next(eqn.params for eqn in sample.eqns if eqn.primitive is primitive)
+        _gained[primitive] = dict.fromkeys(GAINED.intersection(params))
+    return _gained[primitive]
 
 
 class _OldParams(dict):
@@ -103,14 +112,17 @@ def as_it_was(jaxpr: Any, is_early: bool, is_old: Callable[[FrameType], bool]) -
         if is_early and _is_plain_jit(eqn):
             from .old_core import xla_call_p
 
+            # Such a call had no constants of its own, and got them as operands.
+            body, consts = params["jaxpr"].jaxpr, params["jaxpr"].consts
+            literals = [Literal(value, var.aval) for value, var in zip(consts, body.constvars)]
             params = {
-                "call_jaxpr": params["jaxpr"].jaxpr,
+                "call_jaxpr": with_constants_as_inputs(body),
                 "name": params["name"],
-                "donated_invars": params["donated_invars"],
+                "donated_invars": (False,) * len(consts) + params["donated_invars"],
                 "device": None,
                 "backend": None,
             }
-            eqn = eqn.replace(primitive=xla_call_p)
+            eqn = eqn.replace(primitive=xla_call_p, invars=[*literals, *eqn.invars])
         eqns.append(eqn.replace(params=_OldParams(eqn, params, is_early, is_old)))
     return jaxpr.replace(eqns=eqns)
 
@@ -125,7 +137,7 @@ def trace_to_jaxpr_dynamic(
 
 
 def _is_plain_jit(eqn: Any) -> bool:
-    if eqn.primitive is not jit_p or eqn.params["jaxpr"].consts:
+    if eqn.primitive is not jit_p:
         return False
     shardings = [*eqn.params["in_shardings"], *eqn.params["out_shardings"]]
     return all(type(one).__name__ == "UnspecifiedValue" for one in shardings)
@@ -151,8 +163,7 @@ def primitive_classes() -> list[type]:
 
 def bind_equation(primitive: Primitive, args: tuple, params: dict) -> Any:
     """Bind with the parameters just as an equation holds them."""
-    bound: Any = primitive.get_bind_params(params)
-    functions, bound = bound if isinstance(bound, tuple) else ((), bound)
+    functions, bound = bind_arguments(primitive, params)
     return primitive.bind(*functions, *args, **bound)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, NoReturn
 
+import jax
 from jax.extend.core import Primitive
 from packaging.version import Version
 
@@ -21,6 +22,9 @@ from .refusal import refuse
 
 Fate = Literal["unchanged", "moved", "adapted", "extinct", "inert", "refused", "unaccounted"]
 _CATALOG = {entry.path: entry for entry in REMOVALS if entry.kind in ("name", "module")}
+#: The advice for a name that has no fate. A test fails on one.
+UNKNOWN = "a later JAX than it knows has removed it"
+_INSTALLED = Version(jax.__version__)
 _warned: dict = {}
 
 
@@ -39,7 +43,10 @@ class Account(NamedTuple):
 
 
 def is_ours(module: str, name: str) -> bool:
-    return name in exports_of(module) and f"{module}.{name}" not in _CATALOG
+    """Not so a name that is younger than the installed JAX: code may be probing for it."""
+    forms = exports_of(module).get(name)
+    is_old = forms and Version(forms[0].first) <= _INSTALLED
+    return bool(is_old) and f"{module}.{name}" not in _CATALOG
 
 
 def account_for_present(module: str, name: str, release: Version, today: Any) -> Account:
@@ -58,9 +65,15 @@ def account_for_present(module: str, name: str, release: Version, today: Any) ->
     return _fitted(export, release, today, is_public=name in CHANGED.get(module, "").split())
 
 
-@functools.cache
 def account_for_missing(module: str, name: str, release: Version) -> Account:
     export = forms_in(release, module, name)[0]
+    # A restored module lasts only until `uninstall`. A table must be the same one each time.
+    return (_missing.__wrapped__ if export.kind == "module" else _missing)(export, release)
+
+
+@functools.cache
+def _missing(export: Export, release: Version) -> Account:
+    name = export.name
     if adapter := _listed(export_fates.ADAPTED, export):
         path = adapter.replace(export.path, name)
         return Account("adapted", pkgutil.resolve_name(f"{usage.PACKAGE}._jax.{path}"))
@@ -78,7 +91,7 @@ def account_for_missing(module: str, name: str, release: Version) -> Account:
         return Account("inert", _InertTable() if export.kind == "table" else lambda *_, **__: None)
     if advice := _listed(export_fates.REFUSED, export):
         return Account("refused", _refusal(export, advice))
-    return Account("unaccounted", _refusal(export, "a later JAX than it knows has removed it"))
+    return Account("unaccounted", _refusal(export, UNKNOWN))
 
 
 def _listed(table: dict[str, str], export: Export) -> str | None:
@@ -127,16 +140,22 @@ def _elsewhere(export: Export, release: Version) -> Account:
 
 def _fitted(export: Export, release: Version, today: Any, is_public: bool) -> Account:
     """Today's function, behind an adapter if its parameters are not those of that release."""
-    forms = [form for form in forms_in(release, export.module, export.name) if form.detail]
     is_function = export.kind == "function" and inspect.isroutine(inspect.unwrap(today))
-    if not is_function or all(old_parameters.takes_every_call(today, f.detail) for f in forms):
+    if not is_function:
+        return Account("unchanged", today)
+    return _fitted_function(export, release, today, is_public)
+
+
+@functools.cache
+def _fitted_function(export: Export, release: Version, today: Callable, is_public: bool) -> Account:
+    forms = [form for form in forms_in(release, export.module, export.name) if form.detail]
+    if all(old_parameters.takes_every_call(today, form.detail) for form in forms):
         return Account("unchanged", today)
     others = [f for f in exports_of(export.module)[export.name] if f.kind == "function"]
     details = [form.detail for form in [*forms, *others] if form.detail != "?"]
     return Account("adapted", _forwarding(today, export.path, tuple(details), is_public))
 
 
-@functools.cache
 def _forwarding(today: Callable, path: str, forms: tuple[str, ...], is_public: bool) -> Callable:
     old = old_parameters.forwarding(today, path, forms)
     if not is_public:

@@ -7,7 +7,6 @@ import pickle
 import random
 import sys
 import unittest
-import warnings
 
 import jax
 import jax.numpy as jnp
@@ -152,20 +151,19 @@ def test_a_layout_of_either_meaning():
         assert isinstance(Layout((0, 1)), Layout) and Layout((0, 1)).major_to_minor == (0, 1)
 
 
-def test_what_old_orbax_takes_from_a_module_that_is_refused():
+def test_a_global_device_array_is_saved_and_restored_with_another_spec(tmp_path):
     pytest.importorskip("tensorstore")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        found = import_as_old_orbax()
-    assert isinstance(found[0], type)
-    with pytest.raises(NotImplementedError, match="array_serialization"):
-        found[1]()
+    from jax.experimental import PartitionSpec
+    from jax.experimental.gda_serialization import serialization
+    from jax.experimental.global_device_array import GlobalDeviceArray
 
-
-def import_as_old_orbax():
-    from jax.experimental.gda_serialization.serialization import AsyncManager, async_serialize
-
-    return AsyncManager, async_serialize
+    mesh, values = compat.Mesh(np.array(jax.devices()[:2]), ("x",)), np.arange(8).reshape(4, 2)
+    array = GlobalDeviceArray.from_callback((4, 2), mesh, PartitionSpec("x"), values.__getitem__)
+    place = lambda: [serialization.get_tensorstore_spec(str(tmp_path))]
+    serialization.run_serialization([array], place())
+    (found,) = serialization.run_deserialization([mesh], [PartitionSpec(None, "x")], place())
+    assert isinstance(found, GlobalDeviceArray)
+    assert [shard.data.ravel().tolist() for shard in found.local_shards] == values.T.tolist()
 
 
 def test_qr_takes_bfloat16():

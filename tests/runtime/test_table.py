@@ -67,8 +67,6 @@ def test_a_name_is_added_before_it_is_removed(removal):
 )
 def test_name_is_back_by_import_and_by_attribute(removal):
     pytest.importorskip(removal.library)
-    if "gda_serialization" in removal.old:
-        pytest.skip("its module is refused; test_old_libraries.py imports it as Orbax does")
     if "hijax" in removal.old:
         pytest.importorskip(removal.owner)  # which is younger than some releases of the matrix
     found = by_import(removal.old)

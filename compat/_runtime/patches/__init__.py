@@ -88,13 +88,17 @@ OWN_PATCHES = [
           alters=False),
     Patch("abstract-eval-effects", "jax.extend.core.Primitive.abstract_eval",
           "primitives:abstract_eval_without_effects",
-          "a subclass's method returned no effects beside its abstract values",
+          "it returned no effects beside its abstract values",
           "use `def_abstract_eval`", written_for="<0.4.1", callers="outside JAX"),
     Patch("interpreter-members",
           "jax.core.ShapedArray jax.extend.core.Primitive jax.extend.core.Var "
           "jax.interpreters.ad.Zero", "primitives:lost_members",
           "they have lost `at_least_vspace`, `map_primitive`, `count`, `from_value` and others",
           "use `to_tangent_aval`, and tell variables apart by identity", alters=False),
+    Patch("unnamed-functions", "jax.extend.linear_util.wrap_init", "primitives:unnamed_functions",
+          "its private twin, which libraries used too, needed no `debug_info`",
+          "use the one in `jax.extend`", written_for="<0.5.1", installed="jax>=0.5.1",
+          callers="outside JAX"),
     Patch("batching-tables",
           "jax.interpreters.batching.primitive_batchers "
           "jax.interpreters.batching.axis_primitive_batchers", "primitives:batching_tables",
@@ -114,7 +118,7 @@ OWN_PATCHES = [
           "compare with `jit_p` itself", written_for="<0.7.0", installed="jax>=0.7.0",
           callers="outside JAX"),
     Patch("closed-jaxpr", "jax.extend.core.Jaxpr", "primitives:separate_constants",
-          "`ClosedJaxpr` was a class of its own, and a `Jaxpr` had `constvars` without their values",
+          "`ClosedJaxpr` was a class of its own, and a `Jaxpr` had `constvars` without values",
           "pass `consts` to `Jaxpr`", written_for="<0.11.0", installed="jax>=0.11.0",
           callers="outside JAX"),
 
@@ -193,7 +197,8 @@ OWN_PATCHES = [
 
     Patch("wraps-type-params", "functools.update_wrapper", "python_functools:without_type_params",
           "Python 3.12 also copies `__type_params__`, which an old Equinox module refuses",
-          "upgrade Equinox", written_for="<0.4.31", installed="python>=3.12", modules="equinox"),
+          "upgrade Equinox", written_for=_PYTHON_3_11, installed="python>=3.12",
+          modules="functools"),
     Patch("python-deprecations", "warnings.filterwarnings warnings.simplefilter",
           "python_warnings:spare_libraries",
           "where warnings are errors, a later Python's would stop old installed libraries loading",

@@ -1,10 +1,12 @@
 """What NumPy 1 accepted, and NumPy 2 refuses."""
 
+import dis
 import functools
 import linecache
 import re
 import sys
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -50,7 +52,7 @@ def unsigned_scalars(patcher: Patcher) -> None:
         if name not in kinds:
             return find(name)
         frame = usage.caller()
-        is_called = _is_only_called(name, frame.f_code.co_filename, frame.f_lineno)
+        is_called = _is_only_called(name, frame.f_code, frame.f_lasti, frame.f_lineno)
         return functools.partial(convert, kinds[name]) if is_called else kinds[name]
 
     kinds = {name: getattr(np, name) for _, _, name in (t.partition(".") for t in patcher.targets)}
@@ -62,5 +64,8 @@ def unsigned_scalars(patcher: Patcher) -> None:
 
 
 @functools.cache
-def _is_only_called(name: str, file: str, line: int) -> bool:
-    return set(re.findall(rf"(?<!jnp)\.{name}\b(\(?)", linecache.getline(file, line))) == {"("}
+def _is_only_called(name: str, code: CodeType, offset: int, line: int) -> bool:
+    """Compiled code has no frame of its own, and must not be taken for the line that called it."""
+    uses = re.findall(rf"(?<!jnp)\.{name}\b(\(?)", linecache.getline(code.co_filename, line))
+    asking = (one for one in dis.get_instructions(code) if one.offset == offset)
+    return set(uses) == {"("} and any(one.argval == name for one in asking)

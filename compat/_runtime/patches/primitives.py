@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.extend.core import Jaxpr, Primitive
+from jax.extend import linear_util
+from jax.extend.core import Jaxpr, JaxprEqn, Primitive
 from jax.interpreters import ad, batching
 from packaging.version import Version
 
@@ -34,7 +35,21 @@ def abstract_eval_without_effects(patcher: Patcher) -> None:
         if "abstract_eval" in vars(cls) and patcher.applies_to(sys._getframe(1)):
             cls.abstract_eval = adding_effects(cls.abstract_eval)
 
+    def get(primitive: Primitive) -> Callable:
+        rule = vars(primitive).get("abstract_eval") or functools.partial(default, primitive)
+        if not usage.is_outside_jax(sys._getframe(1)):
+            return rule
+        patcher.record()
+        return lambda *avals, **params: rule(*avals, **params)[0]
+
+    def assign(primitive: Primitive, rule: Callable) -> None:
+        is_old = usage.is_outside_jax(sys._getframe(1))
+        vars(primitive)["abstract_eval"] = adding_effects(rule) if is_old else rule
+
+    default = Primitive.abstract_eval
     patcher.set(Primitive, "__init_subclass__", classmethod(on_subclass))
+    if settings.is_before(Version("0.3.6")):  # later code expects the effects when it calls a rule
+        patcher.set(Primitive, "abstract_eval", property(get, assign))
 
 
 def lost_members(patcher: Patcher) -> None:
@@ -57,7 +72,9 @@ def lost_members(patcher: Patcher) -> None:
     members = [
         (Primitive, "map_primitive", False),
         (old_jaxprs.Var, "count", property(counted(number))),
+        (old_jaxprs.Var, "suffix", ""),
         (old_jaxprs.Var, "__lt__", counted(lambda var, other: var.count < other.count)),
+        (JaxprEqn, "_replace", counted(JaxprEqn.replace)),
         (ad.Zero, "from_value", staticmethod(counted(zero))),
         (ad.Zero, "from_primal_value", staticmethod(counted(zero))),
         (shaped, "at_least_vspace", counted(lambda aval: aval.to_tangent_aval())),
@@ -67,6 +84,13 @@ def lost_members(patcher: Patcher) -> None:
     for owner, name, member in members:
         if getattr(owner, name, None) is getattr(object, name, None):
             patcher.set(owner, name, member)
+
+
+def unnamed_functions(patcher: Patcher) -> None:
+    def wrap_init(today: Callable, f: Callable, params: Any = None) -> Any:
+        return linear_util.wrap_init(f, params)
+
+    patcher.rescue(wrap_init, old_jaxprs.WRAP_INIT)
 
 
 def hash_tracers(patcher: Patcher) -> None:

@@ -11,15 +11,17 @@ from ..patcher import Patcher, replacing
 def without_type_params(
     patcher: Patcher,
     today: Callable,
+    /,
     wrapper: Any,
     wrapped: Any,
     assigned: Sequence[str] = functools.WRAPPER_ASSIGNMENTS,
-    *args: Any,
-    **kwargs: Any,
+    updated: Sequence[str] = functools.WRAPPER_UPDATES,
 ) -> Any:
     """A wrapper with a `__setattr__` of its own may allow only the attributes of its day."""
-    is_guarded = type(wrapper).__setattr__.__class__ is not object.__setattr__.__class__
-    if is_guarded and not getattr(wrapped, "__type_params__", None):
-        assigned = [name for name in assigned if name != "__type_params__"]
-        patcher.record()
-    return today(wrapper, wrapped, assigned, *args, **kwargs)
+    try:
+        return today(wrapper, wrapped, assigned, updated)
+    except AttributeError:
+        if "__type_params__" not in assigned:
+            raise
+    patcher.record()
+    return today(wrapper, wrapped, [one for one in assigned if one != "__type_params__"], updated)

@@ -11,6 +11,8 @@ from ..patcher import Patcher
 
 #: What the interpreter itself says, with no frame of the standard library to show for it.
 _FROM_THE_INTERPRETER = re.compile(r"Python 3\.\d|invalid .*(escape|literal)|datetime\.|\"is\b")
+#: The helper through which the standard library warns, from Python 3.11 on.
+_DEPRECATED = getattr(vars(warnings).get("_deprecated"), "__code__", None)
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 
 
@@ -22,7 +24,7 @@ class _FromPython:
     def match(self, message: str) -> bool:
         frame = sys._getframe(1)
         while frame.f_back and frame.f_globals.get("__name__") == "warnings":
-            if frame.f_code.co_name == "_deprecated":
+            if frame.f_code is _DEPRECATED:
                 return True
             frame = frame.f_back
         return usage.is_of_python(frame) or bool(_FROM_THE_INTERPRETER.search(message))

@@ -1,4 +1,4 @@
-"""K-FAC finds the layers in a jaxpr. One that it misses gets another curvature, and other losses."""
+"""K-FAC finds the layers in a jaxpr. One that it misses gets another curvature, so other losses."""
 
 import jax
 import jax.numpy as jnp

@@ -1,0 +1,79 @@
+"""Old primitives and interpreters give what they gave on real old releases, or are refused."""
+
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import core
+from jax.interpreters import ad, batching, xla
+from runtime import old_primitives
+from runtime.old_primitives import X, primitive, wrapped
+
+import compat
+
+RECORDED = json.loads(old_primitives.RECORDED.read_text())
+RELEASES = {name: [] for name in old_primitives.PROGRAMS}
+for name, release in map(str.split, RECORDED):
+    RELEASES[name].append(release)
+#: Each program as the first release that ran it. As the later ones, it is a slow test.
+CASES = [
+    pytest.param(name, release, marks=[pytest.mark.slow] * (release != releases[0]))
+    for name, releases in RELEASES.items()
+    for release in releases
+]
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+def test_every_program_ran_on_some_old_release():
+    assert all(RELEASES.values())
+
+
+@pytest.mark.usefixtures("uninstalled_afterwards")
+class TestUnderTheRunner:
+    @pytest.fixture
+    def old(self, monkeypatch):
+        def old(release):
+            monkeypatch.setattr(old_primitives, "release", release)
+            compat.install(release)
+
+        return old
+
+    @pytest.mark.parametrize(("name", "release"), sorted(CASES, key=lambda case: case.values[1]))
+    def test_program_gives_the_old_numbers(self, name, release, old):
+        old(release)
+        expected = RECORDED[f"{name} {release}"]
+        np.testing.assert_allclose(old_primitives.numbers(name), expected, 2e-5, 1e-6)
+
+    @pytest.mark.parametrize(
+        ("impl", "message"),
+        [
+            (lambda x: np.sin(np.asarray(x)), "no implementation that JAX can trace"),
+            (lambda x: x.sum(), "where it declares"),
+        ],
+    )
+    def test_builder_code_is_refused_if_nothing_can_replace_it(self, impl, message, old):
+        old("0.2.12")
+        with pytest.raises(NotImplementedError, match=f"'old' has only an XLA.*{message}"):
+            jax.jit(primitive(impl, rule=print).bind)(X)
+
+    def test_a_rule_that_jax_would_ignore_is_refused(self, old):
+        old("0.2.12")
+        made = primitive(jnp.sin)
+        batching.initial_style_batchers[made] = print
+        with pytest.raises(NotImplementedError, match="'old' has a rule that JAX would ignore"):
+            made.bind(X)
+        with pytest.raises(NotImplementedError, match="pytree of arrays"):
+            xla.device_put_handlers[complex] = print
+
+    def test_a_transpose_rule_of_a_call_primitive_is_never_ignored(self, old):
+        def refuse(*args, **params):
+            raise NotImplementedError("the transpose rule ran")
+
+        old("0.3.17")
+        made = core.CallPrimitive("marked")
+        made.def_impl(core.call_impl)
+        ad.primitive_transposes[made] = refuse
+        with pytest.raises(NotImplementedError, match="transpose rule"):
+            jax.grad(lambda x: made.bind(wrapped(lambda y: [y * 2]), x, name="f")[0])(1.0)
