@@ -63,7 +63,7 @@ load = functools.cache(Module)
 
 def bound_by(statement):
     match statement:
-        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
             return [name]
         case ast.AnnAssign(target=ast.Name(id=name)):
             return [name]
@@ -126,7 +126,7 @@ def describe(module, name):
     if comment := module.comment_in_all(name):
         return "", comment
     match statement := module.statement_for(name):
-        case ast.FunctionDef():
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
             return parameters(statement), as_markdown(ast.get_docstring(statement) or "")
         case ast.ClassDef():
             text = ast.get_docstring(statement) or ""

@@ -13,6 +13,8 @@ ENTRIES = [
     *each("jax.config.{}", "enable_omnistaging omnistaging_enabled",
         removed="0.4.1", stand_in="compat.legacy.{}",
         advice="delete it: omnistaging is always on"),
+    Removal("jax._src.config.enable_memories", added="0.4.19", removed="0.5.3",
+        stand_in="compat.legacy.enable_memories", advice="delete it: memory kinds are always on"),
     Removal("jax.config.disable_omnistaging", removed="0.2.12", restored=False,
         advice="omnistaging is always on: compute shapes with NumPy, not with jax.numpy"),
 

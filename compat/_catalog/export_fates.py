@@ -151,7 +151,7 @@ REFUSED = _by_name({
     "write the rule in JAX for jax.interpreters.mlir.lower_fun, or use jax.ffi": """
         ReplicaAxisContext cache_lowering compare_mhlo convert_mhlo dense_bool_array
         dense_bool_elements dummy_token dummy_token_type flatten_lowering_ir_args max_mhlo
-        merge_mhlo_modules min_mhlo wrap_singleton_ir_values wrap_with_full_to_shard_op
+        ir_constants merge_mhlo_modules min_mhlo wrap_singleton_ir_values wrap_with_full_to_shard_op
         wrap_with_shard_to_full_op zeros_like_lowering cuda_prng cusolver pocketfft rocsolver""",
     "pmap and pjit were rebuilt on jax.jit and jax.shard_map, so use those and jax.sharding": """
         AUTO EmapInfo InputsHandlerMode ParallelCallableInfo PartitionInfo PmapComputation

@@ -27,17 +27,21 @@ MODULES = EXTENSION_MODULES + """
     jax.lib.xla_bridge jax.prng jax.random jax.stages jax.tree_util
 """.split()  # fmt: skip  # noqa: SIM905
 #: Libraries took the same names from where they were defined.
-PRIVATE_TWINS = {module.replace("jax.", "jax._src.", 1): module for module in EXTENSION_MODULES}
+PRIVATE_TWINS = {
+    module.replace("jax.", "jax._src.", 1): module
+    for module in [*EXTENSION_MODULES, "jax.api", "jax.random", "jax.stages", "jax.tree_util"]
+}
 
 #: Names that JAX still has, but with other parameters or for something else. The patch
 #: `old-equations` looks after one more, `trace_to_jaxpr_dynamic`.
 CHANGED = {
     "jax": "ad",
     "jax.api_util": "donation_vector",
-    "jax.core": "extend_axis_env_nd str_eqn_compact unmapped_aval",
+    "jax.core": "extend_axis_env_nd gensym new_jaxpr_eqn str_eqn_compact unmapped_aval",
     "jax.dtypes": "canonicalize_dtype",
     "jax.interpreters.ad": """
-        backward_pass call_transpose closed_backward_pass jvp linearize reducing_transposes""",
+        backward_pass call_transpose closed_backward_pass jvp linearize map_transpose
+        reducing_transposes vjp""",
     "jax.interpreters.batching": """
         batch batch_custom_vjp_bwd batch_jaxpr batch_jaxpr2 batch_jaxpr_axes broadcast
         broadcast_batcher defreducer from_elt matchaxis reducer_batcher vectorized_batcher vtile""",

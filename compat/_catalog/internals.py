@@ -35,12 +35,15 @@ ENTRIES = [
     *(
         Removal(f"jax.core.{name}", removed=removed, stand_in=f"compat.legacy.{name}")
         for name, removed in [
-            ("get_aval", "0.10.0"),
-            ("raise_to_shaped", "0.6.0"),
             ("symbolic_equal_dim", "0.4.31"),
             ("symbolic_equal_shape", "0.4.14"),
         ]
     ),
+    # Their last releases knew no `ConcreteArray`.
+    Removal("jax.core.raise_to_shaped", removed="0.6.0", stand_in="compat.legacy.raise_to_shaped",
+        replaces=True),
+    Removal("jax.core.get_aval", removed="0.10.0", stand_in="compat.legacy.get_aval",
+        replaces=True),
     # Its last releases took no `weak_type`.
     Removal("jax._src.core.raise_to_shaped", added="0.4.2", removed="0.6.0",
         stand_in="compat.legacy.raise_to_shaped", replaces=True),

@@ -81,7 +81,8 @@ ENTRIES = [
     Removal("numpy.typeDict", removed="1.24", native="numpy.sctypeDict"),
     *each("numpy.lib.{}",
         "arraypad arraysetops function_base histograms index_tricks nanfunctions polynomial "
-        "shape_base twodim_base type_check ufunclike", kind="module", removed="2.0", native="numpy"),
+        "shape_base twodim_base type_check ufunclike",
+        kind="module", removed="2.0", native="numpy"),
     *keywords("numpy", "reshape", "newshape", removed="2.4", accepted_until="0.9.0",
         native="shape"),
     *_renamed("numpy", "2.5", {"row_stack": "vstack"}),

@@ -21,11 +21,11 @@ from .commitment import adopt, buffers_of, retrying_jit, uncommitted
 from .device_id import running_device_id
 from .equations import (
     bind,
-    bind_arguments,
     calls_jax_library,
     draws_rbg_bits,
     expand,
     has_side_effect,
+    implementation_of,
     is_built_in,
     is_jax_primitive,
     is_ordered_callback,

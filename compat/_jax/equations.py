@@ -106,6 +106,12 @@ def bind_arguments(primitive: Any, params: dict) -> tuple[Sequence, dict]:
     return found if isinstance(found, tuple) else ((), found)
 
 
+def implementation_of(primitive: Any, params: dict) -> Callable:
+    """Its `impl`, as a function of the operands."""
+    functions, params = bind_arguments(primitive, dict(params))
+    return functools.partial(primitive.impl, *params.pop("subfuns", functions), **params)
+
+
 def bind(eqn: JaxprEqn, operands: Sequence[Any], **changes: Any) -> list[Any]:
     """Apply an equation to new operands, keeping its source line and the options it was under."""
     functions, params = bind_arguments(eqn.primitive, {**eqn.params, **changes})

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 from jax.extend import linear_util
-from jax.extend.core import Primitive, Var, jaxpr_as_fun
+from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, mlir, partial_eval
 
-from .old_jaxprs import with_constants_as_inputs
+from .old_jaxprs import call_arguments, with_constants_as_inputs
 from .private import find, lookup
 from .tracing import ShapedArray, abstractify
 
@@ -141,11 +141,12 @@ call_p = find("core:call_p") if CallPrimitive is not _CallPrimitive else _CallPr
 
 
 def call(fun: Any, *args: Any, **params: Any) -> Any:
-    return call_p.bind(fun, *args, **params)
+    return call_bind(call_p, fun, *args, **params)
 
 
 def call_bind(primitive: Any, fun: Any, *args: Any, **params: Any) -> Any:
-    return CallPrimitive.bind(primitive, fun, *args, **params)
+    args, params = call_arguments((fun, *args), params)
+    return CallPrimitive.bind(primitive, *args, **params)
 
 
 class _XlaCall(Primitive):
@@ -172,11 +173,3 @@ xla_call_p.def_effectful_abstract_eval(
     lambda *_, call_jaxpr, **params: ([v.aval for v in call_jaxpr.outvars], call_jaxpr.effects)
 )
 mlir.register_lowering(xla_call_p, mlir.lower_fun(xla_call, multiple_results=True))
-
-#: A variable can hold neither an attribute nor a weak reference, so those that are asked stay here.
-_numbers: dict[Var, int] = {}
-
-
-def number_of(var: Var) -> int:
-    """Unique, and -1 for an unused result, as `Var.count` was. It follows the order of asking."""
-    return -1 if type(var).__name__ == "DropVar" else _numbers.setdefault(var, len(_numbers))

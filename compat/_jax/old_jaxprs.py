@@ -9,9 +9,11 @@ from typing import Any
 import jax
 from jax import lax
 from jax.extend.core import Jaxpr, Literal, Primitive
+from jax.extend.linear_util import WrappedFun
 
 from .equations import bind_arguments, scan_arity
 from .private import find, lookup
+from .release import JAX
 from .tracing import no_axis_names
 
 #: From JAX 0.11 on, a jaxpr holds its own constants, and this is the same class.
@@ -132,7 +134,8 @@ def trace_to_jaxpr_dynamic(
 ) -> tuple:
     """Its jaxpr has `constvars`, and the name for error messages is ignored."""
     options.pop("transform_name", None)
-    jaxpr, avals, consts = today(fun, in_avals, **options)
+    shaped = [getattr(aval, "shaped", aval) for aval in in_avals]  # as a `ConcreteArray` has
+    jaxpr, avals, consts = today(fun, shaped, **options)
     return jaxpr.with_consts(consts) if ClosedJaxpr is Jaxpr else jaxpr, avals, consts
 
 
@@ -165,6 +168,29 @@ def bind_equation(primitive: Primitive, args: tuple, params: dict) -> Any:
     """Bind with the parameters just as an equation holds them."""
     functions, bound = bind_arguments(primitive, params)
     return primitive.bind(*functions, *args, **bound)
+
+
+def call_arguments(args: tuple, params: dict) -> tuple[tuple, dict]:
+    """What a call primitive's `bind` takes today, if it was given a function and operands."""
+    if JAX >= (0, 9, 2) and find("core:CallPrimitive") and args and isinstance(args[0], WrappedFun):
+        return args[1:], {**params, "subfuns": args[:1]}
+    return args, params
+
+
+def variable_arguments(*args: Any) -> tuple | None:
+    """Today's for `Var(count, suffix, aval)` and `Var(suffix, aval)`. None for any other call."""
+    if not args or not isinstance(args[0], int | str):
+        return None
+    return ("", args[-1]) if "suffix" in Var.__slots__ else args[-1:]
+
+
+#: A variable can hold neither an attribute nor a weak reference, so those that are asked stay here.
+_numbers: dict[Any, int] = {}
+
+
+def number_of(var: Any) -> int:
+    """Unique, and -1 for an unused result, as `Var.count` was. It follows the order of asking."""
+    return -1 if type(var).__name__ == "DropVar" else _numbers.setdefault(var, len(_numbers))
 
 
 def never_cache_lowering(primitive: Primitive) -> None:

@@ -39,6 +39,7 @@ _NEW: dict[str, Callable[[dict[str, Any]], Any]] = {
     "ctx": lambda old: None,
     "debug_info": lambda old: find("linear_util:_missing_debug_info")("old code"),
     "effects": lambda old: frozenset(),
+    "ident": lambda old: None,
     "mesh_axis": lambda old: None,
     "transform_stack": lambda old: False,
 }

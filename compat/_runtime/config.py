@@ -47,6 +47,16 @@ class _JaxArray:
         settings.jax_array = bool(value)
 
 
+class _EnableMemories:
+    @property
+    def value(self) -> bool:
+        option = REMOVED_OPTIONS.get("jax_enable_memories")
+        return option.value if option else jax.config.values["jax_enable_memories"]
+
+
+#: Its `value` is that of the option `jax_enable_memories`, which old Orbax reads so.
+enable_memories = _EnableMemories()
+
 #: What the options that did not default to False held.
 _DEFAULTS = {
     "jax_spmd_mode": "allow_jit",

@@ -6,7 +6,7 @@ They work without `install`. `jax-compat fix` rewrites old names to these.
 from .._engine.named import as_named_shape
 from .._jax import ArrayImpl as DeviceArray
 from .._jax.pickles import reconstruct_array
-from .._runtime.config import FLAGS, config, enable_omnistaging, omnistaging_enabled, setup_tpu
+from .._runtime.config import FLAGS, config, enable_memories, enable_omnistaging, omnistaging_enabled, setup_tpu
 from . import (
     explicit_sharding,
     gda_serialization,
@@ -86,6 +86,7 @@ __all__ = [
     "checkpoint",
     "config",
     "disable_x64",
+    "enable_memories",
     "enable_omnistaging",
     "enable_x64",
     "explicit_sharding",

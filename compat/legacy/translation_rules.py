@@ -14,7 +14,7 @@ import jax
 from jax.extend.core import jaxpr_as_fun
 from jax.interpreters import mlir
 
-from .._jax import bind_arguments, has_lowering, is_built_in, private_object
+from .._jax import has_lowering, implementation_of, is_built_in, private_object
 
 __all__ = [
     "XlaBuilder",
@@ -60,8 +60,7 @@ def _lower_implementation(prim: Any, context: Any, *operands: Any, **params: Any
     def implementation(*args: Any) -> Any:
         try:
             # The usual `impl` of a compiled primitive only compiles and runs the primitive.
-            functions, others = bind_arguments(prim, params)
-            jaxpr = jax.make_jaxpr(functools.partial(prim.impl, *functions, **others))(*args)
+            jaxpr = jax.make_jaxpr(implementation_of(prim, params))(*args)
             if _holds(jaxpr.jaxpr, prim):
                 raise RecursionError("the implementation binds the primitive itself")
         except Exception as error:

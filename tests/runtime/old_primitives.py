@@ -239,6 +239,18 @@ def jaxpr_built_by_hand():
 
 
 @program
+def jaxpr_from_constructors():
+    aval = core.ShapedArray((), np.dtype("float32"))
+    x, y = (core.Var(*[count] * is_before("0.4.24"), "", aval) for count in range(2))
+    three = core.Literal(np.float32(3), *[aval] * (not is_before("0.3.0")))
+    (model,) = jax.make_jaxpr(lax.sub)(1.0, 2.0).jaxpr.eqns
+    effects = [] if is_before("0.3.6") else [model.effects]
+    context = [] if is_before("0.4.29") else [model.ctx]
+    eqn = core.JaxprEqn([three, x], [y], lax.sub_p, {}, *effects, model.source_info, *context)
+    return jax.jit(core.jaxpr_as_fun(core.ClosedJaxpr(core.Jaxpr([], [x], [y], [eqn]), [])))(5.0)
+
+
+@program
 def jaxpr_rebuilt():
     jaxpr, _, consts = pe.trace_to_jaxpr_dynamic(wrapped(lambda x: [jnp.cos(x) * X]), [shaped(X)])
     eqns = [
@@ -352,7 +364,7 @@ def numbers(name):
 
 def record():
     recorded = json.loads(RECORDED.read_text()) if RECORDED.exists() else {}
-    for name in PROGRAMS:
+    for name in sys.argv[1:] or PROGRAMS:
         try:
             recorded[f"{name} {jax.__version__}"] = numbers(name)
         except Exception as error:

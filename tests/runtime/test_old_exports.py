@@ -85,6 +85,12 @@ def test_each_fate(installed):
         asked_for(partial_eval.__name__, "partial_eval_jaxpr")
 
 
+def test_private_modules_have_the_names_of_their_public_twins(installed):
+    assert asked_for("jax._src.random", "KeyArray") is jax.random.KeyArray
+    assert asked_for("jax._src.core", "Unit") is jax.core.Unit
+    assert asked_for("jax._src.config", "enable_memories").value is jax.config.jax_enable_memories
+
+
 def test_a_refused_name_may_stand_in_annotations_and_base_classes(run, write):
     script = """
         from jax import core

@@ -8,11 +8,11 @@ from typing import Any
 
 import jax
 from jax.extend import linear_util
-from jax.extend.core import Jaxpr, JaxprEqn, Primitive
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, Primitive
 from jax.interpreters import ad, batching
 from packaging.version import Version
 
-from ..._jax import old_jaxprs
+from ..._jax import abstractify, old_jaxprs, private_object
 from ..._settings import settings
 from .. import usage
 from ..patcher import UNCHANGED, Patcher
@@ -53,11 +53,6 @@ def abstract_eval_without_effects(patcher: Patcher) -> None:
 
 
 def lost_members(patcher: Patcher) -> None:
-    def number(var: Any) -> int:
-        from ..._jax.old_core import number_of
-
-        return number_of(var)
-
     def zero(value: Any) -> Any:
         from ..._jax.old_autodiff import zero_from_value
 
@@ -71,7 +66,7 @@ def lost_members(patcher: Patcher) -> None:
     counted, shaped = patcher.recording, jax.core.ShapedArray
     members = [
         (Primitive, "map_primitive", False),
-        (old_jaxprs.Var, "count", property(counted(number))),
+        (old_jaxprs.Var, "count", property(counted(old_jaxprs.number_of))),
         (old_jaxprs.Var, "suffix", ""),
         (old_jaxprs.Var, "__lt__", counted(lambda var, other: var.count < other.count)),
         (JaxprEqn, "_replace", counted(JaxprEqn.replace)),
@@ -84,6 +79,24 @@ def lost_members(patcher: Patcher) -> None:
     for owner, name, member in members:
         if getattr(owner, name, None) is getattr(object, name, None):
             patcher.set(owner, name, member)
+
+
+def old_constructors(patcher: Patcher) -> None:
+    def variable(today: Callable, var: Any, /, *args: Any) -> Any:
+        restated = old_jaxprs.variable_arguments(*args)
+        return today(var, *restated) if restated else UNCHANGED
+
+    def literal(today: Callable, atom: Any, /, val: Any) -> None:
+        today(atom, val, abstractify(val))
+
+    def equation(today: Callable, eqn: Any, /, *fields: Any) -> None:
+        *leading, source = fields
+        made = private_object("jax.core.new_jaxpr_eqn")(*[*leading, frozenset()][:5], source)
+        today(eqn, *leading[:4], made.effects, made.source_info, made.ctx)
+
+    patcher.wrap(variable, (old_jaxprs.Var, "__init__"))
+    patcher.rescue(literal, (Literal, "__init__"))
+    patcher.rescue(equation, (JaxprEqn, "__init__"))
 
 
 def unnamed_functions(patcher: Patcher) -> None:
@@ -274,7 +287,8 @@ def old_equations(patcher: Patcher) -> None:
     def bind_call(today: Callable, primitive: Primitive, *args: Any, **params: Any) -> Any:
         if "call_jaxpr" in params or "jaxpr" in params:
             return old_jaxprs.bind_equation(primitive, args, params)
-        return UNCHANGED
+        operands, params = old_jaxprs.call_arguments(args, params)
+        return UNCHANGED if operands is args else today(primitive, *operands, **params)
 
     patcher.wrap(make_jaxpr, "jax.make_jaxpr")
     patcher.wrap(trace_to_jaxpr, "jax.interpreters.partial_eval.trace_to_jaxpr_dynamic")
