@@ -161,6 +161,8 @@ def record(session):
         session.run(python, "tests/runtime/old_idioms.py")
         session.run(python, "tests/runtime/old_pickles/write.py")
     session.run(sys.executable, "tests/runtime/old_behaviours.py", *pythons)
+    for python in [*pythons, old_python(session, "0.4.13")]:
+        session.run(python, "tests/runtime/old_primitives.py")
 
 
 @nox.session(python="3.11")
@@ -212,10 +214,17 @@ def conformance(session):
 @nox.session
 @nox.parametrize("python,jax", [nox.param(python_for(NEWEST), v, id=v) for v in (OLDEST, NEWEST)])
 def libraries(session, jax):
-    """Hold old Flax, Haiku, Optax and Chex against recorded losses, and write the support table."""
+    """Hold old libraries against their recorded numbers, and write the support tables."""
     install(session, "-r", "tests/downstream/libraries/requirements.txt", jax=jax)
     folder = session.cache_dir / "libraries"
     session.run("python", "tests/downstream/libraries/run.py", "check", folder, *session.posargs)
+
+
+@nox.session(python=python_for(NEWEST))
+def other_libraries(session):
+    """Set up thirty more old libraries, and run the first example of each. Takes a folder."""
+    install(session, "uv", "pyyaml")
+    session.run("python", "tests/downstream/libraries/others.py", *given_paths(session))
 
 
 @nox.session(python=python_for(NEWEST))

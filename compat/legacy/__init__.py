@@ -6,7 +6,14 @@ They work without `install`. `jax-compat fix` rewrites old names to these.
 from .._engine.named import as_named_shape
 from .._jax import ArrayImpl as DeviceArray
 from .._jax.pickles import reconstruct_array
-from .._runtime.config import FLAGS, config, enable_memories, enable_omnistaging, omnistaging_enabled, setup_tpu
+from .._runtime.config import (
+    FLAGS,
+    config,
+    enable_memories,
+    enable_omnistaging,
+    omnistaging_enabled,
+    setup_tpu,
+)
 from . import (
     explicit_sharding,
     gda_serialization,

@@ -287,6 +287,7 @@ IDIOMS = {
     "optax.dpsgd(state as a list)": "state_types(module('optax').dpsgd(0.1, 1, 0, 7), x[None])",
     "optax.chain(state as a list)": "restarted(module('optax'))",
     **each("numpy.@", "np.@(np.array(rows) - 2)", "msort trapz product cumproduct asfarray"),
+    "numpy.reshape(newshape=)": "np.reshape(rows, newshape=4)",
     "numpy.in1d": "np.in1d(rows, row)",
     "numpy.asscalar": "np.asscalar(np.ones((1, 1)))",
     "numpy.issctype": "[np.issctype(t) for t in (int, np.float32, np.dtype(int), list, 1, object)]",

@@ -1,4 +1,4 @@
-"""The recorded names of old releases that the catalog has no entry for. See docs/libraries.md."""
+"""The recorded names of old releases that the catalog has no entry for. See docs/extensions.md."""
 
 import functools
 import importlib

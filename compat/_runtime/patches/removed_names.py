@@ -67,15 +67,15 @@ class _ModuleNames:
         #: What the module has today under a name that had another meaning.
         self.hidden: dict[str, Any] = {}
         self.withheld: dict[str, Callable[[FrameType], bool]] = {}
-        #: Has the last word on each name. It also gets the function that looks in the catalog.
-        self.accounting: Callable[[str, Callable], Any] = lambda name, find: find(name)
+        #: If set, it has the last word on each name. It also gets the function that would have.
+        self.accounting: Callable[[str, Callable], Any] | None = None
         self._module, self._previous = module, vars(module).get("__getattr__")
         edits.set(module, "__getattr__", self._get)
 
     def _get(self, name: str) -> Any:
         if not usage.is_among(sys._getframe(1), "outside JAX"):
             return self._as_installed(name)
-        return self.accounting(name, self._find)
+        return self.accounting(name, self._find) if self.accounting else self._find(name)
 
     def _find(self, name: str) -> Any:
         if name and name in self.patchers:

@@ -6,8 +6,8 @@ import os
 import numpy as np
 from support import CHECKOUT, run_script
 
-#: The first energies that the same command logs on the real JAX 0.2.12.
-RECORDED = []
+#: Every tenth energy that the same command logs on the real JAX 0.2.19, with jaxlib 0.1.75.
+RECORDED = [-5.321377, -4.78994, -5.074395, -5.559434, -6.552909, -6.309763]
 OPTIONS = {
     "system.atom": "Li",
     "batch_size": 64,
@@ -28,5 +28,4 @@ run_script(CHECKOUT / "bin/ferminet", f"--config={CHECKOUT}/ferminet/configs/ato
 with open("log/train_stats.csv") as file:
     energies = [float(row["energy"]) for row in csv.DictReader(file)]
 print("energies:", *energies)
-np.testing.assert_allclose(energies[: len(RECORDED)], RECORDED, rtol=1e-3)
-assert np.mean(energies[-10:]) < np.mean(energies[:10])
+np.testing.assert_allclose(energies[9::10], RECORDED, rtol=1e-4)

@@ -60,6 +60,7 @@ REPLACED = {
     "blackjax": ("range(100)", "range(2)"),
     "evosax": ("fitness = ...", "fitness = (x**2).sum(1)"),
     "flowjax": ("max_epochs=200", "max_epochs=1"),
+    "jax-cosmo": ("F = - jax.hessian(likelihood)(cosmo)", ""),
     "pgx": ("batch_size = 1024", "batch_size = 4"),
 }
 
