@@ -25,7 +25,7 @@ ENTRIES = [
         removed="0.4.36", stand_in="compat.legacy.tracing.{}", advice=_LEVELS),
     Removal("jax.interpreters.partial_eval.trace_to_jaxpr", removed="0.4.36",
         stand_in="compat.legacy.tracing.trace_to_jaxpr", advice="use jax.make_jaxpr"),
-    Removal("jax.experimental.pjit.pjit_p", removed="0.7.0", internal=True,
+    *each("jax.{}.pjit.pjit_p", "experimental _src", removed="0.7.0", internal=True,
         advice="use jax.extend.core.primitives.jit_p"),
 
     Removal("jax.tree_util.register_keypaths", added="0.3.1", removed="0.4.24", internal=True,

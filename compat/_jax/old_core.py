@@ -127,6 +127,7 @@ class _CallPrimitive(Primitive):
         return self._impl(linear_util.wrap_init(jaxpr_as_fun(call_jaxpr)), *args, **params)
 
     def bind(self, *args: Any, **params: Any) -> Any:
+        args = (*params.pop("subfuns", ()), *args)
         if args and isinstance(args[0], linear_util.WrappedFun):
             fun, *operands = args
             avals = [abstractify(x) for x in operands]

@@ -1,6 +1,7 @@
 """Jaxprs as old interpreters expect to read them, build them and bind their equations."""
 
 import functools
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
@@ -150,7 +151,9 @@ class BindParams(dict):
     """Today's result of `get_bind_params`, which also unpacks as the old pair."""
 
     def __iter__(self) -> Iterator:
-        return iter([[], dict(self.items())])
+        params = dict(self.items())
+        is_wrapped = all(isinstance(one, WrappedFun) for one in params.get("subfuns", ()))
+        return iter([list(params.pop("subfuns", ())) if is_wrapped else [], params])
 
     def __getitem__(self, key: Any) -> Any:
         return list(self)[key] if isinstance(key, int) else super().__getitem__(key)
@@ -171,9 +174,10 @@ def bind_equation(primitive: Primitive, args: tuple, params: dict) -> Any:
 
 
 def call_arguments(args: tuple, params: dict) -> tuple[tuple, dict]:
-    """What a call primitive's `bind` takes today, if it was given a function and operands."""
-    if JAX >= (0, 9, 2) and find("core:CallPrimitive") and args and isinstance(args[0], WrappedFun):
-        return args[1:], {**params, "subfuns": args[:1]}
+    """What a call primitive's `bind` takes today, if it was given functions and operands."""
+    functions = tuple(itertools.takewhile(lambda one: isinstance(one, WrappedFun), args))
+    if functions and JAX >= (0, 9, 2):
+        return args[len(functions) :], {**params, "subfuns": functions}
     return args, params
 
 

@@ -21,6 +21,7 @@ _PRIVATE_PATHS: dict[str, Sequence[str]] = {
     "jax.config.define_enum_state": ["jax._src.config.enum_state"],
     "jax.experimental.layout.DeviceLocalLayout": ["jax._src.layout.Layout"],
     "jax.experimental.pjit.pjit_p": ["jax._src.pjit.jit_p"],
+    "jax._src.pjit.pjit_p": ["jax._src.pjit.jit_p"],
     "jax.lib.xla_bridge._backends": ["jax._src.xla_bridge._backends"],
     "jax.lib.xla_client._local_backends": ["jax._src.xla_bridge._backends"],
     "jax.tree_util.register_keypaths": [f"{__package__}.key_paths.register_keypaths"],

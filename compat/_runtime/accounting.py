@@ -42,11 +42,14 @@ class Account(NamedTuple):
         return refuse(self.value, usage.caller()) if isinstance(self.value, Removal) else self.value
 
 
-def is_ours(module: str, name: str) -> bool:
-    """Not so a name that is younger than the installed JAX: code may be probing for it."""
+def is_ours(module: str, name: str, is_twin: bool = False) -> bool:
+    """Not so a name that is younger than the installed JAX: code may be probing for it.
+
+    The catalog looks after its own names, but not in the private twin of their module.
+    """
     forms = exports_of(module).get(name)
     is_old = forms and Version(forms[0].first) <= _INSTALLED
-    return bool(is_old) and f"{module}.{name}" not in _CATALOG
+    return bool(is_old) and (is_twin or f"{module}.{name}" not in _CATALOG)
 
 
 def account_for_present(module: str, name: str, release: Version, today: Any) -> Account:
@@ -114,14 +117,15 @@ def _refusal(export: Export, advice: str) -> Removal:
 
 def _elsewhere(export: Export, release: Version) -> Account:
     """Raises LookupError if it is nowhere."""
-    if export.kind == "annotation":
-        return Account("adapted", Any)
-    paths = [_listed(export_fates.AS_IN_CATALOG, export), f"jax.{export.origin}.{export.name}"]
+    paths = [export.path, _listed(export_fates.AS_IN_CATALOG, export)]
+    paths.append(f"jax.{export.origin}.{export.name}")
     if entry := next((_CATALOG[path] for path in paths if path in _CATALOG), None):
         if not entry.restored:
             return Account("refused", entry)
         if not entry.internal:
             return Account("adapted" if entry.stand_in else "moved", replacement(entry))
+    if export.kind == "annotation":
+        return Account("adapted", Any)
     if export.kind == "module":
         if (entry := _CATALOG.get(export.origin)) and not entry.restored:
             return Account("refused", entry)

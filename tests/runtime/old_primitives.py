@@ -210,6 +210,13 @@ def interpreter_with_bind_params():
 
 
 @program
+def functions_of_a_custom_rule():
+    (eqn,) = jax.make_jaxpr(jax.nn.relu)(X).jaxpr.eqns
+    (function, _), params = eqn.primitive.get_bind_params(eqn.params)
+    return function.call_wrapped(X - 1), len(params)
+
+
+@program
 def table_of_rules_without_parameters():
     inverses = {lax.exp_p: lambda y: jnp.log(y), lax.tanh_p: lambda y: jnp.arctanh(y)}
     y = X / 4 + 1.1

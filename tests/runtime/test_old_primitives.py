@@ -67,6 +67,15 @@ class TestUnderTheRunner:
         with pytest.raises(NotImplementedError, match="pytree of arrays"):
             xla.device_put_handlers[complex] = print
 
+    def test_a_trace_of_the_old_kind_can_be_defined_but_not_entered(self, old):
+        old("0.4.30")
+
+        class Mine(core.Trace[core.Tracer]):
+            pass
+
+        with pytest.raises(AttributeError, match="tracing was rebuilt without levels"):
+            core.new_main(Mine)
+
     def test_a_transpose_rule_of_a_call_primitive_is_never_ignored(self, old):
         def refuse(*args, **params):
             raise NotImplementedError("the transpose rule ran")

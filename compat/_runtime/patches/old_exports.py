@@ -1,13 +1,12 @@
 """The recorded names of old releases that the catalog has no entry for. See docs/extensions.md."""
 
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any
 
 from packaging.version import Version
 
-from ..._catalog.exports import CHANGED, PRIVATE_TWINS, exports_of
+from ..._catalog.exports import CHANGED, PRIVATE_TWINS
 from ..._settings import settings
 from ..patcher import Patcher
 from .removed_names import names_of
@@ -33,9 +32,8 @@ def _look_up(patcher: Patcher, hidden: dict, name: str, find: Callable[[str], An
     try:
         today = find(name)
     except AttributeError:
-        if name not in hidden and module != patcher.module.__name__ and name in exports_of(module):
-            return getattr(importlib.import_module(module), name)
-        if name in hidden or not accounting.is_ours(module, name):
+        is_twin = module != patcher.module.__name__
+        if name in hidden or not accounting.is_ours(module, name, is_twin):
             raise
         found = accounting.account_for_missing(module, name, release)
     else:

@@ -4,6 +4,7 @@ import functools
 import operator
 import sys
 from collections.abc import Callable
+from types import GenericAlias
 from typing import Any
 
 import jax
@@ -70,6 +71,7 @@ def lost_members(patcher: Patcher) -> None:
         (old_jaxprs.Var, "suffix", ""),
         (old_jaxprs.Var, "__lt__", counted(lambda var, other: var.count < other.count)),
         (JaxprEqn, "_replace", counted(JaxprEqn.replace)),
+        (jax.core.Trace, "__class_getitem__", classmethod(GenericAlias)),
         (ad.Zero, "from_value", staticmethod(counted(zero))),
         (ad.Zero, "from_primal_value", staticmethod(counted(zero))),
         (shaped, "at_least_vspace", counted(lambda aval: aval.to_tangent_aval())),
