@@ -15,6 +15,7 @@ from typing import Any
 
 from ..._runtime import usage
 from ..._settings import settings
+from ..verify.recorder.observer import Observer
 from .replacements import ON_ANY_JAX
 
 _OWN_USERS = tuple(
@@ -111,7 +112,7 @@ def _outermost_call() -> list[str] | None:
     """The kind and the place of the function whose call the recorder is watching."""
     frame: Any = sys._getframe()
     while frame:
-        if frame.f_code.co_name == "outermost_call" and usage.is_plumbing(frame):
+        if frame.f_code is Observer.outermost_call.__code__:
             return [frame.f_locals["made"].kind, frame.f_locals["made"].site]
         frame = frame.f_back
     return None

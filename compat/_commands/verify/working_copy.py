@@ -12,13 +12,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..._paths import is_environment
 from .recorder.links import FOLDERS_VARIABLE, link, put_back
 
 #: Past these, files and folders are linked. The smallest files and the top folders are copied.
 _MOST_BYTES, _MOST_ENTRIES = 500_000_000, 20_000
-#: A folder with one of these names, or with such a file in it, is always linked.
+#: A folder with one of these names is always linked, as an environment is.
 _TOOLS_FOLDERS = (".git", ".hg", ".nox", ".tox", "node_modules", "__pycache__")
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 #: As in `/path`, `-o/path`, `key=/path`, `["/path"]` and `file:///path`.
 _BEFORE_A_PATH = r"^|^-[A-Za-z]+|file://|[=,:;@'\"\[{(\s]"
 
@@ -113,7 +113,7 @@ class Workplace:
                     raise
                 continue  # it is gone, or will be linked
             if folder.name:
-                if folder.name in _TOOLS_FOLDERS or {*names} & {*_ENVIRONMENT_MARKS}:
+                if folder.name in _TOOLS_FOLDERS or is_environment(self.original / folder):
                     continue
                 is_too_large = names and len(found) + len(names) > _MOST_ENTRIES
                 if is_too_large or _is_on_no_disk(self.original / folder):
