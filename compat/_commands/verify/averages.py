@@ -13,8 +13,8 @@ from .recorder.summary import may_be_masked
 
 #: With fewer distinct values, an average is little steadier than one element.
 _LEAST_ELEMENTS = 16
-#: So many times the noise's own is allowed: of the error's size, and of its bias.
-_SIZE_MARGIN, _BIAS_MARGIN = 1.5, 4
+#: So many times the noise's own size and bias are allowed.
+_MARGIN = 1.5
 
 
 class Averages:
@@ -46,9 +46,9 @@ class Averages:
             size, bias = self._averages(deviation)
             self._noise = max(self._noise, size)
             # A bias that is smaller than the noise may be a rounded constant, magnified.
-            allowed = [_SIZE_MARGIN * size, max(_BIAS_MARGIN * bias, size)]
+            allowed = [_MARGIN * size, max(_MARGIN * bias, size)]
         elif pair in self._unpaired:
-            allowed = list(_SIZE_MARGIN * self._averages(self._unpaired.pop(pair) + deviation))
+            allowed = list(_MARGIN * self._averages(self._unpaired.pop(pair) + deviation))
         else:
             self._unpaired[pair] = deviation
             return
