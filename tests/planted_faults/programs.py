@@ -15,7 +15,7 @@ from catalog import DEVICES, PROGRAMS, STEPS
 from jax import lax
 
 tree_map = getattr(jax.tree_util, "tree_multimap", None) or jax.tree_util.tree_map
-RANDOM = np.random.RandomState(31)
+RANDOM, MOVES = np.random.RandomState(31), np.random.RandomState(0)
 WIDTH, BATCH, LENGTH = 32, 5, 7
 
 
@@ -79,13 +79,23 @@ def batch_norm(w, key, x):
     return x @ w["b"]
 
 
-def recurrent(w, key, x):
-    state, states = jnp.zeros_like(x[:, 0]), []
-    for at in range(LENGTH):
-        gate = jax.nn.sigmoid(x[:, at] @ w["c"] + w["bias"])
-        state = gate * state + (1 - gate) * jnp.tanh((x[:, at] + state) @ w["a"])
-        states.append(state)
-    return jnp.stack(states, 1) @ w["b"]
+def mixer(w, key, x):
+    normed = lambda y: (y - y.mean(-1, keepdims=True)) * lax.rsqrt(y.var(-1, keepdims=True) + 1e-3)
+    x += jnp.einsum("bld,lm->bmd", normed(x), w["c"][:LENGTH, :LENGTH])
+    return (x + jax.nn.gelu(normed(x) @ w["a"] + w["bias"])) @ w["b"]
+
+
+def linear_attention(w, key, x):
+    queries, keys = jax.nn.elu(x @ w["a"] + w["bias"]) + 1, jax.nn.sigmoid(x @ w["c"])
+    memory = jnp.einsum("blk,bld->bkd", keys, x)
+    return (queries @ memory / (queries * keys.sum(1, keepdims=True)).sum(-1)[..., None]) @ w["b"]
+
+
+def skipping(w, key, x):
+    """Three blocks with shared weights, of which each example skips some at random."""
+    for is_used in jax.random.bernoulli(key, 0.8, (3, BATCH, 1, 1)):
+        x += is_used * 0.3 * (jnp.tanh(x @ w["a"] + w["bias"]) @ w["c"])
+    return x @ w["b"]
 
 
 def experts(w, key, x):
@@ -109,6 +119,17 @@ def nesterov(w, g, m, v):
 def adam(w, g, m, v):
     m, v = m + 0.1 * (g - m), v + 0.05 * (g * g - v)
     return w - 2e-3 * (m * lax.rsqrt(v + 1e-12) + 0.1 * w), m, v
+
+
+def rmsprop(w, g, m, v):
+    v = 0.9 * v + 0.1 * g * g
+    return w - 5e-3 * g / (jnp.sqrt(v) + 1e-4), m, v
+
+
+def layerwise(w, g, m, v):
+    """Momentum, with a step that is scaled by the norms of the whole array."""
+    m, norm = 0.9 * m + g, lambda x: jnp.sqrt((x * x).sum()) + 1e-3
+    return w - 0.02 * norm(w) / norm(m) * m, m, v
 
 
 def adafactor(w, g, m, v):
@@ -220,7 +241,7 @@ def size_of_fault(honest, faulty, inputs, unit):
         return [each - old for each, old in zip(after, [*before, 0])]
 
     def move(each):
-        ways = np.random.choice([-1, 1], each.shape) * (each.dtype.kind != "u")
+        ways = MOVES.choice([-1, 1], each.shape) * (each.dtype.kind != "u")
         places = unit * 2.0 ** (np.frexp(each.astype("float64"))[1] - 1) * (each != 0)
         return (each.astype("float64") + ways * places).astype(each.dtype)
 
