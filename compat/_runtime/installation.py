@@ -65,8 +65,11 @@ class _Installer:
         settings.old_version = selection.version if selection else None
         settings.without = selection.without if selection else frozenset()
         self._watcher.announced.clear()
+        kept = {*self.applied.values()}
         if selection:
             self._watcher.announce_loaded()
+            if any(each.patch.id in BEHAVIOURS for each in {*self.applied.values()} - kept):
+                _forget_what_was_cached()
         else:
             self._shared.close()
             self._shared.once.cache_clear()
@@ -85,7 +88,9 @@ class _Installer:
                 patcher = self._apply(patch, modules[name])
                 latest_behaviour = patcher if patch.id in BEHAVIOURS else latest_behaviour
         if latest_behaviour:
-            _forget_what_was_cached()
+            # JAX's traces stay: none has used a module that is only now imported, and a program
+            # that was traced again at that moment could give other numbers.
+            lookup.replacement.cache_clear()
             latest_behaviour.on_undo(_forget_what_was_cached)
 
     def _apply(self, patch: Patch, module: ModuleType) -> Patcher:

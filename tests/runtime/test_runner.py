@@ -255,3 +255,17 @@ def test_the_script_that_0_2_0_installed_still_works(python, write):
     write("compat.py", "OWNER = 'project'")
     script = write("a.py", "import compat; print(compat.OWNER)")
     assert python(launcher, "run", script).stdout == "project\n"
+
+
+def test_a_late_import_does_not_trace_the_program_again(run, write):
+    """JAX itself imports such modules late. The real 0.3.17 keeps the first trace too."""
+    program = """
+import jax
+scale = 1
+step = jax.jit(lambda x: x * scale)
+step(1)
+scale = 2
+import jax.experimental.multihost_utils, jax.scipy.linalg, jax.flatten_util
+print(step(1))
+"""
+    assert run("--as", "0.3.17", write("main.py", program)).stdout == "1\n"
