@@ -150,7 +150,7 @@ def test_a_project_is_edited_checked_and_then_verified_by_itself(cli):
         "model.py": True,
         "sample.py": False,
     }
-    assert report["left"] == []
+    assert report["left"] == [] and report["unedited_files"] == ["unrelated.py"]
     # Also on a JAX that still has the old pmap and random stream, which an upgrade takes away.
     assert {"pmap-rebuilt", "random-stream"} <= {each["patch"] for each in report["edited"]}
     assert "jax.pmap" not in Path("train.py").read_text()
@@ -203,5 +203,6 @@ def test_a_notebook_is_previewed(cli):
     done = cli("port", "--diff", "--as=0.3.1", "old.ipynb")
     assert done.code == 0, done.both
     assert "+++ old.ipynb:cell 2\n" in done.out and "\n+ported.take(xmap(" in done.out
+    assert "after the last compared call, at old.ipynb:cell 2:1\n" in done.err
     assert "+++ ported.py" in done.out and "take-clips  old.ipynb:cell 2:1" in done.err
     assert Path("old.ipynb").read_text() == before and not Path("ported.py").exists()

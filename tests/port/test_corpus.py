@@ -47,7 +47,9 @@ def test_the_ported_corpus(tmp_path):
     folder = shutil.copytree(Path(recorded.__file__).with_name("corpus"), tmp_path / "corpus")
     sources = [Source(f, f.read_bytes(), f.read_bytes(), True) for f in folder.glob("*.py")]
     editor = Editor("ported", selection_for("0.3.17"), is_final=True)
-    editor.edit(sources, [], set(sources))
+    editor.edit(sources, [])
+    for source in sources:
+        editor.import_in_any_case(source)
     assert not editor.errors
     for source in sources:
         source.path.write_bytes(source.new + LOOK_UP.encode() * (source.path.stem == "old_style"))

@@ -4,6 +4,7 @@ import ast
 import json
 import sys
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,8 +13,8 @@ import pytest
 from compat._commands.port import libraries
 from compat._commands.port.editing import Editor
 from compat._commands.port.facts import PatchUse
-from compat._commands.port.leftovers import early_imports, sort_out
-from compat._commands.port.sources import Source, importers
+from compat._commands.port.leftovers import changes_in_text, early_imports, meshes_left, sort_out
+from compat._commands.port.sources import Source, imported_by, importers
 from compat._runtime.installation import selection_for
 from compat._runtime.registry import PATCHES
 
@@ -38,7 +39,7 @@ def edited(text, patches=(), version="0.2.12", is_final=True):
     source = source_of(text)
     uses = [use_on(source, *pair) for pair in dict(patches).items()]
     editor = Editor("ported", selection_for(version), is_final)
-    editor.edit([source], uses, set())
+    editor.edit([source], uses)
     return source, uses, editor
 
 
@@ -69,6 +70,10 @@ NAMES = {
         "import jax\nimport compat\nisinstance(x, compat.legacy.DeviceArray)"
     ),
     "import compat\nx = compat.xmap(f)\nx(1)": "import ported\nx = ported.xmap(f)\nx(1)",
+    "from compat import pjit\nstack.enter_context(mesh)\n@mesh\n@remesh_all\ndef f(): pjit": (
+        "from ported import pjit\nimport ported\nstack.enter_context(ported.use_mesh(mesh))\n"
+        "@ported.use_mesh(mesh)\n@remesh_all\ndef f(): pjit"
+    ),
     "import compat\ncompat.install('0.2.12')": "pass",
     "import os\ndef main():\n    os.environ['A'] = ''\n    import jax\n    jax.soft_pmap(f)": (
         "import os\ndef main():\n    os.environ['A'] = ''\n    import jax\n    import ported\n"
@@ -90,7 +95,7 @@ def test_names(old):
     ("old", "patches", "new"),
     [
         ("jnp.take(x, i, axis=0)", {"": "take-clips"}, "ported.take(x, i, axis=0)"),
-        ("f(x).take(i)", {"": "take-clips"}, "ported.take(f(x), i)"),
+        ("f(x).take(i)", {"": "take-clips"}, "ported.take_from(f(x), i)"),
         ("jnp.unique(x,)", {"": "unique-nan"}, "jnp.unique(x, equal_nan=False)"),
         ("jnp.empty(3)", {"": "empty-is-zero"}, "jax.numpy.zeros(3)"),
         ("f(a, 1, k=b)", {"": "pmap-results"}, "f(ported.released(a), 1, k=ported.released(b))"),
@@ -165,7 +170,7 @@ def test_the_import_follows_a_change_of_the_path():
     cells = ["import jax", "%cd repo", "jax.soft_pmap(f)"]
     raw = json.dumps({"cells": [{"cell_type": "code", "source": s} for s in cells]}).encode()
     notebook = Source(FILE.with_suffix(".ipynb"), raw, raw, has_run=False)
-    Editor("ported", selection_for("0.2.12"), True).edit([notebook], [], set())
+    Editor("ported", selection_for("0.2.12"), True).edit([notebook], [])
     assert notebook.new_blocks[2].text == "import ported\nported.soft_pmap(f)"
 
 
@@ -181,8 +186,78 @@ def test_the_programs_own_choice_of_stream_comes_after_the_helpers():
         jax.config.update("jax_threefry_partitionable", True)
         from jax.experimental.pjit import pjit
     """)
-    editor.import_before_own_stream([source])
+    editor.import_for_stream(source, [])
     assert source.new.index(b"import ported") < source.new.index(b"config.update")
+
+
+def test_the_helpers_come_before_a_librarys_first_draw():
+    text = "import haiku\nkeys = haiku.PRNGSequence(0)\nimport model\n"
+    source, _, editor = edited(text)
+    for _ in range(2):
+        editor.import_for_stream(source, [use_on(source, "haiku.PRNGSequence(0)", "random-stream")])
+        assert source.new.decode() == text.replace("haiku\n", "haiku\nimport ported\n")
+
+
+def test_a_file_that_imports_jax_late_imports_the_helpers_late():
+    text = """
+        import os
+        def main():
+            os.environ["JAX_ENABLE_X64"] = "1"
+            import jax
+            if a: pass
+            elif y[0]: y[1]
+            return y[2]
+    """
+    source, _, _ = edited(text, dict.fromkeys(["y[0]", "y[1]", "y[2]"], "pmap-results"))
+    assert source.new.count(b"import ported") == 1
+    assert b"    import jax\n    import ported\n    if a" in source.new
+
+
+def test_a_mesh_that_may_be_entered_unseen_is_listed():
+    text = "from compat import pjit\nwith m: pjit\nmesh.__enter__()\nwith mesh, open(f): pass\n"
+    source, _, editor = edited(text)
+    assert [item.line for item in meshes_left([source], editor, False)] == [2, 3]
+
+
+def test_a_changed_function_is_named_even_if_the_run_had_no_need_of_its_patch():
+    text = """
+        from jax import nn, random
+        random.beta(k, a, a)
+        random.gamma(k, a)
+        random.normal(k, shape, dtype)
+        nn.log_softmax(x, where=mask, initial=0)
+    """
+    source, _, editor = edited(text, version="0.3.17")
+    listed, others = changes_in_text([source], editor, set(), False)
+    places = lambda items: {(item.line, item.patch) for item in items}
+    assert places(listed) == {(2, "gamma-draws"), (3, "gamma-draws"), (5, "masked-softmax")}
+    assert (4, "bfloat16-draws") in places(others)
+    assert not changes_in_text([source], edited(text, version="0.4.30")[2], set(), False)[0]
+
+
+def test_a_map_that_another_file_hands_on_counts_as_replaced():
+    source = source_of("from core import pmap\npmap(f)\n")
+    core = Source(FILE.with_name("core.py"), *[b"from jax import pmap\n"] * 2, has_run=True)
+    selection = replace(selection_for("0.3.17"), on_any_jax=frozenset({"pmap-rebuilt"}))
+    editor, uses = Editor("ported", selection, True), [use_on(source, "pmap(f)", "pmap-rebuilt")]
+    editor.edit([source, core], uses)
+    done, left = sort_out(uses, [source, core], editor, False)
+    assert (len(done), left) == (1, [])
+
+
+def test_files_that_the_program_may_import_later_are_found(tmp_path):
+    texts = {
+        "main.py": "def evaluate():\n    from pkg import scores",
+        "pkg/__init__.py": "",
+        "pkg/scores.py": "from .metrics import mean",
+        "pkg/metrics.py": "",
+        "elsewhere/scores.py": "",
+    }
+    for name, text in texts.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    main, *rest = (tmp_path / name for name in texts)
+    assert {*imported_by([main], rest, [tmp_path])} == {*rest[:3]}
 
 
 def test_a_file_that_has_the_modules_name_for_something_else_stays():

@@ -37,6 +37,21 @@ def test_take_clamps_and_counts_from_the_end(version, gradient):
     assert jax.grad(lambda x: take(x, indices).sum())(x).tolist() == gradient
 
 
+def test_the_method_take_stays_numpys_for_a_numpy_array():
+    assert functions.take_from(np.array([2**40, 1]), [0], axis=0).tolist() == [2**40]
+    assert functions.take_from(jnp.arange(3.0), np.array([9])).tolist() == [2]
+
+
+@pytest.mark.parametrize(("version", "shape"), [("0.3.17", (1, 3)), ("0.4.13", (3,))])
+def test_process_allgather_has_its_old_shape(version, shape, monkeypatch):
+    """The shapes are those of the real releases. With several processes, they all stacked."""
+    gather = copied("process_allgather", version)["process_allgather"]
+    assert gather([np.ones(3)])[0].shape == shape
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    monkeypatch.setattr(functions.multihost_utils, "process_allgather", lambda x, tiled: tiled)
+    assert gather(np.ones(3)) is False
+
+
 def test_take_along_axis_clamps():
     take = lambda x: functions.take_along_axis(x, np.array([9, -1, -9]), 0)
     assert take(jnp.arange(3.0)).tolist() == [2, 2, 0]

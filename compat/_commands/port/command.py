@@ -22,8 +22,8 @@ from ..verify.working_copy import Workplace
 from . import leftovers, module, ownership, replacements, sources
 from .editing import Editor, paths_used
 from .facts import Facts, MapUse
+from .import_edits import early_import
 from .libraries import libraries_of
-from .name_edits import early_import
 from .request import PortError, Request
 from .result import Result
 from .sources import Source
@@ -39,6 +39,8 @@ class Porting:
     #: The program's own files, and those of them that cannot be read.
     sources: list[Source] = field(default_factory=list)
     errors: dict[Path, str] = field(default_factory=dict)
+    #: The repository's other files that use JAX.
+    unedited: list[Path] = field(default_factory=list)
 
     def run(self) -> Result:
         request = self.request
@@ -86,6 +88,13 @@ class Porting:
             facts.patches, self.sources, editor, is_written
         )
         result.left += leftovers.early_imports(result.sources, result.module, is_written)
+        if request.edits:
+            result.left += leftovers.meshes_left(self.sources, editor, is_written)
+            listed, result.other_changes = leftovers.changes_in_text(
+                self.sources, editor, {*result.edited, *result.left}, is_written
+            )
+            result.left = sorted([*result.left, *listed], key=leftovers.Item.order)
+            result.unedited = self.unedited
         elsewhere = [use for use in facts.patches if use.file not in own]
         result.libraries = libraries_of(elsewhere, self.sources, is_written, result.failure)
         result.errors = self.errors | {s.path: cause for s, cause in editor.errors.items()}
@@ -133,8 +142,12 @@ class Porting:
             find = lambda paths: [
                 f.resolve() for f in find_files(map(str, paths), self.errors.__setitem__)
             ]
+            rest = {*find([root])} - {*ran}
+            imported = [*sources.imported_by(ran, rest, facts.path)]
             # A mesh must be entered and read by the same means, so these change together.
-            others = [*sources.importers(ran, {*find([root])} - {*ran}), *find(request.included)]
+            importers = sources.importers([*ran, *imported], rest - {*imported})
+            others = [*imported, *importers, *find(request.included)]
+            self.unedited = sorted(filter(sources.uses_jax, rest - {*others}))
         for file in dict.fromkeys([*ran, *sorted(others)]):
             try:
                 raw = files.read(file)
@@ -180,13 +193,14 @@ class Porting:
 
     def _edit(self, facts: Facts, name: str) -> Editor:
         editor = Editor(name, self._selection(), self.request.edits)
-        seeded = {use.file for use in facts.patches if use.patch in replacements.STREAMS}
-        editor.edit(self.sources, facts.patches, {s for s in self.sources if s.path in seeded})
+        editor.edit(self.sources, facts.patches)
+        draws = [use for use in facts.patches if use.patch in replacements.STREAMS]
+        if draws or (self._stream() is not None and _imports(self.sources, name)):
+            for source in self.sources:
+                editor.import_for_stream(source, draws)
         ran = [source for source in self.sources if source.has_run]
-        if seeded and ran and not _imports(ran, name):  # only a library makes keys
-            editor.add_import(ran[0], name, always=True)
-        if self._stream() is not None and _imports(self.sources, name):
-            editor.import_before_own_stream(self.sources)
+        if draws and ran and not _imports(ran, name):  # only a library's own thread makes keys
+            editor.import_in_any_case(ran[0])
         return editor
 
     def _name_ports(self, maps: list[MapUse]) -> None:

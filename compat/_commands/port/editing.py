@@ -4,9 +4,10 @@ They are: the expressions that relied on a patch, `fix`, the names of `compat`, 
 """
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..._runtime.registry import PATCHES, PatchSelection
 from ..scan_and_fix import files
@@ -16,7 +17,7 @@ from ..scan_and_fix.own_modules import OwnModules
 from ..scan_and_fix.rules import Selection
 from ..scan_and_fix.scopes import Names
 from ..scan_and_fix.text import Edit, SourceBlock, SourceError
-from . import fallbacks, name_edits, patch_edits, replacements
+from . import fallbacks, import_edits, name_edits, patch_edits, replacements
 from .facts import PatchUse
 from .sources import Source
 
@@ -33,9 +34,10 @@ class Editor:
     errors: dict[Source, str] = field(default_factory=dict)
     #: The uses that the text shows, whether or not the run came to them.
     in_text: list[PatchUse] = field(default_factory=list)
+    #: Whether the program's maps read the mesh in scope.
+    enters_meshes: bool = False
 
-    def edit(self, sources: list[Source], uses: Iterable[PatchUse], seeding: set[Source]) -> None:
-        """The `seeding` files import the helpers in any case, which choose the random stream."""
+    def edit(self, sources: list[Source], uses: Iterable[PatchUse]) -> None:
         own = OwnModules(source.path for source in sources)
         rules = Selection(written_for=self.selection.version)
         for source in sources:
@@ -56,40 +58,66 @@ class Editor:
                     source.path, source.new, rules, rewrite=True, own=own, keep_layout=self.is_final
                 )
         editable = [source for source in sources if source not in self.errors]
-        enters_meshes = any(map(_reads_mesh_in_scope, editable))
+        self.enters_meshes = any(map(_reads_mesh_in_scope, editable))
         touched = {use.file for use in self.done}
-        new_paths = self._new_paths(enters_meshes)
+        new_paths = self._new_paths()
         for source in editable:
             with self._guarding(source):
                 document = files.parse(source.path, source.new)
                 context = Context(document.blocks, rules, own)
-                name_edits.rename(context, new_paths, self.module, enters_meshes)
+                name_edits.rename(context, new_paths, self.module, self.enters_meshes)
                 self._apply(source, document, context.all_edits(self.is_final))
                 was_early = self._drop_early_import(source)
-                self.add_import(source, self.module, always=was_early or source in seeding)
+                self._import_where_used(source, self.module)
+                if was_early:
+                    self.import_in_any_case(source)
                 if source.path in touched:
-                    self.add_import(source, "jax", always=False)
+                    self._import_where_used(source, "jax")
                 self._require_free_name(source)
 
-    def import_before_own_stream(self, sources: list[Source]) -> None:
-        """The helpers set the old default as they are imported, so a file's choice must follow."""
-        for source in (each for each in sources if each not in self.errors):
+    def import_for_stream(self, source: Source, draws: Iterable[PatchUse]) -> None:
+        """The helpers choose the random stream as they are imported. So that must precede the
+        file's `draws`, and its own choice."""
+        edited = replace(source)  # which has not yet cached its new lines
+        places = [edited.place_of(use.line) for use in draws if use.file == source.path]
+
+        def users(names: Names, blocks: list[SourceBlock]) -> list[ast.AST]:
+            lines = [(blocks[index], edited.new_line(index, line)) for index, line in places]
+            found = import_edits.uses_of_stream(names, lines)
+            return [n for n in found if not import_edits.is_imported_before(names, self.module, n)]
+
+        if source not in self.errors:
             with self._guarding(source):
-                self.add_import(source, self.module, always=False, for_stream=True)
+                self._add_import(source, self.module, users)
                 self._require_free_name(source)
 
-    def add_import(
-        self, source: Source, package: str, always: bool, for_stream: bool = False
+    def import_in_any_case(self, source: Source) -> None:
+        is_ours = lambda each: each.path.partition(".")[0] == self.module and not each.conditional
+        has_one = lambda names: any(is_ours(x) and x.scope is names.module for x in names.imports)
+        self._add_import(source, self.module, lambda names, _: [] if has_one(names) else None)
+
+    def _import_where_used(self, source: Source, package: str) -> None:
+        self._add_import(
+            source, package, lambda names, _: import_edits.unbound_uses(names, package)
+        )
+
+    def _add_import(
+        self,
+        source: Source,
+        package: str,
+        users: Callable[[Names, list[SourceBlock]], list[ast.AST] | None],
     ) -> None:
-        """Unless the file has one. Without `always`, only if it uses that name."""
         document = files.parse(source.path, source.new)
-        found = name_edits.import_of(document.blocks, package, always, for_stream)
-        self._apply(source, document, {block: [edit] for block, edit in found})
+        blocks, edits = document.blocks, defaultdict(list)
+        names = Names(blocks)
+        for block, edit in import_edits.imports_for(blocks, names, package, users(names, blocks)):
+            edits[block].append(edit)
+        self._apply(source, document, edits)
 
     def _drop_early_import(self, source: Source) -> bool:
         """A new import stands beside the one it replaces, which may precede a path's change."""
         document = files.parse(source.path, source.new)
-        place = name_edits.early_import(document.blocks, self.module)
+        place = import_edits.early_import(document.blocks, self.module)
         if not place or self.module in Names(source.old_blocks).bound:
             return False
         block, line = document.blocks[place[0]], place[1]
@@ -99,14 +127,14 @@ class Editor:
         self._apply(source, document, {block: [Edit(start, start + len(text), "")]})
         return True
 
-    def _new_paths(self, enters_meshes: bool) -> dict[str, str]:
+    def _new_paths(self) -> dict[str, str]:
         paths = dict(replacements.NAMES)
         for path, (patches, new) in replacements.LIVING_NAMES.items():
             if any(self.selection.includes(PATCHES[patch]) for patch in patches.split()):
                 paths[path] = new
         if "jax.pmap" in paths:
             paths |= {f"jax.{n}": f".{n}" for n in ("device_put_sharded", "device_put_replicated")}
-        if enters_meshes:
+        if self.enters_meshes:
             paths[replacements.CONSTRAINT] = ".with_sharding_constraint"
         return {path: self.module * new.startswith(".") + new for path, new in paths.items()}
 

@@ -1,19 +1,24 @@
 """What became of each patch that the run relied on, and what is left to edit by hand."""
 
+import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..._catalog import REMOVALS
+from ..._catalog import REMOVALS, Change, Sign
+from ..._runtime.patch import Patch
 from ..._runtime.registry import PATCHES
 from ..scan_and_fix.analysis import analyse
+from ..scan_and_fix.checks import changes
 from ..scan_and_fix.own_modules import OwnModules
 from ..scan_and_fix.rules import Rule, Selection
+from ..scan_and_fix.scopes import Names
 from . import replacements
-from .editing import Editor
+from .editing import Editor, paths_used
 from .facts import PatchUse
-from .name_edits import early_import
+from .import_edits import early_import
+from .name_edits import contexts
 from .sources import Source, shown
 
 _ADVICE = {each.stand_in: each.advice for each in REMOVALS if each.stand_in and each.advice} | {
@@ -29,6 +34,7 @@ _PATCH_ADVICE = {
         "later, pass both through `jax.device_get`",
     ),
     "take-clips": "pass `mode='clip'`, and add the size to a negative index first",
+    "pmap-rebuilt": "call the `pmap` of the module of helpers",
     "shard-map-fallback": "delete the attempt at `jax.shard_map`, which gives other gradients",
 }
 
@@ -45,6 +51,9 @@ class Item:
     @property
     def place(self) -> str:
         return f"{self.file}:{f'cell {self.cell}:' if self.cell else ''}{self.line}"
+
+    def order(self) -> tuple:
+        return self.file, self.cell or 0, self.line, self.patch or "", self.advice
 
 
 def item_at(
@@ -64,21 +73,72 @@ def sort_out(
     edited, left = set[Item](), {*_still_old(sources, editor, is_written)}
     listed = {item.place for item in left}
     unedited = [use for use in editor.in_text if use not in editor.done]
+    gone = _replaced_everywhere(sources, editor.module)
     for use in (use for use in [*uses, *unedited] if use.file in by_path):
         source, patch = by_path[use.file], PATCHES[use.patch]
         index, line = source.place_of(use.line)
-        advice = _PATCH_ADVICE.get(use.patch) or patch.advice or patch.reason
-        item = replace(item_at(source, index, line, advice, is_written, False), patch=use.patch)
+        item = item_at(source, index, line, _advice(patch), is_written, False)
+        item = replace(item, patch=use.patch)
         is_by_name = bool(patch.entry) or use.patch in replacements.BY_NAME
         if patch.only_with or use.patch == replacements.OF_MESHES:
             continue
         if is_by_name and item.place in listed:
             continue
         is_replaced = is_by_name and _is_renamed(source, index, line, editor.module)
-        is_done = is_replaced or use in editor.done or use.patch in replacements.STREAMS
+        is_done = (
+            is_replaced
+            or use.patch in gone
+            or use in editor.done
+            or use.patch in replacements.STREAMS
+        )
         (edited if is_done else left).add(item)
-    order = lambda item: (item.file, item.cell or 0, item.line, item.patch or "", item.advice)
-    return sorted(edited, key=order), sorted(left, key=order)
+    return sorted(edited, key=Item.order), sorted(left, key=Item.order)
+
+
+def changes_in_text(
+    sources: list[Source], editor: Editor, known: set[Item], is_written: bool
+) -> tuple[list[Item], list[Item]]:
+    """Of the patches that are not `known` at their place: each sign that a line needs one, and
+    for the others the first call of their function. Another run may pass it other values."""
+    has_edit = {*replacements.BY_NAME, *replacements.BY_TEXT.values(), *replacements.STREAMS}
+    places = {(item.place, item.patch) for item in known}
+
+    def found(search: Callable[[Names], Iterator[tuple[Change, ast.expr]]]) -> Iterator[Item]:
+        for source in sources:
+            names = Names(source.old_blocks)
+            for change, node in search(names):
+                patch = PATCHES.get(change.name)
+                if patch and patch.id not in has_edit and editor.selection.includes(patch):
+                    index, advice = source.old_blocks.index(names.blocks[node]), _advice(patch)
+                    item = item_at(source, index, node.lineno, advice, is_written, False)
+                    yield replace(item, patch=patch.id)
+
+    listed = {item for item in found(changes.signs) if (item.place, item.patch) not in places}
+    others: dict[str | None, Item] = {}
+    for item in sorted(found(_calls_that_arguments_decide), key=Item.order):
+        if item.patch not in {each.patch for each in (*known, *listed)}:
+            others.setdefault(item.patch, item)
+    return [*listed], [*others.values()]
+
+
+def _calls_that_arguments_decide(names: Names) -> Iterator[tuple[Change, ast.expr]]:
+    of_results = Sign.ATTRIBUTE, Sign.SPEC_AS_TUPLE, Sign.SPEC_AS_KEY, Sign.SPEC_ENTRIES
+    return (pair for pair in changes.calls(names) if pair[0].sign not in of_results)
+
+
+def meshes_left(sources: list[Source], editor: Editor, is_written: bool) -> Iterator[Item]:
+    """What is entered under a name that does not tell, or by a call of `__enter__`."""
+    advice = f"if this enters a mesh, the maps see it only in `with {editor.module}.use_mesh(...):`"
+    for source in sources if editor.enters_meshes else ():
+        names = Names(source.new_blocks)
+        named = [value for value in contexts(names) if not isinstance(value, ast.Call)]
+        for node in [*named, *(a for a in names.all(ast.Attribute) if a.attr == "__enter__")]:
+            index = source.new_blocks.index(names.blocks[node])
+            yield item_at(source, index, node.lineno, advice, is_written, True)
+
+
+def _advice(patch: Patch) -> str:
+    return _PATCH_ADVICE.get(patch.id) or patch.advice or patch.reason
 
 
 def early_imports(sources: list[Source], module: Path, is_written: bool) -> Iterator[Item]:
@@ -88,6 +148,18 @@ def early_imports(sources: list[Source], module: Path, is_written: bool) -> Iter
         if is_unsure and (place := early_import(source.new_blocks, module.stem)):
             advice = f"this imports {shown(module)} before the path is changed; move it below that"
             yield item_at(source, *place, advice, is_written, True)
+
+
+def _replaced_everywhere(sources: list[Source], module: str) -> set[str]:
+    """The patches of the functions that no file names any more. One file may get such a function
+    from another, so a line that calls it need not have changed."""
+    paths = {path for source in sources for path in paths_used(source)}
+    return {
+        patch
+        for path, (patches, new) in replacements.LIVING_NAMES.items()
+        for patch in patches.split()
+        if module + new in paths and path not in paths
+    }
 
 
 def _is_renamed(source: Source, index: int, line: int, module: str) -> bool:

@@ -7,6 +7,7 @@ import itertools
 import os
 import sys
 import sysconfig
+import traceback
 import weakref
 from collections.abc import Callable
 from dataclasses import asdict
@@ -16,7 +17,7 @@ from typing import Any
 from ..._runtime import usage
 from ..._settings import settings
 from ..verify.recorder.observer import Observer
-from .replacements import ON_ANY_JAX
+from .replacements import ON_ANY_JAX, STREAMS
 
 _OWN_USERS = tuple(
     f"{usage.PACKAGE}.{name}" for name in ("_engine.", "_commands.verify.recorder.arrays")
@@ -58,8 +59,13 @@ class _Observer:
                 self._write(path=[_original_of(str(entry)) for entry in sys.path])
 
     def patch_used(self, patch: str, frame: FrameType) -> None:
+        if _is_for_us(frame):
+            return
+        if patch in STREAMS:  # the stream must be chosen before the line that asks a library
+            frames = (each for each, _ in traceback.walk_stack(frame))
+            frame = next(filter(_is_of_program, frames), frame)
         code = frame.f_code
-        if not _is_for_us(frame) and self._is_new(patch, code.co_filename, code, frame.f_lasti):
+        if self._is_new(patch, code.co_filename, code, frame.f_lasti):
             spans = code.co_positions() if sys.version_info >= (3, 11) else ()
             self._write(
                 patch=patch,
@@ -90,6 +96,11 @@ class _Observer:
         entry |= {"signature": hash(signature), "within": _outermost_call()}
         if self._is_new(repr(entry)):
             self._write(**entry)
+
+
+def _is_of_program(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    return usage.is_outside_jax(frame) and not file.startswith(("<", *_INSTALLED))
 
 
 def _is_for_us(users: FrameType) -> bool:

@@ -126,11 +126,16 @@ def _edit(
     if new.startswith(".") and name == new[1:] and is_plain:
         if is_function:
             return [block.replace(function, module + new)]
-        if isinstance(function, ast.Attribute) and _is_bare(block, function.value, function):
+        is_method = patch in replacements.METHODS
+        if (
+            is_method
+            and isinstance(function, ast.Attribute)
+            and _is_bare(block, function.value, function)
+        ):
             opening = block.data.index(b"(", block.end(function)) + 1
             start = block.start(node)
             return [
-                Edit(start, start, f"{module}{new}("),
+                Edit(start, start, f"{module}{replacements.METHODS[patch]}("),
                 Edit(block.end(function.value), opening, ", "),
             ]
     elif new and is_function and name == "empty" and names.bound.get("jax", set()) <= {"jax"}:

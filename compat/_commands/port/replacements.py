@@ -36,24 +36,28 @@ NARROWER = {"compat.legacy.DeviceArray", "compat.legacy.KeyArray"}
 LIVING_NAMES = {
     "jax.pmap": ("pmap-rebuilt pmap-of-two-sizes", ".pmap"),
     "jax.make_mesh": ("mesh-axes-are-auto", ".make_mesh"),
+    "jax.experimental.multihost_utils.process_allgather": (
+        "allgather-untiled allgather-in-one-process allgather-through-devices",
+        ".process_allgather",
+    ),
 }
 #: These read the mesh that `with mesh:` has entered.
 OF_THE_MESH_IN_SCOPE = ("xmap", "pjit", "with_sharding_constraint", "thread_resources", "Mesh")
 #: JAX's own does not read the helpers' mesh, and does not know when it is in a named map.
 CONSTRAINT = "jax.lax.with_sharding_constraint"
 
-#: For a call that a patch has changed: the function to call instead. A method's object comes first.
+#: For a call that a patch has changed: the function to call instead.
 CALLS = {
     "take-clips": ".take",
     "take-along-axis-clips": ".take_along_axis",
     "empty-is-zero": "jax.numpy.zeros",
     "isscalar": ".isscalar",
 }
+#: For a method, the function that takes its object first.
+METHODS = {"take-clips": ".take_from"}
 #: Or the keyword to add.
 KEYWORDS = {
     "unique-nan": "equal_nan=False",
-    "allgather-untiled": "tiled=True",
-    "allgather-in-one-process": "tiled=True",
     "initializer-dtype": 'dtype="float32"',
 }
 #: The functions of `jax.numpy` that get their edit even where the run did not come.
@@ -76,9 +80,7 @@ ON_ANY_JAX = frozenset({"pmap-rebuilt", "pmap-results", "random-stream"})
 OF_MESHES = "mesh-copies-its-devices"
 #: These have no effect on a line but to give it a function, which the edits replace by name.
 BY_NAME = (
-    "pmap-rebuilt",
-    "pmap-of-two-sizes",
-    "mesh-axes-are-auto",
+    *(patch for patches, _ in LIVING_NAMES.values() for patch in patches.split()),
     "shard-map-gradients",
     "shard-map-check-only",
 )

@@ -1,8 +1,9 @@
 """The result of `port` as plain data, in words, and as a diff."""
 
 import difflib
+import re
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from ..scan_and_fix.text import split_lines
@@ -12,7 +13,7 @@ from ..verify.coverage import many
 from ..verify.verdict import Outcome
 from .facts import MapUse
 from .result import Result
-from .sources import shown
+from .sources import Source, shown
 
 _LINES_OF_ERROR = 12
 
@@ -40,6 +41,8 @@ def as_data(result: Result) -> dict[str, Any]:
         "maps": maps,
         "edited": list(map(asdict, result.edited)),
         "left": list(map(asdict, result.left)),
+        "other_changes": list(map(asdict, result.other_changes)),
+        "unedited_files": list(map(shown, result.unedited)),
         "libraries": list(map(asdict, result.libraries)),
         "errors": [{"file": shown(f), "message": cause} for f, cause in result.errors.items()],
         "program_error": result.recording.error if result.recording.end == "failed" else None,
@@ -73,11 +76,24 @@ def as_text(result: Result) -> str:
         [line for use in result.maps for line in _of_map(result, use)],
         *_of_edits(result),
         *_of_libraries(result),
-        *_of_check(result),
+        *([_in_cells(result, line) for line in lines] for lines in _of_check(result)),
         [f"error: {shown(file)} {cause}" for file, cause in result.errors.items()],
         [*_ending(result)],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def _in_cells(result: Result, text: str) -> str:
+    """The check ran a notebook as one script, and counts its lines."""
+    for source in (each for each in result.sources if each.path.suffix == ".ipynb"):
+        ran = replace(source, old=source.new)
+
+        def place(found: re.Match, ran: Source = ran) -> str:
+            index, line = ran.place_of(int(found[2]))
+            return f"{found[1]}cell {ran.old_blocks[index].cell}:{line}"
+
+        text = re.sub(rf"({re.escape(source.path.name)}:)(\d+)", place, text)
+    return text
 
 
 def _of_map(result: Result, use: MapUse) -> Iterator[str]:
@@ -154,6 +170,12 @@ def _of_check(result: Result) -> Iterator[list[str]]:
     unreached = [shown(source.path) for source in result.sources if not source.has_run]
     gaps = [*coverage.unwatched(outcome), "code, shapes and values that this run did not reach"]
     gaps += [f"the edits to files that did not run: {', '.join(unreached)}"] * bool(unreached)
+    if result.unedited:
+        files = coverage.some(map(shown, result.unedited))
+        gaps.append(f"files that use JAX, and are edited only with --include: {files}")
+    if result.other_changes:
+        changes = ", ".join(f"{item.patch} ({item.place})" for item in result.other_changes)
+        gaps.append(f"other arguments to functions that have changed, which may need {changes}")
     yield ["Not checked:", *(f"  {gap}" for gap in gaps), *coverage.notes(outcome)]
 
 

@@ -31,6 +31,10 @@ class Result:
     aided: Outcome | None = None
     edited: list[Item] = field(default_factory=list)
     left: list[Item] = field(default_factory=list)
+    #: The first call of each other function whose behaviour has changed.
+    other_changes: list[Item] = field(default_factory=list)
+    #: The repository's files that use JAX, and that the program does not seem to.
+    unedited: list[Path] = field(default_factory=list)
     libraries: list[Library] = field(default_factory=list)
     errors: dict[Path, str] = field(default_factory=dict)
 

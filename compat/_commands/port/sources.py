@@ -12,6 +12,7 @@ from ..._paths import is_installed
 from ..scan_and_fix import files
 from ..scan_and_fix.scopes import Import, Names
 from ..scan_and_fix.text import SourceBlock, SourceError, split_lines
+from . import ownership
 
 OUR_PACKAGE = Path(__file__).resolve().parents[2]
 
@@ -112,12 +113,38 @@ def is_own(file: Path, roots: Iterable[Path]) -> bool:
 
 def importers(of: Iterable[Path], candidates: Iterable[Path]) -> Iterator[Path]:
     """The candidates that import one of those files, directly or through each other."""
-    wanted, waiting = set(map(_module_name, of)), {file: _imports(file) for file in candidates}
+    wanted = set(map(_module_name, of))
+    waiting = {file: _runs_of_parts(_imports(file)) for file in candidates}
     while found := [file for file, imported in waiting.items() if imported & wanted]:
         for file in found:
             del waiting[file]
             wanted.add(_module_name(file))
             yield file
+
+
+def imported_by(
+    users: Iterable[Path], candidates: Iterable[Path], path: list[Path]
+) -> Iterator[Path]:
+    """The candidates that those files may import, as in a function that did not run."""
+    waiting, rest = list(users), set(candidates)
+    while waiting:
+        imports = _imports(waiting.pop())
+        starts = {tuple(parts[:end]) for parts in imports for end in range(1, len(parts) + 1)}
+        places = [folder.resolve().joinpath(*start) for folder in path for start in starts]
+        found = rest & {f for at in places for f in (Path(f"{at}.py"), at / "__init__.py")}
+        rest -= found
+        waiting += found
+        yield from found
+
+
+def uses_jax(file: Path) -> bool:
+    """A module of helpers does not count."""
+    packages = {parts[0] for parts in _imports(file)}
+    return "jax" in packages and not ownership.is_of_helpers(files.read(file))
+
+
+def _runs_of_parts(paths: list[list[str]]) -> set[str]:
+    return {".".join(p[a:b]) for p in paths for b in range(len(p) + 1) for a in range(b)}
 
 
 def _module_name(file: Path) -> str:
@@ -129,12 +156,12 @@ def _module_name(file: Path) -> str:
     return ".".join(parts)
 
 
-def _imports(file: Path) -> set[str]:
-    """Each dotted name that it imports, and every run of parts in that."""
+def _imports(file: Path) -> list[list[str]]:
+    """The parts of each dotted name that it imports."""
     try:
         blocks = files.parse(file, files.read(file)).blocks
     except SourceError:
-        return set()
+        return []
     paths = []
     for node in (node for block in blocks for node in ast.walk(block.tree)):
         if isinstance(node, ast.Import):
@@ -143,7 +170,7 @@ def _imports(file: Path) -> set[str]:
             start = _module_name(file.with_name("_.py")).split(".")[: -node.level or 0]
             start += node.module.split(".") if node.module else []
             paths += [[*start, alias.name] for alias in node.names]
-    return {".".join(p[a:b]) for p in paths for b in range(len(p) + 1) for a in range(b)}
+    return paths
 
 
 def shown(path: Path) -> str:

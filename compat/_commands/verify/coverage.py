@@ -17,9 +17,9 @@ def unwatched(outcome: Outcome) -> Iterator[str]:
     findings, old = outcome.findings, outcome.old
     last = max((pair.new.number for pair in findings.pairs), default=0)
     if lines := [line for line, calls in findings.unwatched.items() if calls < last]:
-        yield f"JAX operations at {_some(lines)}, except as they reach a later call's inputs"
+        yield f"JAX operations at {some(lines)}, except as they reach a later call's inputs"
     if lines := [line for line, calls in findings.unwatched.items() if calls >= last]:
-        yield f"JAX operations after the last compared call, at {_some(lines)}"
+        yield f"JAX operations after the last compared call, at {some(lines)}"
     if old.end == "stopped":
         yield f"the rest of the program, which was stopped after {many(len(old.calls), 'call')}"
     if not old.loops:
@@ -76,12 +76,12 @@ def _of_the_calls(outcome: Outcome) -> Iterator[str]:
     for side, run in (("old", outcome.old), ("new", findings.new)):
         if errors := run.thread_errors:
             last_lines = (error.strip().splitlines()[-1] for error in errors)
-            yield f"In the {side} run, {many(len(errors), 'thread')} failed: {_some(last_lines)}"
+            yield f"In the {side} run, {many(len(errors), 'thread')} failed: {some(last_lines)}"
     if calls := findings.only_old:
-        titles = _some(f"{call.title} at {call.called_at}" for call in calls)
+        titles = some(f"{call.title} at {call.called_at}" for call in calls)
         yield f"Never compared: {many(len(calls), 'call')} of the old run, {titles}."
     if (calls := findings.only_new) and not findings.parting:
-        titles = _some(call.title for call in calls)
+        titles = some(call.title for call in calls)
         yield f"Left out: {many(len(calls), 'call')} that only the new run made, {titles}."
 
 
@@ -112,7 +112,7 @@ def _of_the_values(outcome: Outcome) -> Iterator[str]:
     if noisy := outcome.findings.noisy:
         yield (
             "Some results, or their updates, differ by more than a tenth. Rounding alone moves "
-            f"them that far, so they show little: {_some(noisy, 3)}."
+            f"them that far, so they show little: {some(noisy, 3)}."
         )
 
 
@@ -126,25 +126,25 @@ def of_files(workplace: Workplace, own: Path | None = None) -> Iterator[str]:
     if changed:
         yield (
             "Each run had a copy of the working folder, but these files of the folder itself "
-            f"changed meanwhile: {_some(sorted(changed))}. A later run may have read them."
+            f"changed meanwhile: {some(sorted(changed))}. A later run may have read them."
         )
     if restored := sorted(workplace.restored):
-        yield f"Moved into a run's copy of the working folder, and put back: {_some(restored)}."
+        yield f"Moved into a run's copy of the working folder, and put back: {some(restored)}."
     if discarded := sorted(workplace.discarded):
         yield (
             "Each run also had a copy of these paths outside the working folder, and what it wrote "
-            f"there was discarded: {_some(discarded)}."
+            f"there was discarded: {some(discarded)}."
         )
     if linked := sorted(workplace.linked):
         yield (
-            f"Not copied, but linked into each run's folder: {_some(linked)}. "
+            f"Not copied, but linked into each run's folder: {some(linked)}. "
             "Only Python's own writes are kept from reaching them."
         )
     if left_out := sorted(workplace.left_out):
-        yield f"Neither copied nor linked, so only --in-place has them: {_some(left_out)}."
+        yield f"Neither copied nor linked, so only --in-place has them: {some(left_out)}."
 
 
-def _some(names: Iterable[str], most: int = 5) -> str:
+def some(names: Iterable[str], most: int = 5) -> str:
     distinct = list(dict.fromkeys(names))
     return ", ".join(distinct[:most]) + f" and {len(distinct) - most} more" * (len(distinct) > most)
 

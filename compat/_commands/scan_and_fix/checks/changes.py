@@ -24,7 +24,7 @@ for _change in CHANGES:
 def check(context: Context) -> list[Finding]:
     """The first sign of each change. It counts only if the code turns out to be old enough."""
     found: dict[Change, list[Finding]] = defaultdict(list)
-    for change, node in _signs(context.names):
+    for change, node in signs(context.names):
         rule, mend = Rule.RESTORED, Mend.RUNNER
         if not change.is_restored:
             rule, mend = Rule.NOT_RESTORED, Mend.PERSON
@@ -42,7 +42,14 @@ def _describe(change: Change) -> str:
     )
 
 
-def _signs(names: Names) -> Iterator[tuple[Change, ast.expr]]:
+def calls(names: Names) -> Iterator[tuple[Change, ast.expr]]:
+    """Each call of a function that has changed, whatever its arguments."""
+    for call in names.all(ast.Call):
+        for path in names.paths(names.callee(call)[0]):
+            yield from ((change, call) for change in _BY_FUNCTION.get(path, ()))
+
+
+def signs(names: Names) -> Iterator[tuple[Change, ast.expr]]:
     def changes_of(node: ast.expr) -> Iterator[Change]:
         return (change for path in names.paths(node) for change in _BY_FUNCTION.get(path, ()))
 
@@ -55,7 +62,7 @@ def _signs(names: Names) -> Iterator[tuple[Change, ast.expr]]:
             yield from ((c, tested) for c in changes_of(tested) if c.sign is Sign.INSTANCE_TEST)
     for base in (base for node in names.all(ast.ClassDef) for base in node.bases):
         yield from ((c, base) for c in changes_of(base) if c.sign is Sign.SUBCLASS)
-    called = {c for call in names.all(ast.Call) for c in changes_of(names.callee(call)[0])}
+    called = {change for change, _ in calls(names)}
     for node in names.all(ast.Attribute):
         for change in _BY_MEMBER.get(node.attr, ()):
             if change in called or change.sign is Sign.METHOD:

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -69,6 +70,11 @@ def take(a: Any, indices: Any, axis: int | None = None) -> Any:
     return jnp.take(a, jnp.where(indices < 0, indices + a.shape[axis], indices), axis, mode="clip")
 
 
+def take_from(a: Any, *args: Any, **kwargs: Any) -> Any:
+    """`a.take(...)`. The same line may also meet a NumPy array, or anything else."""
+    return take(a, *args, **kwargs) if isinstance(a, jax.Array) else a.take(*args, **kwargs)
+
+
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
     """`jnp.take_along_axis`, which clamps an index that is out of range, without a gradient."""
     arr, indices = jnp.asarray(arr), jnp.asarray(indices).astype(int)
@@ -83,6 +89,21 @@ def isscalar(element: Any) -> bool:
     """`jnp.isscalar`, where an array without axes counts only if it is weakly typed."""
     is_weak = isinstance(element, jax.Array) and element.aval.weak_type  # type: ignore[attr-defined]
     return np.isscalar(element) or (is_weak and not element.ndim)
+
+
+def process_allgather(in_tree: Any, tiled: bool = False) -> Any:
+    """That of `multihost_utils`, with the shapes that it gave for any number of processes."""
+
+    def gather(x: Any) -> Any:
+        is_global = isinstance(x, jax.Array) and not x.is_fully_addressable
+        if jax.process_count() > 1 or _WRITTEN_FOR >= (0, 5, 0):
+            return multihost_utils.process_allgather(x, tiled=tiled or is_global)
+        if _WRITTEN_FOR >= (0, 4, 3):
+            return multihost_utils.process_allgather(x, tiled=True)
+        x = np.asarray(jnp.asarray(x))
+        return x if tiled and x.ndim else x[None]
+
+    return jax.tree.map(gather, in_tree)
 
 
 def tree_map(f: Callable, tree: Any, *rest: Any, is_leaf: Callable | None = None) -> Any:
