@@ -184,7 +184,7 @@ class Check:
     def is_mostly_noise(self) -> bool:
         """Whether most elements agree just since a tenth of them, or of their updates, is noise."""
         size = np.maximum(abs(self._change(self._old, self._before, self._at)), self._size)
-        return self.has_moved and 2 * (10 * self._errors > size).sum() > self._old.size
+        return self.has_moved and 2 * int((10 * self._errors > size).sum()) > self._old.size
 
     def gap(self) -> Gap:
         allowed = self._allowed + self._noise

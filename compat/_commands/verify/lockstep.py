@@ -42,6 +42,8 @@ class Lockstep(Observer):
         super().__init__(str(folder / "findings"), root)
         self.counts_plain_transforms = old.version > 1
         self.opens_partials = "Partial" in old.also
+        #: The modules that `port` wrote. The report names the lines that call them.
+        self.helpers: set[str] = set()
         self._old, self._tolerances = old, tolerances
         self._pairing = Pairing(old.calls, folder, pair_by)
         #: It has a byte for each old call that some process has judged.
@@ -65,7 +67,7 @@ class Lockstep(Observer):
             self.passed_over()
 
     def passed_over(self) -> None:
-        self.journal.write({"unwatched": site()})
+        self.journal.write({"unwatched": site(self.helpers)})
 
     @property
     def judge(self) -> Any:

@@ -22,6 +22,7 @@ def watch(options: dict[str, Any]) -> Observer:
         old = read_recording(Path(options["against"])).first(options["calls"])
         tolerances, folder = Tolerances(**options["tolerances"]), Path(options["output"])
         observer = Lockstep(old, folder, tolerances, options["pair_by"], options.get("root"))
+        observer.helpers = {path.partition(".")[0] for path in options["more_makers"]}
         # It watches only what the old side did, so that the calls pair up.
         unwatched = {*MAPS, "jvp", "linearize"} - {*old.maps, *old.also}
         makers = [path for path in makers if path.rpartition(".")[2] not in unwatched]

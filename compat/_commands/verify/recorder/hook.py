@@ -6,7 +6,7 @@ import functools
 import operator
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from types import MethodType, ModuleType
 from typing import Any
 
@@ -62,9 +62,11 @@ def _outer_frames() -> Iterator[Any]:
         frame = frame.f_back
 
 
-def site() -> str:
-    """The innermost line of the program itself that is running, or else of a library."""
-    frames = list(_outer_frames()) or [sys._getframe()]
+def site(outside: Collection[str] = ()) -> str:
+    """The innermost line of the program itself that is running, or else of a library. The modules
+    named by `outside` do not count."""
+    frames = [each for each in _outer_frames() if each.f_globals.get("__name__") not in outside]
+    frames = frames or [sys._getframe()]
     frame = next((frame for frame in frames if not _is_library(frame)), frames[0])
     file = frame.f_code.co_filename.replace(os.getcwd() + os.sep, "", 1)
     return f"{as_original(file)}:{frame.f_lineno}"

@@ -34,7 +34,7 @@ class Participants:
     @cached_property
     def row_at(self) -> np.ndarray:
         """The row at each device and slot. A padding slot repeats the last real row."""
-        table = np.zeros((1, 1), np.int32)
+        table: np.ndarray = np.zeros((1, 1), np.int32)
         for layout in self.layouts:
             rows = np.minimum(np.arange(layout.devices * layout.rows), layout.size - 1)
             table = table[:, None, :, None] * layout.size + rows.reshape(-1, 1, layout.rows)
