@@ -31,7 +31,7 @@ def _wrapped_jvp(
     fun: Any, has_aux: bool = False, instantiate: Any = True, transform_stack: bool = True
 ) -> Any:
     flatten = lookup("flattree:flatten", _FEATURE)
-    auxiliary = []
+    auxiliary: list = []
 
     def run(primals: Sequence, tangents: Sequence) -> tuple[list, list]:
         flat = flatten(tuple(primals))

@@ -5,7 +5,7 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 from jax import lax
@@ -70,27 +70,38 @@ def gained_params(primitive: Primitive) -> dict[str, None]:
     return _gained[primitive]
 
 
+class Reader(NamedTuple):
+    """The code that a jaxpr is restated for."""
+
+    #: Whether its release is older than 0.4.4.
+    is_early: bool
+    #: Whether a frame is that code's.
+    owns: Callable[[FrameType], bool]
+    #: Called when it sees something that today's JAX would not have shown it.
+    on_effect: Callable[[], None]
+
+
 class _OldParams(dict):
     """Has the lost parameters for whoever asks, and lists the gained ones only to JAX."""
 
-    def __init__(
-        self, eqn: Any, params: dict, is_early: bool, is_old: Callable[[FrameType], bool]
-    ) -> None:
+    def __init__(self, eqn: Any, params: dict, reader: Reader) -> None:
         super().__init__(params)
-        self._eqn, self._is_old = eqn, is_old
+        self._eqn, self._reader = eqn, reader
         is_extended = eqn.primitive in EXTENDED_PRIMITIVES
         self._unlisted = {key for key in GAINED if is_extended and params.get(key, 0) is None}
         is_convolution = eqn.primitive is lax.conv_general_dilated_p
-        self._added = ["lhs_shape", "rhs_shape"] if is_early and is_convolution else []
+        self._added = ["lhs_shape", "rhs_shape"] if reader.is_early and is_convolution else []
 
     def __missing__(self, key: str) -> Any:
         if lost := _LOST.get((self._eqn.primitive.name, key)):
+            self._reader.on_effect()
             return lost(self._eqn)
         raise KeyError(key)
 
     def keys(self) -> Any:
-        if not self._is_old(sys._getframe(1)):
+        if not ((self._added or self._unlisted) and self._reader.owns(sys._getframe(1))):
             return super().keys()
+        self._reader.on_effect()
         return dict.fromkeys(
             key for key in [*self, *self._added] if key not in self._unlisted
         ).keys()
@@ -99,12 +110,9 @@ class _OldParams(dict):
         return super().__iter__()
 
 
-def as_it_was(jaxpr: Any, is_early: bool, is_old: Callable[[FrameType], bool]) -> Any:
-    """The same computation, in the equations of an old release. The argument is not changed.
-
-    `is_early` says that the release is older than 0.4.4, and `is_old` that a frame is its code's.
-    """
-    again = functools.partial(as_it_was, is_early=is_early, is_old=is_old)
+def as_it_was(jaxpr: Any, reader: Reader) -> Any:
+    """The same computation, in the equations of an old release. The argument is not changed."""
+    again = functools.partial(as_it_was, reader=reader)
     if type(jaxpr) in (tuple, list):
         return type(jaxpr)(map(again, jaxpr))
     if not isinstance(jaxpr, Jaxpr):
@@ -112,9 +120,10 @@ def as_it_was(jaxpr: Any, is_early: bool, is_old: Callable[[FrameType], bool]) -
     eqns = []
     for eqn in jaxpr.eqns:
         params = {key: again(value) for key, value in dict.items(eqn.params)}
-        if is_early and _is_plain_jit(eqn):
+        if reader.is_early and _is_plain_jit(eqn):
             from .old_core import xla_call_p
 
+            reader.on_effect()
             # Such a call had no constants of its own, and got them as operands.
             body, consts = params["jaxpr"].jaxpr, params["jaxpr"].consts
             literals = [Literal(value, var.aval) for value, var in zip(consts, body.constvars)]
@@ -126,7 +135,7 @@ def as_it_was(jaxpr: Any, is_early: bool, is_old: Callable[[FrameType], bool]) -
                 "backend": None,
             }
             eqn = eqn.replace(primitive=xla_call_p, invars=[*literals, *eqn.invars])
-        eqns.append(eqn.replace(params=_OldParams(eqn, params, is_early, is_old)))
+        eqns.append(eqn.replace(params=_OldParams(eqn, params, reader)))
     return jaxpr.replace(eqns=eqns)
 
 
@@ -211,7 +220,8 @@ class _NotYetGiven:
 def jaxpr_arguments(*args: Any, **kwargs: Any) -> tuple[tuple, dict] | None:
     """Those of the merged class for a call of either old one. None if they are the same."""
     if "jaxpr" in kwargs or (args and isinstance(args[0], Jaxpr)):
-        jaxpr, consts = (lambda jaxpr, consts: (jaxpr, consts))(*args, **kwargs)
+        given = dict(zip(["jaxpr", "consts"], args), **kwargs)
+        jaxpr, consts = given["jaxpr"], given.get("consts")
         # Old code closes again what it takes for an open jaxpr, and must not lose the constants.
         return (jaxpr, consts or jaxpr.consts), {}
     constvars = args[0] if args else kwargs.get("constvars")

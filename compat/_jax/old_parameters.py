@@ -123,7 +123,7 @@ def forwarding(function: Callable, path: str, old_forms: Sequence[str]) -> Calla
 
 def _restated(old: inspect.BoundArguments, today: Signature) -> dict[str, Any]:
     starred = {one.kind: one.name for one in today.parameters.values() if "VAR" in one.kind.name}
-    new = {}
+    new: dict[Any, Any] = {}
     for name, value in old.arguments.items():
         kind = old.signature.parameters[name].kind
         target = starred.get(kind) or (name if name in today.parameters else _RENAMED.get(name))

@@ -147,6 +147,13 @@ def unhashable_parameters():
 
 
 @program
+def parameter_without_weak_references():
+    kind = type("Triple", (), {"__slots__": (), "__call__": lambda self, x: 3 * x})
+    made = primitive(lambda x, function: function(x))
+    return jax.jit(lambda x: made.bind(x, function=kind()))(X)
+
+
+@program
 def rule_that_expects_a_tangent():
     made = primitive(jnp.exp)
     ad.primitive_jvps[made] = lambda xs, ts: (made.bind(*xs), ts[0] * jnp.exp(xs[0]))

@@ -1,6 +1,7 @@
 """Old primitives and interpreters give what they gave on real old releases, or are refused."""
 
 import json
+from collections import defaultdict
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from runtime import old_primitives
 from runtime.old_primitives import X, primitive, wrapped
 
 import compat
+from compat._runtime import usage
 
 RECORDED = json.loads(old_primitives.RECORDED.read_text())
 RELEASES = {name: [] for name in old_primitives.PROGRAMS}
@@ -66,6 +68,13 @@ class TestUnderTheRunner:
             made.bind(X)
         with pytest.raises(NotImplementedError, match="pytree of arrays"):
             xla.device_put_handlers[complex] = print
+
+    def test_a_jaxpr_that_is_only_printed_needs_no_patch(self, old, monkeypatch):
+        old("0.3.17")
+        monkeypatch.setattr(usage, "uses", defaultdict(set))
+        assert "sin" in str(jax.make_jaxpr(jnp.sin)(X)) and "old-equations" not in usage.uses
+        assert "xla_call" in str(jax.make_jaxpr(jax.jit(jnp.sin))(X))
+        assert "old-equations" in usage.uses
 
     def test_a_trace_of_the_old_kind_can_be_defined_but_not_entered(self, old):
         old("0.4.30")

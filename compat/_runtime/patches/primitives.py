@@ -1,5 +1,6 @@
 """What old custom primitives and jaxpr interpreters expect of JAX's classes and tables."""
 
+import contextlib
 import functools
 import operator
 import sys
@@ -13,7 +14,7 @@ from jax.extend.core import Jaxpr, JaxprEqn, Literal, Primitive
 from jax.interpreters import ad, batching
 from packaging.version import Version
 
-from ..._jax import abstractify, old_jaxprs, private_object
+from ..._jax import abstractify, is_built_in, old_jaxprs, private_object
 from ..._settings import settings
 from .. import usage
 from ..patcher import UNCHANGED, Patcher
@@ -139,12 +140,13 @@ def integer_tangents(patcher: Patcher) -> None:
 
 def unhashable_params(patcher: Patcher) -> None:
     def evaluate(today: Callable, primitive: Primitive, /, *avals: Any, **params: Any) -> Any:
-        try:
+        """JAX's cache also needs a weak reference to a parameter that can be called."""
+        with contextlib.suppress(TypeError):
             hash(tuple(params.values()))
-        except TypeError:
-            old_jaxprs.never_cache_lowering(primitive)
-            return primitive.abstract_eval(*avals, **params)
-        return UNCHANGED
+            if is_built_in(primitive):  # so the error is that of the rule itself
+                return UNCHANGED
+        old_jaxprs.never_cache_lowering(primitive)
+        return primitive.abstract_eval(*avals, **params)
 
     def initialize(today: Callable, primitive: Primitive, /, *args: Any, **kwargs: Any) -> None:
         today(primitive, *args, **kwargs)
@@ -256,16 +258,17 @@ def batching_tables(patcher: Patcher) -> None:
 def old_equations(patcher: Patcher) -> None:
     def as_it_was(jaxpr: Any) -> Any:
         is_early = settings.is_before(Version("0.4.4"))
-        return old_jaxprs.as_it_was(jaxpr, is_early, usage.is_outside_jax)
+        reader = old_jaxprs.Reader(is_early, usage.is_outside_jax, patcher.record)
+        return old_jaxprs.as_it_was(jaxpr, reader)
 
     def trace_to_jaxpr(today: Callable, *args: Any, **kwargs: Any) -> Any:
         jaxpr, avals, consts = old_jaxprs.trace_to_jaxpr_dynamic(today, *args, **kwargs)
         return as_it_was(jaxpr), avals, consts
 
     def make_jaxpr(today: Callable, *args: Any, **kwargs: Any) -> Any:
-        if not usage.is_outside_jax(sys._getframe(2)):  # `verify` and `port` need the real ones
-            return UNCHANGED
         maker = today(*args, **kwargs)
+        if not usage.is_outside_jax(sys._getframe(2)):  # `verify` and `port` need the real ones
+            return maker
 
         @functools.wraps(maker)
         def old_maker(*args: Any, **kwargs: Any) -> Any:
@@ -292,7 +295,7 @@ def old_equations(patcher: Patcher) -> None:
         operands, params = old_jaxprs.call_arguments(args, params)
         return UNCHANGED if operands is args else today(primitive, *operands, **params)
 
-    patcher.wrap(make_jaxpr, "jax.make_jaxpr")
+    patcher.replace(make_jaxpr, "jax.make_jaxpr")
     patcher.wrap(trace_to_jaxpr, "jax.interpreters.partial_eval.trace_to_jaxpr_dynamic")
     for primitive in old_jaxprs.EXTENDED_PRIMITIVES:
         patcher.set(primitive, "bind", completing(primitive, primitive.bind))

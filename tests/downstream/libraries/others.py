@@ -19,7 +19,7 @@ LINES = Path(__file__).with_name("others.txt").read_text().splitlines()
 LIBRARIES = {name: rest for name, *rest in map(str.split, LINES) if name != "#"}
 NOT_ON_PYPI = ["einshape", "objax", "quax", "tree-math"]
 CODE_BLOCK = re.compile(
-    r"^ *```[^\n]*\n(.*?)^ *```|^\.\. code-block:: python\n((?:\n| [^\n]*\n)+)", re.S | re.M
+    r"^ *```[^\n`]*\n(.*?)^ *```|^\.\. code-block:: python\n((?:\n| [^\n]*\n)+)", re.S | re.M
 )
 
 #: Where the first block with an import is no example of the library: words of those that are.
