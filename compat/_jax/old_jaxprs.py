@@ -26,6 +26,8 @@ with_constants_as_inputs = lookup("interpreters.partial_eval:convert_constvars_j
 CACHED_ABSTRACT_EVAL = find("interpreters:partial_eval"), "_cached_abstract_eval"
 #: Where it linearizes a primitive that has only a JVP rule.
 LINEARIZE_BY_JVP = find("interpreters:ad"), "fallback_linearize_rule"
+#: Where it applies a JVP rule.
+APPLY_JVP = find("interpreters.ad:JVPTrace"), "process_primitive"
 #: The private one, which libraries took too, demands a name for error messages.
 WRAP_INIT = find("linear_util"), "wrap_init"
 

@@ -167,6 +167,14 @@ def integer_tangents():
     return jax.grad(lambda x: scale(x, jnp.array(3))[0].sum())(X)
 
 
+@program
+def integers_need_no_rule():
+    counted = jax.custom_vjp(lambda x: (jnp.sin(x), jnp.array(3)))
+    counted.defvjp(lambda x: (counted(x), x), lambda x, cotangents: (cotangents[0] * jnp.cos(x),))
+    double = primitive(lambda n: 2 * n).bind
+    return jax.grad(lambda x: counted(x)[0].sum() * double(counted(x)[1]))(X)
+
+
 def layered(x):
     inner = jax.jit(lambda x: jnp.tanh(x @ X.T))
     return lax.scan(lambda total, row: (total + jnp.exp(row).sum(), row), 0.0, inner(x))[0]

@@ -135,7 +135,16 @@ def integer_tangents(patcher: Patcher) -> None:
 
         return method
 
+    def apply_jvp(today: Callable, trace: Any, primitive: Any, operands: Any, params: dict) -> Any:
+        """So a primitive of integers needed no rule, even on the results of a custom rule."""
+        if primitive not in ad.primitive_jvps and not is_built_in(primitive):
+            from ..._jax.old_autodiff import without_integer_tangents
+
+            operands = [without_integer_tangents(trace, operand) for operand in operands]
+        return today(trace, primitive, operands, params)
+
     patcher.decorate((jax.custom_jvp, "defjvp"), keeping_quiet)
+    patcher.replace(apply_jvp, old_jaxprs.APPLY_JVP)
 
 
 def unhashable_params(patcher: Patcher) -> None:

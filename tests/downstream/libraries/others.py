@@ -3,7 +3,7 @@
     python others.py FOLDER [NAME ...]
 
 FOLDER keeps the environments. A README comes from the library's metadata, unless there is a
-FOLDER/NAME/README.md: put one there, as of the library's day, for each of `NOT_ON_PYPI`.
+FOLDER/NAME.md: put one there, as of the library's day, for each of `NOT_ON_PYPI`.
 """
 
 import argparse
@@ -66,8 +66,8 @@ REPLACED = {
 
 
 def readme(name, folder):
-    if (folder / "README.md").exists() or name in NOT_ON_PYPI:
-        return (folder / "README.md").read_text(encoding="utf-8")
+    if (given := folder.parent / f"{name}.md").exists() or name in NOT_ON_PYPI:
+        return given.read_text(encoding="utf-8")
     target = folder.parent / "metadata" / name
     command = [sys.executable, "-m", "uv", "pip", "install", "-q", "--no-deps", "--target", target]
     subprocess.run([*command, f"--python={sys.executable}", pin(name)], check=True)
@@ -120,7 +120,8 @@ def main():
         parser.error(f"others.txt does not list {', '.join(sorted(unknown))}")
     names, passed = arguments.names or LIBRARIES, 0
     for name in names:
-        result = outcome(name, arguments.folder.resolve() / name)
+        # In a folder with its own name, `setup` would take the library for the user's code.
+        result = outcome(name, arguments.folder.resolve() / pin(name))
         passed += result == "passed"
         print(pin(name), result, flush=True)
     print(f"{passed} of {len(names)} passed")
