@@ -171,6 +171,7 @@ def _forwarding(today: Callable, path: str, forms: tuple[str, ...], is_public: b
         """A library that is newer than `--as` calls it too."""
         return (today if old_parameters.fits(signature, args, kwargs) else old)(*args, **kwargs)
 
+    either.__module__, _, either.__qualname__ = path.rpartition(".")  # as `pickle` stores it
     return either
 
 

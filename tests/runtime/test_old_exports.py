@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import pickle
 
 import jax
 import pytest
@@ -83,6 +84,11 @@ def test_each_fate(installed):
     assert jax.lax.sin_p in pxla.multi_host_supported_collectives
     with pytest.raises(AttributeError, match=r"removed after JAX .*partial_eval_jaxpr_nounits"):
         asked_for(partial_eval.__name__, "partial_eval_jaxpr")
+
+
+def test_an_adapted_function_survives_pickling(installed):
+    function = jax.interpreters.ad.backward_pass
+    assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_private_modules_have_the_names_of_their_public_twins(installed):

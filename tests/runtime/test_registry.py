@@ -19,6 +19,7 @@ import numpy as np
 import pytest
 
 import compat
+from compat._catalog.exports import CHANGED
 from compat._jax import MissingInternalError, samplers
 from compat._runtime import patcher
 from compat._runtime.installation import installer, selection_for
@@ -86,6 +87,8 @@ def test_patched_functions_keep_their_traits_and_are_put_back(version, libraries
             found = getattr(owner, name, None) if isinstance(owner, type) else stored[key][2]
             found = getattr(type(owner), name, ABSENT) if found is ABSENT else found
             is_removed_name = f"{getattr(owner, '__name__', '')}.{name}" in PATCHES
+            # These take the parameters of the old release.
+            is_removed_name |= name in CHANGED.get(getattr(owner, "__name__", ""), "").split()
             is_function = callable(found) and not isinstance(found, type)
             if is_function and name != "__getattr__" and not is_removed_name:
                 found = getattr(owner, name)

@@ -32,26 +32,29 @@ def abstract_eval_without_effects(patcher: Patcher) -> None:
 
         return with_effects
 
-    def on_subclass(cls: Any, **options: Any) -> None:
+    def __init_subclass__(cls: Any, **options: Any) -> None:
         super(Primitive, cls).__init_subclass__(**options)
         if "abstract_eval" in vars(cls) and patcher.applies_to(sys._getframe(1)):
             cls.abstract_eval = adding_effects(cls.abstract_eval)
 
-    def get(primitive: Primitive) -> Callable:
-        rule = vars(primitive).get("abstract_eval") or functools.partial(default, primitive)
-        if not usage.is_outside_jax(sys._getframe(1)):
-            return rule
-        patcher.record()
-        return lambda *avals, **params: rule(*avals, **params)[0]
+    class Rule:
+        def __get__(self, primitive: Primitive | None, kind: type) -> Callable:
+            if primitive is None:
+                return default
+            rule = vars(primitive).get("abstract_eval") or functools.partial(default, primitive)
+            if not usage.is_outside_jax(sys._getframe(1)):
+                return rule
+            patcher.record()
+            return lambda *avals, **params: rule(*avals, **params)[0]
 
-    def assign(primitive: Primitive, rule: Callable) -> None:
-        is_old = usage.is_outside_jax(sys._getframe(1))
-        vars(primitive)["abstract_eval"] = adding_effects(rule) if is_old else rule
+        def __set__(self, primitive: Primitive, rule: Callable) -> None:
+            is_old = usage.is_outside_jax(sys._getframe(1))
+            vars(primitive)["abstract_eval"] = adding_effects(rule) if is_old else rule
 
     default = Primitive.abstract_eval
-    patcher.set(Primitive, "__init_subclass__", classmethod(on_subclass))
+    patcher.set(Primitive, "__init_subclass__", classmethod(__init_subclass__))
     if settings.is_before(Version("0.3.6")):  # later code expects the effects when it calls a rule
-        patcher.set(Primitive, "abstract_eval", property(get, assign))
+        patcher.set(Primitive, "abstract_eval", Rule())
 
 
 def lost_members(patcher: Patcher) -> None:
@@ -70,7 +73,6 @@ def lost_members(patcher: Patcher) -> None:
         (Primitive, "map_primitive", False),
         (old_jaxprs.Var, "count", property(counted(old_jaxprs.number_of))),
         (old_jaxprs.Var, "suffix", ""),
-        (old_jaxprs.Var, "__lt__", counted(lambda var, other: var.count < other.count)),
         (JaxprEqn, "_replace", counted(JaxprEqn.replace)),
         (jax.core.Trace, "__class_getitem__", classmethod(GenericAlias)),
         (ad.Zero, "from_value", staticmethod(counted(zero))),
@@ -80,8 +82,10 @@ def lost_members(patcher: Patcher) -> None:
         (shaped, "strip_named_shape", counted(lambda aval: aval)),
     ]
     for owner, name, member in members:
-        if getattr(owner, name, None) is getattr(object, name, None):
+        if not hasattr(owner, name):
             patcher.set(owner, name, member)
+    is_earlier = counted(lambda var, other: var.count < other.count)
+    patcher.decorate((old_jaxprs.Var, "__lt__"), lambda _: is_earlier)
 
 
 def old_constructors(patcher: Patcher) -> None:
@@ -307,7 +311,7 @@ def old_equations(patcher: Patcher) -> None:
     patcher.replace(make_jaxpr, "jax.make_jaxpr")
     patcher.wrap(trace_to_jaxpr, "jax.interpreters.partial_eval.trace_to_jaxpr_dynamic")
     for primitive in old_jaxprs.EXTENDED_PRIMITIVES:
-        patcher.set(primitive, "bind", completing(primitive, primitive.bind))
+        patcher.decorate((primitive, "bind"), functools.partial(completing, primitive))
     for kind in old_jaxprs.primitive_classes()[1:]:
         patcher.wrap(bind_call, (kind, "bind"))
 

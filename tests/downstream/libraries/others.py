@@ -54,6 +54,8 @@ SUPPLIED = {
         process = tinygp.GaussianProcess(tinygp.kernels.ExpSquared(1.0), jnp.zeros(1), diag=0.0)
         assert abs(process.log_probability(jnp.zeros(1)) + jnp.log(2 * jnp.pi) / 2) < 1e-6""",
 }
+#: Its metadata names a package where it means a release of Python.
+SETUP_OPTIONS = {"jraph": ["--without", "python-version"]}
 WITHOUT_EXAMPLE = ["e3nn-jax", "oryx", "tinygp"]
 #: A gap in the middle of an example, and sizes that would take a CPU many minutes.
 REPLACED = {
@@ -94,7 +96,7 @@ def outcome(name, folder):
     (folder / "example.py").write_text(example(name, folder), encoding="utf-8")
     setup = [sys.executable, "-m", "compat", "setup", "example.py", "--with", pin(name)]
     steps = {
-        "setup": [*setup, "--date", LIBRARIES[name][0]],
+        "setup": [*setup, "--date", LIBRARIES[name][0], *SETUP_OPTIONS.get(name, [])],
         "example": [".venv/bin/python", "-m", "compat", "run", "example.py"],
     }
     if (folder / ".venv").exists():

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 def outcomes(file):
     """For each test, why it did not pass; empty if it did."""
     found = {}
-    for case in ElementTree.parse(file).iter("testcase"):
+    for case in ElementTree.parse(file).iterfind(".//testcase[@name]"):
         problems = [one for one in case if one.tag in ("failure", "error", "skipped")]
         reasons = (f"{one.tag}: {one.get('message', '')}".splitlines()[0] for one in problems)
         found[f"{case.get('classname')}.{case.get('name')}"] = "; ".join(reasons)
