@@ -76,11 +76,6 @@ def zero_from_value(value: Any) -> Any:
     return ad.Zero(abstractify(value).to_tangent_aval())
 
 
-def without_integer_tangents(trace: Any, operand: Any) -> Any:
-    primal, _ = trace.to_primal_tangent_pair(operand)
-    return primal if zero_from_value(primal).aval.dtype == jax.dtypes.float0 else operand
-
-
 def with_integer_tangents(rule: Callable, on_effect: Callable[[], None]) -> Callable:
     """A `custom_jvp` rule that gets zeros of the primal's dtype for `float0`, and may give any."""
 

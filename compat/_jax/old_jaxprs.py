@@ -8,6 +8,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jax import lax
 from jax.extend.core import Jaxpr, Literal, Primitive
 from jax.extend.linear_util import WrappedFun
@@ -26,6 +27,7 @@ with_constants_as_inputs = lookup("interpreters.partial_eval:convert_constvars_j
 CACHED_ABSTRACT_EVAL = find("interpreters:partial_eval"), "_cached_abstract_eval"
 #: Where it linearizes a primitive that has only a JVP rule.
 LINEARIZE_BY_JVP = find("interpreters:ad"), "fallback_linearize_rule"
+_JVPTracer = find("interpreters.ad:JVPTracer")
 #: Where it applies a JVP rule.
 APPLY_JVP = find("interpreters.ad:JVPTrace"), "process_primitive"
 #: The private one, which libraries took too, demands a name for error messages.
@@ -206,6 +208,15 @@ _numbers: dict[Any, int] = {}
 def number_of(var: Any) -> int:
     """Unique, and -1 for an unused result, as `Var.count` was. It follows the order of asking."""
     return -1 if type(var).__name__ == "DropVar" else _numbers.setdefault(var, len(_numbers))
+
+
+def without_integer_tangent(trace: Any, operand: Any) -> Any:
+    """An operand of a JVP trace, as a constant if its tangent is an array of `float0`."""
+    if type(operand) is not _JVPTracer:
+        return operand
+    primal, tangent = trace.to_primal_tangent_pair(operand)
+    is_array = isinstance(tangent, np.ndarray | jax.Array)
+    return primal if is_array and tangent.dtype == jax.dtypes.float0 else operand
 
 
 def never_cache_lowering(primitive: Primitive) -> None:

@@ -140,11 +140,8 @@ def integer_tangents(patcher: Patcher) -> None:
         return method
 
     def apply_jvp(today: Callable, trace: Any, primitive: Any, operands: Any, params: dict) -> Any:
-        """So a primitive of integers needed no rule, even on the results of a custom rule."""
-        if primitive not in ad.primitive_jvps and not is_built_in(primitive):
-            from ..._jax.old_autodiff import without_integer_tangents
-
-            operands = [without_integer_tangents(trace, operand) for operand in operands]
+        """No JVP rule was asked about the integers that a custom rule gave."""
+        operands = [old_jaxprs.without_integer_tangent(trace, operand) for operand in operands]
         return today(trace, primitive, operands, params)
 
     patcher.decorate((jax.custom_jvp, "defjvp"), keeping_quiet)

@@ -44,7 +44,7 @@ def install(target, stack, python, requirements, left_out):
     return target
 
 
-def run_checks(command, stack, packages, **variables):
+def run_checks(command, stack, packages, only=(), **variables):
     path = os.pathsep.join(filter(None, [str(packages), os.environ.get("PYTHONPATH")]))
     # The models are so small that optimising their code would take nearly all the time.
     flags = "--xla_force_host_platform_device_count=2 --xla_backend_optimization_level=0"
@@ -52,7 +52,7 @@ def run_checks(command, stack, packages, **variables):
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "results.json")
         command = [*command, HERE / "checks", output, "wider" if stack in WIDER_STACKS else "core"]
-        subprocess.run(command, env={**os.environ, **variables}, check=True, timeout=900)
+        subprocess.run([*command, *only], env={**os.environ, **variables}, check=True, timeout=900)
         return json.loads(output.read_text())
 
 
@@ -71,16 +71,19 @@ def record(stack, folder, old_pythons):
     return not any(isinstance(result, str) for result in results.values())
 
 
-def check(stack, folder):
+def check(stack, folder, only):
     at_hand = re.findall(r"^[\w-]+", (HERE / "requirements.txt").read_text(), re.MULTILINE)
     packages = install(
         folder / stack.day, stack, sys.executable, stack.requirements, FROM_JAX + at_hand
     )
-    found = run_checks([sys.executable, "-m", "compat", "run", "--as", stack.jax], stack, packages)
+    runner = [sys.executable, "-m", "compat", "run", "--as", stack.jax]
+    found = run_checks(runner, stack, packages, only)
     recorded = json.loads(RECORDED.read_text())[stack.day]
-    outcomes = {name: outcome(found[name], expected) for name, expected in recorded.items()}
+    outcomes = {name: outcome(found[name], recorded[name]) for name in only or recorded}
     print(stack.day, outcomes, flush=True)
-    table.update(table.RESULTS, f"{version('jax')} {stack.day}", outcomes)
+    key = f"{version('jax')} {stack.day}"
+    earlier = json.loads(table.RESULTS.read_text())[key] if only else {}
+    table.update(table.RESULTS, key, earlier | outcomes)
     table.PAGE.write_text(table.page(), encoding="utf-8")
     return all(isinstance(one, float) for one in outcomes.values())
 
@@ -101,6 +104,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("days", nargs="*", metavar="day", help="only the stacks that start so")
     parser.add_argument("--old", action="append", default=[], metavar="RELEASE=PYTHON")
+    parser.add_argument("--only", action="append", default=[], help="repeat just this check")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
@@ -113,7 +117,7 @@ def main():
         passed = [record(stack, folder, pythons) for stack in stacks]
     else:
         old_enough = [stack for stack in stacks if Version(stack.jax) <= Version(version("jax"))]
-        passed = [check(stack, folder) for stack in old_enough]
+        passed = [check(stack, folder, arguments.only) for stack in old_enough]
     return 0 if all(passed) else 1
 
 
