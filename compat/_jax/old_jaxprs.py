@@ -219,6 +219,20 @@ def without_integer_tangent(trace: Any, operand: Any) -> Any:
     return primal if is_array and tangent.dtype == jax.dtypes.float0 else operand
 
 
+def tracer_of_any_derivative() -> type:
+    """For `JVPTracer`. Reverse mode now has a class of its own, with the same members."""
+    kinds = _JVPTracer, lookup("interpreters.ad:LinearizeTracer", "old tests for a JVPTracer")
+
+    class Either(type):
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, kinds)
+
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            return _JVPTracer(*args, **kwargs)
+
+    return Either("JVPTracer", (), {"__module__": "jax.interpreters.ad"})
+
+
 def never_cache_lowering(primitive: Primitive) -> None:
     lookup("interpreters.mlir:_uncacheable_primitives", "unhashable parameters").add(primitive)
 

@@ -1,7 +1,7 @@
 """Fetches JAX's private names, so that a missing one fails only where it is used."""
 
 import contextlib
-import pkgutil
+import importlib
 import warnings
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -34,8 +34,13 @@ class Missing(type):
 
 def find(path: str) -> Any:
     """The object at `module:name` under `jax._src`, or None: for what only some releases have."""
+    module, _, names = path.partition(":")
     try:
-        return pkgutil.resolve_name(f"jax._src.{path}")
+        # Asked from this frame, a patched module does not offer the names that it restores.
+        found = importlib.import_module(f"jax._src.{module}")
+        for name in filter(None, names.split(".")):
+            found = getattr(found, name)
+        return found
     except (ImportError, AttributeError):
         return None
 

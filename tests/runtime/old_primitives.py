@@ -175,6 +175,12 @@ def integers_need_no_rule():
     return jax.grad(lambda x: counted(x)[0].sum() * double(counted(x)[1]))(X)
 
 
+@program
+def asking_for_a_derivative():
+    scaled = lambda x: (x * (3.0 if isinstance(x, ad.JVPTracer) else 1.0)).sum()
+    return scaled(X), jax.grad(scaled)(X), jax.jacfwd(scaled)(X)
+
+
 def layered(x):
     inner = jax.jit(lambda x: jnp.tanh(x @ X.T))
     return lax.scan(lambda total, row: (total + jnp.exp(row).sum(), row), 0.0, inner(x))[0]

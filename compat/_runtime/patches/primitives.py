@@ -148,6 +148,10 @@ def integer_tangents(patcher: Patcher) -> None:
     patcher.replace(apply_jvp, old_jaxprs.APPLY_JVP)
 
 
+def one_tracer_for_derivatives(patcher: Patcher) -> None:
+    patcher.set(ad, "JVPTracer", old_jaxprs.tracer_of_any_derivative())
+
+
 def unhashable_params(patcher: Patcher) -> None:
     def evaluate(today: Callable, primitive: Primitive, /, *avals: Any, **params: Any) -> Any:
         """JAX's cache also needs a weak reference to a parameter that can be called."""
