@@ -163,13 +163,14 @@ def test_a_notebook_runs_as_its_cells(verify, script):
     cells = [
         f"!pip install jax==0.3.17\n{PREAMBLE}import jax.tools.colab_tpu",
         "jax.tools.colab_tpu.setup_tpu()\n%time x = jax.pmap(lambda x: x + is_old)(np.ones(2))",
+        "%env MODE=fast",
     ]
     notebook = {"cells": [{"cell_type": "code", "source": cell} for cell in cells]}
     Path("old.ipynb").write_text(json.dumps(notebook))
     report = verify(*THIS_PYTHON, "--as=0.3.17", "--devices=2", "--no-repeat", "old.ipynb")
     first = report["first_difference"]
     assert (first["file"], first["line"], first["old"]) == ("old.ipynb:cell 2", 2, 2)
-    assert "without IPython's magics" in report["notes"][0]
+    assert report["notes"][0].endswith("the program may need them: cell 3:1.")
 
 
 def test_a_summary_of_version_1_shows_a_changed_element(verify, stored):

@@ -390,3 +390,55 @@ def test_drift_past_the_budget_does_not_hide_a_wrong_update(outcome, factor, exi
 
     result = outcome(program(1, 1), program(1 + 1e-5, factor), disk_budget=0)
     assert result.verdict.exit_code == exit_code
+
+
+def in_a_loop(function):
+    return lambda x: jax.lax.map(function, x[None])[0]
+
+
+@pytest.mark.parametrize("around", [lambda function: function, in_a_loop])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_loss_of_a_model_that_has_learnt_is_mostly_rounding(outcome, dtype, around):
+    """The sum in the softmax is 1 plus so little that no move of the logits changes it."""
+    margin = 16 if dtype == "float32" else 11
+    logits = (MATRIX + margin * np.eye(64)).astype(jnp.dtype(dtype))
+    wide = logits.astype("float64")
+    exact = np.log(np.exp(wide).sum(1)) - wide.diagonal()
+    loss = calling(jax.jit(around(lambda x: -jax.nn.log_softmax(x).diagonal())), logits)
+    unit = float(jnp.finfo(dtype).eps)
+    for error, verdict in ((0, Verdict.SAME), (40 * unit, Verdict.DIFFERENT)):
+        old = (exact + error).astype(logits.dtype)
+        assert outcome(returning(old, logits), loss).verdict is verdict
+
+
+def test_one_minus_a_mask_is_exact(outcome):
+    masked = lambda factor: jax.jit(lambda x, mask: factor * x + (1 - mask * mask) * -1e9)
+    old, new = (calling(masked(factor), X, np.float32(X > 0)) for factor in (1, 1.001))
+    assert outcome(old, new).verdict is Verdict.DIFFERENT
+
+
+@pytest.mark.parametrize(
+    ("given", "shaped"),
+    [
+        (MATRIX, lambda w: jnp.stack([w, w])),
+        (MATRIX, lambda w: w.reshape(4, -1)),
+        (np.stack([MATRIX] * 2), lambda w: w[0]),
+    ],
+    ids=["a copy on each device", "a part on each device", "one device's row"],
+)
+def test_an_update_is_judged_by_its_change_in_any_shape(outcome, given, shaped):
+    def step(rate):
+        update = lambda w: w - rate * jnp.sin(w.astype("bfloat16")).astype("float32")
+        return calling(jax.jit(lambda w: shaped(update(w))), given)
+
+    assert outcome(step(1e-3), step(1.002e-3)).verdict is Verdict.SAME
+    assert outcome(step(1e-3), step(1.2e-3)).verdict is Verdict.DIFFERENT
+
+
+def test_a_call_that_cannot_be_traced_shows_its_narrow_type_when_lowered(outcome):
+    """As a pmap across processes does."""
+    jitted = jax.jit(lambda x: jnp.sin(x.astype("bfloat16")).astype("float32"))
+    step = lambda x: jitted(np.asarray(x))
+    assert outcome(returning(np.sin(X), X), calling(step, X)).verdict is Verdict.DIFFERENT
+    step.lower = jitted.lower
+    assert outcome(returning(np.sin(X), X), calling(step, X)).verdict is Verdict.SAME

@@ -170,3 +170,10 @@ def test_a_path_in_the_scratch_folder_stays(workplace, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", ours := str(workplace.scratch / "site"))
     with workplace.fresh() as (_, variables):
         assert variables["PYTHONPATH"] == ours
+
+
+def test_a_path_in_a_variable_is_turned_to_the_copy(workplace, monkeypatch, tmp_path):
+    monkeypatch.setenv("CHECKPOINT", str(Path("small").absolute()))
+    before = files_in(tmp_path)
+    run_twice(workplace, "open(os.environ['CHECKPOINT'], 'w').write('changed')")
+    assert files_in(tmp_path) == before

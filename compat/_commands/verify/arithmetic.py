@@ -1,6 +1,7 @@
 """What a call computes with, as its jaxpr shows it."""
 
 import contextlib
+import re
 import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ _CALLS = """
     xla_pmap
 """
 _PRODUCTS = ("dot_general", "conv_general_dilated")
+_NARROW_TYPES = {"bf16": 2.0**-7, "f16": 2.0**-10}
 #: The unit in which a platform multiplies float32 matrices by default: TF32, and bfloat16.
 PRODUCT_UNITS = {"gpu": 2.0**-10, "cuda": 2.0**-10, "rocm": 2.0**-10, "tpu": 2.0**-7}
 
@@ -65,30 +67,33 @@ class Inspector:
         key = tuple(_signature(leaf) for _, leaf in leaves((call.args, call.kwargs), ""))
         known = self._known.setdefault(call.made, {})
         if key not in known:
-            known[key] = self.guess(call)
-            with contextlib.suppress(Exception):  # Python's own control flow cannot be traced
-                jaxpr = trace(call, inputs).jaxpr
-                found = self._follow(jaxpr, list(map(_source, jaxpr.invars)))
-                origins = dict(zip(call.results, found, strict=True))
-                units = [each.unit for each in found if each.unit]
-                for path, leaf in call.results.items():  # one that is only passed on has no unit
-                    own = unit_of(as_array(leaf).dtype) or min(units, default=unit_of(np.float32))
-                    origins[path] = origins[path]._replace(unit=origins[path].unit or own)
-                known[key] = Arithmetic(origins, any(map(_has_own_data, _nested(jaxpr))))
+            try:
+                known[key] = self._of_jaxpr(call, trace(call, inputs).jaxpr)
+            except Exception:  # Python's own control flow, or a map over each process's own rows
+                known[key] = self.guess(call, _narrowest_when_lowered(call, inputs))
         return known[key]
 
+    def _of_jaxpr(self, call: WatchedCall, jaxpr: Any) -> Arithmetic:
+        found = self._follow(jaxpr, list(map(_source, jaxpr.invars)))
+        origins = dict(zip(call.results, found, strict=True))
+        units = [each.unit for each in found if each.unit]
+        for path, leaf in call.results.items():  # one that is only passed on has no unit
+            own = unit_of(as_array(leaf).dtype) or min(units, default=unit_of(np.float32))
+            origins[path] = origins[path]._replace(unit=origins[path].unit or own)
+        return Arithmetic(origins, any(map(_has_own_data, _nested(jaxpr))))
+
     def with_constants(
-        self, call: WatchedCall, inputs: dict[str, Input]
+        self, call: WatchedCall, inputs: dict[str, Input], rounds_anew: bool = False
     ) -> tuple[dict[str, Input], Rerun] | None:
         """See `Opener.open`."""
         with contextlib.suppress(Exception):
-            return self._opener.open(trace(call, inputs), inputs, list(call.results))
+            return self._opener.open(trace(call, inputs), inputs, list(call.results), rounds_anew)
         return None
 
-    def guess(self, call: WatchedCall) -> Arithmetic:
-        """From its results alone."""
+    def guess(self, call: WatchedCall, known_unit: float = 0) -> Arithmetic:
+        """From its results alone, and a unit that it is known to compute in."""
         units = (unit_of(as_array(leaf).dtype) for leaf in call.results.values())
-        unit = max(*units, self.product_unit, 0) or unit_of(np.float32)
+        unit = max(*units, self.product_unit, known_unit) or unit_of(np.float32)
         return Arithmetic(dict.fromkeys(call.results, Origin(unit)))
 
     def _follow(self, jaxpr: Any, given: list[Origin]) -> list[Origin]:
@@ -170,6 +175,16 @@ def _nested(jaxpr: Any) -> Iterator[Any]:
     for eqn in jaxpr.eqns:
         for inner in _inner(eqn):
             yield from _nested(inner)
+
+
+def _narrowest_when_lowered(call: WatchedCall, inputs: dict[str, Input]) -> float:
+    """The unit of a narrow type in its StableHLO, or 0."""
+    with contextlib.suppress(Exception):
+        made = {id(x.leaf): x.make(x.values) for x in inputs.values() if not is_scalar(x.leaf)}
+        args, kwargs = with_leaves((call.args, call.kwargs), made)
+        text = call.function.lower(*args, **kwargs).as_text()
+        return max(unit for name, unit in _NARROW_TYPES.items() if re.search(f"[<x]{name}>", text))
+    return 0
 
 
 def trace(call: WatchedCall, inputs: dict[str, Input]) -> Any:

@@ -156,5 +156,7 @@ def _changes_between(real: Version, imitated: Version) -> Iterator[Change]:
     installed = Version(importlib.metadata.version("jax"))
     for change in CHANGES:
         is_restored = change.is_restored and change.held_in(imitated)
+        if re.fullmatch(r".* raises? an error", change.new):
+            continue  # and so gives no other number
         if change.held_in(real) != (is_restored or change.held_in(installed)):
             yield change

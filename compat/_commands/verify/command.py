@@ -28,8 +28,8 @@ def run_both_sides(
     workplace = Workplace(scratch, arguments.in_place)
     cells = None
     if program.command[0].endswith(".ipynb") and not program.is_module:
-        cells = notebook.write_cells(program.command[0], scratch)
-        notes.append(notebook.NOTE)
+        cells, note = notebook.write_cells(program.command[0], scratch)
+        notes.append(note)
     old = _old_side(arguments, program, version, workplace, cells, notes)
     old.error = workplace.as_original(old.error)
     if arguments.record:

@@ -10,24 +10,28 @@ import numpy as np
 from .noise import Input, Rerun, is_scalar
 from .recorder.arrays import as_array, on_host
 from .recorder.summary import is_float
+from .rounding import rounding_anew
 
 
 class Opener:
     def __init__(self) -> None:
-        #: By the text of the jaxpr.
-        self._compiled: dict[str, Callable[..., Any]] = {}
+        #: By the text of the jaxpr, and whether it rounds anew.
+        self._compiled: dict[tuple[str, bool], Callable[..., Any]] = {}
 
     def open(
-        self, traced: Any, inputs: dict[str, Input], paths: list[str]
+        self, traced: Any, inputs: dict[str, Input], paths: list[str], rounds_anew: bool
     ) -> tuple[dict[str, Input], Rerun] | None:
         """The inputs with the constants among them, and a way to run on those. `traced` is a closed
-        jaxpr with results at these paths. None if it closes over no array of floats."""
+        jaxpr with results at these paths. None if that would be no other run than the plain one."""
         constants = {id(each): each for each in _constants(traced)}
         own = {f"constant {number}": _as_input(x) for number, x in enumerate(constants.values())}
-        if not any(is_float(x.values.dtype) and x.values.size > 1 for x in own.values()):
+        has_floats = any(is_float(x.values.dtype) and x.values.size > 1 for x in own.values())
+        if not (has_floats or rounds_anew):
             return None
-        function = functools.partial(_evaluate_with, traced, list(constants))
-        compiled = self._compiled.setdefault(str(traced), jax.jit(function))
+        if (key := (str(traced), rounds_anew)) not in self._compiled:
+            jaxpr = rounding_anew(traced) if rounds_anew else traced
+            self._compiled[key] = jax.jit(functools.partial(_evaluate_with, jaxpr, list(constants)))
+        compiled = self._compiled[key]
         firsts = {id(each.leaf): path for path, each in inputs.items() if not is_scalar(each.leaf)}
 
         def rerun(values: dict[str, np.ndarray], wanted: Iterable[str]) -> dict[str, np.ndarray]:

@@ -21,7 +21,7 @@ from .recorder.observer import WatchedCall, spans_processes
 from .recorder.summary import is_float
 from .recorder.writer import checksum
 from .recording import RecordedCall
-from .trial import Drift, Held, Trial, few_of
+from .trial import Drift, Experience, Held, Trial, few_of
 from .values import RecordedValue, type_text
 
 #: The sum of an input's errors is reported from so many fixed tolerances on.
@@ -50,8 +50,8 @@ class Judge:
         self._handed_back, self._bias = ByIdentity(), Bias()
         #: Each summarised result with the checksum of the new one. It stands as an input too.
         self._judged: set[tuple[str, int]] = set()
-        #: By the call's title: see `Trial.measure`.
-        self._explained: dict[str, set[str]] = {}
+        #: By the call's title.
+        self._experience: dict[str, Experience] = {}
 
     def hold(self, leaf: Any) -> Held:
         array = as_array(leaf)
@@ -97,7 +97,7 @@ class Judge:
         equal = {path for path, check in trial.checks.items() if check.is_equal}
         if quietly and (trial.suspects() or spans_processes(call)):
             with quietly():
-                trial.measure(self._explained.setdefault(old.title, set()))
+                trial.measure(self._experience.setdefault(old.title, Experience()))
         trial.settle()
         self._judge_by_effect(inputs, trial, judgement)
 

@@ -49,19 +49,26 @@ class Probe(NamedTuple):
         return self.seed if abs(self.units) > 1 else None
 
 
+def small_probes(unit: float) -> list[Probe]:
+    return [Probe(seed, 1, _margin(unit)) for seed in range(6)]
+
+
+def _margin(unit: float) -> int:
+    return 4 if is_narrow(unit) else 8
+
+
 def probes(unit: float) -> list[Probe]:
     """Small moves, with a margin; then moves as large as that margin, both ways, which tip each
     near tie; then larger ones, which make each operation within the call round anew."""
-    margin = 4 if is_narrow(unit) else 8
-    small = [Probe(seed, 1, margin) for seed in range(6)]
+    margin = _margin(unit)
     tipping = [Probe(seed, way * margin, 1.5) for seed in range(6, 10) for way in (1, -1)]
     bending = [Probe(seed, way * 64, margin, True) for seed in (10, 11) for way in (1, -1)]
-    return [*small, *tipping, *bending * (not is_narrow(unit))]
+    return [*small_probes(unit), *tipping, *bending * (not is_narrow(unit))]
 
 
 def further_probes(unit: float) -> list[Probe]:
     """Among millions of elements, some lie at a tie that the first probes have not tipped."""
-    margin = 4 if is_narrow(unit) else 8
+    margin = _margin(unit)
     tipping = [Probe(seed, way * margin, 1.5) for seed in range(12, 20) for way in (1, -1)]
     ways = (margin * margin, -margin * margin)
     return tipping + [Probe(seed, way, 1.5, for_few=True) for seed in range(20, 28) for way in ways]

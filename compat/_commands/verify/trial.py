@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,17 @@ class Drift(NamedTuple):
     sample: np.ndarray
 
 
+@dataclass
+class Experience:
+    """What the earlier calls of a function have shown."""
+
+    #: The results whose errors were noise. Among their many elements some are always a little off,
+    #: which is not worth a run each time.
+    explained: set[str] = field(default_factory=set)
+    #: Whether it took `rounding.py` to explain them.
+    magnifies_rounding: bool = False
+
+
 class Trial:
     """The runs of one call, and the checks of its results."""
 
@@ -60,6 +72,7 @@ class Trial:
         self._inspector, self._tolerances = inspector, tolerances
         self._arithmetic: Arithmetic | None = None
         self._updated: dict[str, str] = {}
+        self._samples: dict[Any, dict[str, np.ndarray]] = {}
         self._olds, self._results = olds, results
         #: The processes of a job must make the same runs, whatever each of them has found.
         self._is_shared = spans_processes(call)
@@ -89,34 +102,42 @@ class Trial:
         """The input that this result is nearest to, if it is nearer than half its size."""
         result, least = self._base[path], 0.5
         ours = few_of(result)
-        for name, sample in self._samples.get((result.dtype, result.shape), {}).items():
-            can_compare = name not in self._drifts or not self._olds[path].is_whole
+        for name, sample in self._samples_like(result).items():
+            has_same_shape = self._inputs[name].values.shape == result.shape
+            can_compare = name not in self._drifts or (
+                has_same_shape and not self._olds[path].is_whole
+            )
             if can_compare and (distance := distance_of(ours, sample)) < least:
                 self._updated[path], least = name, distance
-        return self._inputs[self._updated[path]].values if path in self._updated else None
+        return self._updated_among({name: x.values for name, x in self._inputs.items()}, path)
+
+    def _updated_among(self, values: dict[str, np.ndarray], path: str) -> np.ndarray | None:
+        name = self._updated.get(path)
+        return _in_shape(values[name], self._base[path].shape) if name else None
 
     def _drift_before(self, path: str) -> np.ndarray:
         drift = self._drifts.get(self._updated[path])
         return drift.sample if drift else np.zeros(1)
 
-    @functools.cached_property
-    def _samples(self) -> dict[Any, dict[str, np.ndarray]]:
-        samples: dict[Any, dict[str, np.ndarray]] = {}
-        for path, each in self._inputs.items():
-            if is_float(each.values.dtype) and each.values.size:
-                alike = samples.setdefault((each.values.dtype, each.values.shape), {})
-                alike[path] = few_of(each.values)
-        return samples
+    def _samples_like(self, result: np.ndarray) -> dict[str, np.ndarray]:
+        """Of each input that it could be an update of."""
+        key = result.dtype, result.shape
+        if key not in self._samples:
+            self._samples[key] = found = {}
+            for path, each in (
+                self._inputs.items() if is_float(result.dtype) and result.size else ()
+            ):
+                values = each.values  # whose sample a reshape would not change, but may copy
+                shaped = values if values.size == result.size else _in_shape(values, result.shape)
+                if values.dtype == result.dtype and shaped is not None:
+                    found[path] = few_of(shaped)
+        return self._samples[key]
 
     def suspects(self) -> dict[str, LeafCheck]:
         return {path: check for path, check in self.checks.items() if check.needs_noise}
 
-    def measure(self, explained: set[str]) -> None:
-        """Stops as soon as all results agree, since more runs could only allow more.
-
-        `explained` has the results whose errors were noise in an earlier call, and is added to.
-        Among their many elements some are always a little off, which is not worth a run each time.
-        """
+    def measure(self, experience: Experience) -> None:
+        """Stops as soon as all results agree, since more runs could only allow more."""
         inputs = self._inputs
         rerun: noise.Rerun = functools.partial(noise.run_on, self._call, inputs)
         unmoved = {path: each.values for path, each in inputs.items()}
@@ -124,7 +145,7 @@ class Trial:
             results := self._run(rerun, unmoved, self._base)
         ):
             self._check(results)
-        for path in explained & self.checks.keys():
+        for path in experience.explained & self.checks.keys():
             self.checks[path].allow_stragglers()
         suspects = self.suspects()
         if not (self._is_shared or suspects):
@@ -138,11 +159,16 @@ class Trial:
         origins = self._arithmetic.origins
         for unit in sorted({each.unit for each in origins.values()}):
             group = {path: each for path, each in origins.items() if each.unit == unit}
-            self._measure_group(rerun, group, unit, self._arithmetic.has_own_data)
-        explained |= suspects.keys() - self.suspects()
+            self._measure_group(rerun, group, unit, self._arithmetic.has_own_data, experience)
+        experience.explained |= suspects.keys() - self.suspects()
 
     def _measure_group(
-        self, rerun: noise.Rerun, group: dict[str, Origin], unit: float, has_own_data: bool
+        self,
+        rerun: noise.Rerun,
+        group: dict[str, Origin],
+        unit: float,
+        has_own_data: bool,
+        experience: Experience,
     ) -> None:
         inputs = self._inputs
         # An accelerator may cut off where a CPU rounds, and that is a bias too.
@@ -150,6 +176,8 @@ class Trial:
             for path, check in self.suspects().items():
                 if path in group and not group[path].is_stepwise:
                     check.check_averages(unit)
+        if experience.magnifies_rounding:
+            self._round_anew(unit, group)
         self._probe(inputs, rerun, noise.probes(unit), unit, group)
         if self._is_shared or not group.keys() & self.suspects():
             return
@@ -158,6 +186,15 @@ class Trial:
         if opened and self._probe(*opened, noise.probes(unit), unit, group):
             inputs, rerun = opened
         self._probe(inputs, rerun, noise.further_probes(unit), unit, group)
+        if not experience.magnifies_rounding:
+            experience.magnifies_rounding = self._round_anew(unit, group)
+
+    def _round_anew(self, unit: float, group: dict[str, Origin]) -> bool:
+        """Whether that has explained a result. It costs another compilation."""
+        suspects = group.keys() & self.suspects()
+        if suspects and (opened := self._inspector.with_constants(self._call, self._inputs, True)):
+            self._probe(*opened, noise.small_probes(unit), unit, group)
+        return not suspects <= self.suspects().keys()
 
     def _probe(
         self,
@@ -187,7 +224,7 @@ class Trial:
                 break
             has_run = True
             for path, moved in results.items():
-                before = values.get(self._updated.get(path, ""))
+                before = self._updated_among(values, path)
                 suspects[path].hear(moved, before, probe, group[path].is_stepwise)
             suspects = {path: check for path, check in suspects.items() if check.needs_noise}
         return has_run
@@ -221,6 +258,19 @@ class Trial:
     def _repeats(self, results: dict[str, np.ndarray]) -> bool:
         gaps = (fixed_gap(self._base[path], again) for path, again in results.items())
         return bool(results) and all(gap.excess <= 1 for gap in gaps)
+
+
+def _in_shape(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+    """An input as a result of that shape would hold it: a map may give each device a copy or a part
+    of it, or return one device's row."""
+    if values.size == math.prod(shape):
+        return values.reshape(shape)
+    added = len(shape) - values.ndim
+    if added > 0 and values.ndim and shape[added:] == values.shape:
+        return np.broadcast_to(values, shape)
+    if added < 0 and shape and values.size and values.shape[-added:] == shape:
+        return values[(0,) * -added + (...,)]
+    return None
 
 
 def distance_of(first: np.ndarray, second: np.ndarray) -> float:

@@ -19,6 +19,8 @@ from .recorder.links import FOLDERS_VARIABLE, link, put_back
 _MOST_BYTES, _MOST_ENTRIES = 500_000_000, 20_000
 #: A folder with one of these names is always linked, as an environment is.
 _TOOLS_FOLDERS = (".git", ".hg", ".nox", ".tox", "node_modules", "__pycache__")
+#: A path in any other variable is turned to the copy, like one in an argument.
+_KEPT_VARIABLES = re.compile(r"PATH|VIRTUAL_ENV|PYTHONPYCACHEPREFIX|CONDA_.*|JAX_COMPAT_.*")
 #: As in `/path`, `-o/path`, `key=/path`, `["/path"]` and `file:///path`.
 _BEFORE_A_PATH = r"^|^-[A-Za-z]+|file://|[=,:;@'\"\[{(\s]"
 
@@ -70,8 +72,10 @@ class Workplace:
             return
         before, opened = self._survey()
         self._make_copy(before, opened)
-        paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-        variables["PYTHONPATH"] = os.pathsep.join(self.arguments(paths))
+        names = [name for name in os.environ if not _KEPT_VARIABLES.fullmatch(name)]
+        if self.original == self.original.parent:  # then every path is within the folder
+            names = ["PYTHONPATH"] * ("PYTHONPATH" in names)
+        variables |= zip(names, self.arguments([os.environ[name] for name in names]))
         # `ported_process.py` finds the user's files by this.
         variables["JAX_COMPAT_WORKING_COPY"] = json.dumps([str(self._copy), str(self.original)])
         with tempfile.TemporaryDirectory(dir=self.scratch) as kept:
