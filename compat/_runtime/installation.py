@@ -95,8 +95,13 @@ class _Installer:
 
     def _apply(self, patch: Patch, module: ModuleType) -> Patcher:
         patcher = self.applied[patch.effect, module] = Patcher(patch, module, self._shared)
-        with _guard(module.__name__):
-            pkgutil.resolve_name(f"{patches.__name__}.{patch.replacement}")(patcher)
+        try:
+            with _guard(module.__name__):
+                pkgutil.resolve_name(f"{patches.__name__}.{patch.replacement}")(patcher)
+        except Exception as error:
+            if sys.version_info >= (3, 11):
+                error.add_note(f"jax-compat was applying {patch.id} ({patch.replacement}).")
+            raise
         return patcher
 
 
@@ -149,7 +154,11 @@ def install(version: str | None = None, *, without: Iterable[str] | None = None)
     if without is not None:
         ids = [without] if isinstance(without, str) else without
         selection = replace(selection, without=turned_off_by(ids))
-    installer.select(selection)
+    try:
+        installer.select(selection)
+    except BaseException:  # or the next call would take the half that is applied for the whole
+        installer.select(previous)
+        raise
     return Installation(previous)
 
 

@@ -114,6 +114,29 @@ def test_patched_functions_keep_their_traits_and_are_put_back(version, libraries
     assert changed == [] and not installer.applied
 
 
+def test_a_misspelt_target_or_a_forgotten_module_is_noticed(libraries):
+    """A patch passes over a function that is not there, since some releases lack it."""
+    with compat.install("0.2.12"):
+        applied = {each.patch for each in installer.applied.values() if each.patch.alters}
+        own = applied.intersection(OWN_PATCHES)
+        paths = [(patch, path) for patch in own for path in patch.targets.split() if "." in path]
+        owners = lambda path: [jax.config, *(owner for owner, _ in patcher._places(path))]
+        exists = lambda path: any(hasattr(each, path.rpartition(".")[2]) for each in owners(path))
+        assert [path for _, path in paths if not attempt(exists, path)] == []
+    is_of_python = lambda path: path.partition(".")[0] in sys.stdlib_module_names
+    assert [path for patch, path in paths if is_of_python(path) and patch.modules == "jax"] == []
+
+
+def test_an_install_that_fails_leaves_nothing_behind(monkeypatch):
+    today = jnp.take
+    with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
+        broken.setattr("compat._runtime.patches.nn.masked_softmax", lambda patcher: 1 / 0)
+        compat.install("0.2.12")
+    assert jnp.take is today and not installer.applied
+    with compat.install("0.2.12"):
+        assert jnp.take(jnp.arange(3.0), 9) == 2
+
+
 def test_functions_kept_in_a_class_bind_as_before():
     import random
 
