@@ -172,9 +172,15 @@ def unhashable_params(patcher: Patcher) -> None:
 
 
 def no_rule_for_zeros(patcher: Patcher) -> None:
-    def guarded(primitive: Primitive, rule: Callable) -> Callable:
+    def is_zero(tangent: Any) -> bool:
+        return type(tangent) is ad.Zero or getattr(tangent, "dtype", None) == jax.dtypes.float0
+
+    def guarded(primitive: Primitive, rule: Callable | None) -> Callable:
         def jvp(primals: Any, tangents: Any, **params: Any) -> Any:
-            if not all(type(tangent) is ad.Zero for tangent in tangents):
+            if not all(map(is_zero, tangents)):
+                if rule is None:
+                    message = f"Differentiation rule for {primitive.name!r} not implemented"
+                    raise NotImplementedError(message)
                 return rule(primals, tangents, **params)
             from ..._jax.old_autodiff import zero_from_value
 
@@ -187,7 +193,8 @@ def no_rule_for_zeros(patcher: Patcher) -> None:
     def linearize(today: Callable, primitive: Primitive, /, *args: Any, **params: Any) -> Any:
         rule = ad.primitive_jvps.get(primitive)
         author = str(getattr(getattr(rule, "func", rule), "__module__", "jax."))
-        if rule and not author.startswith(("jax.", f"{usage.PACKAGE}.")):
+        is_foreign = not author.startswith(("jax.", f"{usage.PACKAGE}."))
+        if is_foreign if rule else not is_built_in(primitive):
             patcher.set_item(ad.primitive_jvps, primitive, guarded(primitive, rule))
         return today(primitive, *args, **params)
 
