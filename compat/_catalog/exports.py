@@ -37,7 +37,7 @@ PRIVATE_TWINS = {
 CHANGED = {
     "jax": "ad",
     "jax.api_util": "donation_vector",
-    "jax.core": "extend_axis_env_nd gensym new_jaxpr_eqn str_eqn_compact unmapped_aval",
+    "jax.core": "call extend_axis_env_nd gensym new_jaxpr_eqn str_eqn_compact unmapped_aval",
     "jax.dtypes": "canonicalize_dtype",
     "jax.interpreters.ad": """
         backward_pass call_transpose closed_backward_pass jvp linearize map_transpose

@@ -162,8 +162,6 @@ def _fitted_function(export: Export, release: Version, today: Callable, is_publi
 
 def _forwarding(today: Callable, path: str, forms: tuple[str, ...], is_public: bool) -> Callable:
     old = old_parameters.forwarding(today, path, forms)
-    if not is_public:
-        return old
     signature = inspect.signature(today)
 
     @functools.wraps(today)
@@ -171,8 +169,9 @@ def _forwarding(today: Callable, path: str, forms: tuple[str, ...], is_public: b
         """A library that is newer than `--as` calls it too."""
         return (today if old_parameters.fits(signature, args, kwargs) else old)(*args, **kwargs)
 
-    either.__module__, _, either.__qualname__ = path.rpartition(".")  # as `pickle` stores it
-    return either
+    served = either if is_public else old
+    served.__module__, _, served.__qualname__ = path.rpartition(".")  # as `pickle` stores it
+    return served
 
 
 class _Reused:
