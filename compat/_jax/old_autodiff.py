@@ -30,7 +30,7 @@ def jvp(fun: Any, *args: Any, **kwargs: Any) -> Any:
 def _wrapped_jvp(
     fun: Any, has_aux: bool = False, instantiate: Any = True, transform_stack: bool = True
 ) -> Any:
-    flatten = lookup("flattree:flatten", _FEATURE)
+    flatten = lookup("interpreters.ad:ft.flatten", _FEATURE)
     auxiliary: list = []
 
     def run(primals: Sequence, tangents: Sequence) -> tuple[list, list]:
