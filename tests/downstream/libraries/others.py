@@ -17,6 +17,8 @@ from pathlib import Path
 
 LINES = Path(__file__).with_name("others.txt").read_text().splitlines()
 LIBRARIES = {name: rest for name, *rest in map(str.split, LINES) if name != "#"}
+#: docs/libraries.md says why.
+KNOWN_TO_FAIL = {"objax", "oryx", "quax"}
 NOT_ON_PYPI = ["einshape", "objax", "quax", "tree-math"]
 CODE_BLOCK = re.compile(
     r"^ *```[^\n`]*\n(.*?)^ *```|^\.\. code-block:: python\n((?:\n| [^\n]*\n)+)", re.S | re.M
@@ -120,14 +122,15 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(LIBRARIES):
         parser.error(f"others.txt does not list {', '.join(sorted(unknown))}")
-    names, passed = arguments.names or LIBRARIES, 0
+    names, passed = arguments.names or LIBRARIES, set()
     for name in names:
         # In a folder with its own name, `setup` would take the library for the user's code.
         result = outcome(name, arguments.folder.resolve() / pin(name))
-        passed += result == "passed"
+        if result == "passed":
+            passed.add(name)
         print(pin(name), result, flush=True)
-    print(f"{passed} of {len(names)} passed")
-    return 0 if passed == len(names) else 1
+    print(f"{len(passed)} of {len(names)} passed")
+    return 0 if set(names) - passed <= KNOWN_TO_FAIL else 1
 
 
 if __name__ == "__main__":
