@@ -4,6 +4,7 @@ import io
 import json
 import threading
 import zipfile
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PURE = ["py3-none-any"]
@@ -46,6 +47,8 @@ class Index(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Request)
         self.url = f"http://127.0.0.1:{self.server_port}/simple"
         self.listings, self.files, self.asked = {}, {}, set()
+        #: How many more requests for a name get "503 Service Unavailable".
+        self.outages = Counter()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def publish(self, release, day, tags=PURE, requires=(), **metadata):
@@ -71,7 +74,8 @@ class Request(BaseHTTPRequestHandler):
             kind = "application/vnd.pypi.simple.v1+json"
         else:
             body, kind = b"", "text/plain"
-        self.send_response(200 if body else 404)
+        self.server.outages[name] -= 1
+        self.send_response(503 if self.server.outages[name] >= 0 else 200 if body else 404)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

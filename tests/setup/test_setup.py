@@ -7,11 +7,14 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import packaging
 import pytest
 from setup.index import NEW_PYTHONS, wheel
+
+from compat._commands.setup import uv
 
 
 def written(folder):
@@ -158,6 +161,18 @@ def test_a_failure_names_the_package_and_leaves_nothing(options, cause, setup, r
     code, output = setup(folder, *options)
     assert code == 2 and f"cannot install {cause}" in output
     assert contents(folder) == before
+
+
+def test_an_outage_of_the_index_never_changes_the_plan(setup, repository, index, monkeypatch):
+    monkeypatch.setattr(uv, "PAUSES", (0, 0))
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    folder = repository({"requirements.txt": "fast"})
+    monkeypatch.setattr(index, "outages", Counter(fast=2, helper=2))
+    code, output = setup(folder, "--dry-run")
+    assert code == 0 and "trying again" in output and "fast 1.0 -> 3.0" in output, output
+    index.outages["fast"] = 1000
+    code, output = setup(folder, "--dry-run")
+    assert code == 2 and "503" in output and "left out" not in output, output
 
 
 def test_an_environment_is_replaced_only_on_request_and_only_by_a_whole_one(

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from .needs import Wanted
 from .reading import Need
-from .uv import Files, Release, Uv, UvError, build_tools, until
+from .uv import Files, Release, TransientError, Uv, UvError, build_tools, until
 
 #: What nearly all authors had, and what has the most wheels.
 _PLATFORM = "--python-platform=x86_64-manylinux_2_31"
@@ -104,6 +104,11 @@ class PastResolver:
             self._uv.resolve([need], [*self._ever, "--no-deps"])
         except UvError as error:
             self._give_up(need, error)
+        except TransientError as error:
+            advice = (
+                f"If that address is gone, say `--with {need.name}` or `--without {need.name}`."
+            )
+            raise TransientError(f"{error}\n{advice}") from None
 
     def _give_up(self, need: Need, error: UvError) -> None:
         self._wanted.leave_out(need, f"it does not install: {error.summary}", error)

@@ -8,7 +8,6 @@ from datetime import datetime, timezone
 from packaging.version import Version
 
 from . import exceptions
-from .errors import SetupError
 from .reading import Need
 from .target import Target
 from .uv import Release, Uv, UvError, until
@@ -77,7 +76,7 @@ class PresentResolver:
     def _conflict(self, movers: dict[str, Mover]) -> str | None:
         try:
             self._resolve(movers, [])
-        except SetupError as error:
+        except UvError as error:
             return str(error)
         return None
 
@@ -91,7 +90,7 @@ class PresentResolver:
         pins = [releases[name] for name in movers]
         try:
             return self._share(movers, kept, self._era(movers, releases), pins)
-        except SetupError:
+        except UvError:
             return self._share(movers, kept, [])
 
     def _share(
@@ -156,7 +155,7 @@ class PresentResolver:
                 )
             return self._answers[question]
         except UvError as error:
-            raise SetupError(
+            raise UvError(
                 f"the compiled packages are not compatible with {self._target.jax}:\n{error}"
             ) from None
 

@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from .errors import SetupError
 from .machine import PLATFORMS, find_accelerator
-from .uv import Files, Uv, UvError
+from .uv import Files, TransientError, Uv, UvError
 
 OLDEST_JAX = "0.4.38"
 #: Each later Python has dropped more of what old packages use.
@@ -103,7 +103,7 @@ def choose_target(uv: Uv, choice: JaxChoice, python: str | None, platform: str |
         if accelerator:
             release = _release_for(uv, accelerator, f"{'==' if choice.version else '<='}{release}")
     except SetupError as error:
-        if choice.accelerator:
+        if choice.accelerator or isinstance(error, TransientError):
             raise
         accelerator, reason = None, f"{reason}, but {str(error).splitlines()[0].rstrip(':')}"
     return Target(release, accelerator, uv.python, Version(version), platform, reason)

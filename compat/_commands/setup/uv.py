@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import textwrap
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,10 +25,23 @@ from .toml import tomllib
 #: run on today's Python, and today's have dropped much that an old setup.py uses.
 _BUILD_TOOLS_DAY = "2024-07-01"
 _BUILD_TOOLS = ("setuptools", "wheel")
+#: uv's words for a fault of the network or of this machine. A build script's output is not read.
+_TRANSIENT = re.compile(
+    r"^ *(error|cause|Caused by|[×├╰]\S*).*(error sending request|timed out|response body|Timeout"
+    r"|HTTP status (server error|client error \(4(08|29))|\(os error (11|12|23|24|28|104|122)\)"
+    r"|SIGKILL)",
+    re.MULTILINE,
+)
+#: The seconds before each further try.
+PAUSES = (1, 5)
+
+
+class TransientError(SetupError):
+    """uv was prevented from answering. That says nothing of a package, so it decides nothing."""
 
 
 class UvError(SetupError):
-    """uv has failed. The message is its own."""
+    """uv has found that something cannot be done. The message is its own."""
 
     @property
     def unbuildable(self) -> str | None:
@@ -85,6 +99,14 @@ class Uv:
         self.built: set[str] = set()
 
     def run(self, *arguments: str | Path, given: str = "") -> str:
+        for pause in PAUSES:
+            with contextlib.suppress(TransientError):
+                return self._run_once(arguments, given)
+            self.say("uv was interrupted; trying again")
+            time.sleep(pause)
+        return self._run_once(arguments, given)
+
+    def _run_once(self, arguments: tuple[str | Path, ...], given: str) -> str:
         python = ["--python", self.python] if self.python and arguments[0] == "pip" else []
         has_platform = any(
             str(a).startswith(("--python-platform", "--universal")) for a in arguments
@@ -105,8 +127,14 @@ class Uv:
                 errors="replace",
             ) as process:
                 messages = [line for line in process.stderr or () if not self._is_step(line)]
-            if process.returncode:
-                raise UvError("".join(messages).strip())
+            message, code = "".join(messages).strip(), process.returncode
+            if code < 0 or (code and _TRANSIENT.search(message)):
+                raise TransientError(
+                    f"uv failed {len(PAUSES) + 1} times for a reason that may pass, so nothing was "
+                    f"changed:\n{message or f'it was ended by signal {-code}'}"
+                )
+            if code:
+                raise UvError(message)
             output.seek(0)
             return output.read().decode(errors="replace")
 
