@@ -77,6 +77,23 @@ def test_a_fault_that_a_repair_exposes_is_repaired_too(setup, repository, index)
     assert code == 0 and "base 1.0 -> 2.0" in output and "plugin 1.0 -> 2.0" in output, output
 
 
+def test_a_fault_that_a_package_hides_counts_if_the_code_needs_what_is_lost(
+    setup, repository, index
+):
+    source = "kept = 1\ntry: from .core import load\nexcept Exception: pass"
+    for name in ("discreet", "harmless"):
+        files = {f"{name}/core.py": BROKEN}
+        index.publish(f"{name}==1.0", "2021-01-01", source=source, files=files)
+        index.publish(f"{name}==2.0", "2022-01-01", source="load = 1", requires=["helper"])
+    program = "import discreet as d, harmless\nd.load, harmless.kept"
+    folder = repository({"requirements.txt": "discreet\nharmless", "train.py": program})
+    code, output = setup(folder)
+    assert code == 0 and re.search("discreet 1.0 -> 2.0 .*built for another day", output), output
+    assert "harmless 1.0 ->" not in output
+    assert "helper none -> 1.0" in output  # of that day, and not today's
+    assert run(folder, "run", "train.py").returncode == 0
+
+
 def test_a_repair_that_breaks_another_import_is_undone(setup, repository):
     files = {"train.py": "from shrinking import new", "stale.py": "from shrinking import old"}
     folder = repository({"requirements.txt": "shrinking", **files})

@@ -1,7 +1,8 @@
 """The other releases to try when an import fails."""
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterator, Set
 from datetime import datetime, timedelta, timezone
 from itertools import zip_longest
 
@@ -74,14 +75,25 @@ class Alternatives:
         for firm in (self._plan.chosen | self._plan.upgraded, self._plan.chosen | {"numpy"}):
             bounds = [f"{r.name}{'==' if r.name in firm else '>='}{r.version}" for r in others]
             with contextlib.suppress(UvError):
-                found = self._uv.resolve(
+                resolve = functools.partial(
+                    self._uv.resolve,
                     [name + specifier, *bounds],
-                    ["--resolution=lowest-direct", f"--only-binary={name}"],
-                    leaves=map(str, others),  # their bounds are known not to be met
+                    leaves=[*map(str, others)],  # their bounds are known not to be met
                     excludes=ignored,
                 )
+                options = ["--resolution=lowest-direct", f"--only-binary={name}"]
+                found = resolve(options)
+                with contextlib.suppress(UvError):
+                    if name != "jax" and (new := found.keys() - releases.keys() - {name}):
+                        found = resolve([*options, *self._no_younger(new, found, found[name])])
                 return {**releases, **found}
         return None
+
+    def _no_younger(self, new: Set[str], found: Releases, user: Release) -> list[str]:
+        """What a release brings along is as old as that release, since later ones have changed."""
+        day = max(self._plan.date, self._day_of(user) + timedelta(1))
+        exempt = [f"--exclude-newer-package={name}=false" for name in found.keys() - new]
+        return [*until(day), *exempt, *(f"--only-binary={name}" for name in new)]
 
     def _as_of(self, requirement: str, day: datetime) -> str | None:
         try:

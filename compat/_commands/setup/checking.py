@@ -13,6 +13,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from .plan import EnvironmentPlan
 from .reading import Import
 
 #: For one import. TensorFlow's first takes half a minute on a slow machine.
@@ -33,8 +34,12 @@ class Failure:
 
 
 class Checker:
-    def __init__(self, python: str, site: Path, version: str, say: Callable[[str], None]) -> None:
-        self._python, self._site, self._version, self._say = python, site, version, say
+    def __init__(
+        self, python: str, site: Path, plan: EnvironmentPlan, say: Callable[[str], None]
+    ) -> None:
+        self._python, self._site, self._say = python, site, say
+        used = {module: sorted(names) for module, names in plan.repository.attributes.items()}
+        self._task = {"version": plan.old_version, "used": used, "seconds": SECONDS}
         self._were_late: set[Import] = set()
 
     def failures(self, imports: Sequence[Import]) -> Generator[Failure, None, None]:
@@ -44,7 +49,7 @@ class Checker:
             yield from self._in_one_process(waiting, len({each.top for each in imports}))
 
     def _in_one_process(self, waiting: list[Import], total: int) -> Iterator[Failure]:
-        task = {"version": self._version, "imports": waiting, "seconds": SECONDS}
+        task = {**self._task, "imports": waiting}
         # The folder is empty, and -I ignores PYTHONPATH, so none of the repository's code is found.
         with (
             tempfile.TemporaryDirectory() as folder,

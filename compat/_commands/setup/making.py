@@ -55,7 +55,7 @@ def make_environment(
                 *environment.glob("Lib/site-packages"),
             }
             progress.stage("Checking")
-            checker = Checker(uv.python, site, plan.old_version, progress.step)
+            checker = Checker(uv.python, site, plan, progress.step)
             outcome = Repairer(uv, plan, checker).run()
             _make_importable(plan, site, folder / ENVIRONMENT / site.relative_to(environment))
             _write_placeholders(plan, outcome, site)

@@ -14,7 +14,7 @@ from .errors import SetupError
 from .needs import PackageChange
 from .plan import EnvironmentPlan
 from .reading import Import
-from .reading.imports import DISTRIBUTIONS, provides
+from .reading.imports import DISTRIBUTIONS, cap_for, provides
 from .target import OLDEST_JAX
 from .uv import Uv, UvError
 
@@ -104,6 +104,8 @@ class Repairer:
 
     def _candidates(self, failure: Failure, releases: Releases) -> Iterator[tuple[str, Releases]]:
         """Each with the package that it is about."""
+        if cap_for(failure.of):
+            return  # the plan has heeded that already, or the file is out of date
         alternatives, fixed = self._alternatives, _NEVER_CHANGED | self._plan.chosen
         owner = self._checker.owner_of(failure.of.module)
         suspects = [

@@ -3,11 +3,9 @@
 import ast
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
-
-from .sources import parse
 
 #: A name is never guessed: PyPI may hold a stranger's package under the name of a module.
 _SAME_NAME = """
@@ -88,16 +86,16 @@ def provides(distribution: str, module: str) -> bool:
     return bool(re.fullmatch(rf"(.*-|py)?{name}(-.*|py|\d)?", distribution))
 
 
-def imports_of(files: list[Path], root: Path) -> dict[Import, list[Path]]:
+def imports_of(trees: Mapping[Path, ast.Module], root: Path) -> dict[Import, list[Path]]:
     """What is imported from outside the repository, and by which files."""
     outside: dict[Import, list[Path]] = {}
     # A module deep in a package, such as `utils/wandb.py`, hides nothing.
     parts = {
-        path for file in files for path in (file.with_suffix(""), *file.parents) if path != root
+        path for file in trees for path in (file.with_suffix(""), *file.parents) if path != root
     }
-    for file in files:
+    for file, tree in trees.items():
         beside = [] if (file.parent / "__init__.py").exists() else [file.parent]
-        for each in dict.fromkeys(_imports(parse(file))):
+        for each in dict.fromkeys(_imports(tree)):
             is_own = any(folder / each.top in parts for folder in (root, root / "src", *beside))
             if each.top not in sys.stdlib_module_names and not (is_own and file.stem != each.top):
                 outside.setdefault(each, []).append(file)
@@ -112,20 +110,33 @@ def cap_for(used: Import) -> str | None:
     )
 
 
-def _imports(tree: ast.Module | None) -> Iterator[Import]:
+def attributes_used(trees: Iterable[ast.Module]) -> dict[str, set[str]]:
+    """For each module, the names that are read from it, as `load` in `tfds.load`."""
+    used: dict[str, set[str]] = {}
+    for tree in trees:
+        modules = {
+            alias.asname or alias.name: alias.name
+            for statement in tree.body
+            if isinstance(statement, ast.Import)
+            for alias in statement.names
+        }
+        for node in ast.walk(tree):
+            match node:
+                case ast.Attribute(ast.Name(variable), name, ast.Load()) if variable in modules:
+                    used.setdefault(modules[variable], set()).add(name)
+    return used
+
+
+def _imports(tree: ast.Module) -> Iterator[Import]:
     """Those at the top of a file. One in a function, `if` or `try` may never be needed."""
     found = []
-    for statement in tree.body if tree else ():
+    for statement in tree.body:
         if isinstance(statement, ast.Import):
             found += [Import(alias.name, None) for alias in statement.names]
         elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
             names = (None if alias.name == "*" else alias.name for alias in statement.names)
             found += [Import(statement.module, name) for name in names]
     yield from found
-    if any(each.top == "tensorflow_datasets" for each in found):
-        yield Import("tensorflow_datasets.core", None)  # the package hides this one's failure
-    if tree and Import("flax", None) in found:  # which then gives `flax.optim` too
-        for node in ast.walk(tree):
-            match node:
-                case ast.Attribute(ast.Name("flax"), name) if f"flax.{name}" in _LAST_WITH:
-                    yield Import("flax", name)
+    if Import("flax", None) in found:  # which then gives `flax.optim` too
+        names = sorted(attributes_used([tree]).get("flax", ()))
+        yield from (Import("flax", name) for name in names if f"flax.{name}" in _LAST_WITH)

@@ -1,5 +1,6 @@
 """Finds the files of a repository that say what it needs, and puts together what they say."""
 
+import ast
 import os
 import re
 import shutil
@@ -14,7 +15,8 @@ from packaging.utils import canonicalize_name
 from ..errors import SetupError
 from . import conda_files, pip_files, script_files, setuptools_files, toml_files
 from .declarations import Declarations, Need, Role
-from .imports import DISTRIBUTIONS, ON_REQUEST, Import, imports_of, provides
+from .imports import DISTRIBUTIONS, ON_REQUEST, Import, attributes_used, imports_of, provides
+from .sources import parse
 
 #: What `setup` writes, and so does not read.
 OUR_REQUIREMENTS = "requirements-jax-compat.txt"
@@ -29,7 +31,7 @@ _PROJECT_READERS = {
 _REQUIREMENTS = re.compile(r"(.*require[^/]*|(.*/)?requirements/[^/]*|reqs)\.(txt|in)", re.I)
 _CONDA = re.compile(r"(.*[/_.-])?(environment|env|conda)([_.-][^/]*)?\.ya?ml", re.I)
 _SCRIPT = re.compile(r".*(\.sh|Dockerfile[^/]*)")
-_MAIN_SCRIPT = re.compile(r"(main|train|demo|example|run(_(?!.*test)\w+)?)\.py")
+_MAIN_SCRIPT = re.compile(r"(main|demo|example|(run|train)(_(?!.*(test|util|lib|state))\w+)?)\.py")
 _FOR_DEVELOPERS = re.compile(
     r"(?<![a-z])(dev|develop|development|docs?|tests?|testing|lint|ci|examples?|extras?|optional"
     r"|docker|notebooks?|benchmarks?|build|third.party)(?![a-z])",
@@ -62,6 +64,8 @@ class Repository:
     imports: Mapping[Import, tuple[str, ...]] = field(default_factory=dict)
     #: Every package that it names anywhere, needed or not.
     declared: frozenset[str] = frozenset()
+    #: The names that it reads from each module that it imports.
+    attributes: Mapping[str, set[str]] = field(default_factory=dict)
 
     def users_of(self, top: str) -> list[str]:
         """The files that import anything of this module."""
@@ -97,7 +101,7 @@ def read_repository(
     if not sources and not found.needs:
         raise SetupError(f"{folder} holds no Python code and no requirements")
     declared = {role: [need for its, need in found.needs if its is role] for role in Role}
-    code = [file for file in sources if file.name != "setup.py"]
+    code = {file: parse(file) or ast.Module([], []) for file in sources if file.name != "setup.py"}
     imports = {
         each: tuple(map(found.label, users)) for each, users in imports_of(code, root).items()
     }
@@ -129,6 +133,7 @@ def read_repository(
         next(map(found.label, scripts + notebooks), None),
         imports,
         frozenset(need.name for _, need in found.needs) - found.own_names,
+        attributes_used(code.values()),
     )
 
 
