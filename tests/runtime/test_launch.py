@@ -96,6 +96,18 @@ def test_address_of_a_colab_tpu_is_not_called(run, write, listener, set_up):
     assert run(script, JAX_PLATFORMS="").stdout.endswith(" 2.0\n")
 
 
+def test_a_required_flag_may_be_defined_before_jax_parses_its_own(run, write):
+    program = """
+        import jax
+        from absl import flags
+        flags.DEFINE_string("folder", None, "")
+        flags.mark_flag_as_required("folder")
+        jax.config.parse_flags_with_absl()
+        print(flags.FLAGS.folder)
+        """
+    assert run(write("main.py", program), "--folder", "here").stdout == "here\n"  # as on 0.2.12
+
+
 def test_nor_is_it_by_fixed_code(python, listener):
     program = COUNT_DEVICES.format("from compat.legacy import config" + COLAB.format(listener))
     assert python("-c", program, JAX_PLATFORMS="").stdout.endswith(" 2.0\n")

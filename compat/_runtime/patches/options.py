@@ -1,6 +1,8 @@
 """`jax.config`: its removed options, and the set-up of a remote TPU."""
 
+import importlib
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +19,7 @@ from ..config import (
     names_remote_tpu,
     setup_tpu,
 )
-from ..patcher import Edits, Patcher
+from ..patcher import UNCHANGED, Edits, Patcher, wrapping
 
 
 def _take_over_update(edits: Edits) -> None:
@@ -41,6 +43,17 @@ def serve(patcher: Patcher) -> None:
         config.update(name, os.environ[name.upper()].lower() in ("1", "true", "yes", "on"))
     add_option(name, REMOVED_OPTIONS[name])
     patcher.on_undo(remove_option, name)
+
+
+@wrapping
+def parse_required_flags(today: Callable) -> Any:
+    flags = importlib.import_module("absl.flags")
+    try:
+        flags.FLAGS.validate_all_flags()
+    except flags.IllegalFlagValueError:
+        flags.FLAGS(sys.argv, known_only=True)
+        return today()
+    return UNCHANGED
 
 
 def ignore_remote_tpu(patcher: Patcher) -> None:
