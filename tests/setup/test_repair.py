@@ -94,6 +94,14 @@ def test_a_fault_that_a_package_hides_counts_if_the_code_needs_what_is_lost(
     assert run(folder, "run", "train.py").returncode == 0
 
 
+def test_a_missing_system_library_comes_as_a_wheel(setup, repository, index):
+    source = "import importlib.util\nassert importlib.util.find_spec('mpich'), 'no library'"
+    index.publish("mpi4py==4.1.0", "2021-01-01", source=source)
+    index.publish("mpich==4.3.0", "2025-01-01")
+    code, output = setup(repository({"requirements.txt": "mpi4py", "train.py": "import mpi4py"}))
+    assert code == 0 and "mpich none -> 4.3.0" in output, output
+
+
 def test_a_repair_that_breaks_another_import_is_undone(setup, repository):
     files = {"train.py": "from shrinking import new", "stale.py": "from shrinking import old"}
     folder = repository({"requirements.txt": "shrinking", **files})

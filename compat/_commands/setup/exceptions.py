@@ -61,6 +61,9 @@ OVERRULED = {
 #: What today's release of a package imports and does not declare, with the lowest release to take.
 UNDECLARED = {"tensorflow-datasets": ("importlib-resources", "6.1")}
 
+#: The wheel of a system library that a package loads. It is added only if the import fails.
+SYSTEM_LIBRARIES = {"mpi4py": "mpich"}
+
 #: Names that have gone from the index, or that stand for another distribution.
 SUCCESSORS = {
     "gin": "gin-config",

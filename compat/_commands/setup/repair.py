@@ -118,6 +118,9 @@ class Repairer:
         if failure.missing and (name := self._provider(failure.missing, releases)):
             user = releases.get(failure.running[0]) if failure.running else None
             yield from ((name, found) for found in alternatives.added(name, user, releases))
+        for name in filter(None, map(exceptions.SYSTEM_LIBRARIES.get, failure.running[:1])):
+            if name not in releases.keys() | self._plan.unwanted:
+                yield from ((name, found) for found in alternatives.added(name, None, releases))
         search = alternatives.newer if failure.running else alternatives.around
         for name in suspects[:2]:
             yield from ((name, found) for found in search(name, releases))
