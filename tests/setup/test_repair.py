@@ -34,7 +34,8 @@ def packages(index):
     for release, day in [("0.5.3", "2021-01-01"), ("0.6.0", "2021-06-01")]:
         publish(f"flax=={release}", day)
     needs_old_jax = "import jax\nif jax.__version__ > '0.7': from jax import gone"
-    publish("objax==1.0", "2021-01-01", source=needs_old_jax)
+    for name in ("objax", "aside"):
+        publish(f"{name}==1.0", "2021-01-01", source=needs_old_jax)
 
 
 def run(folder, *command):
@@ -94,6 +95,18 @@ def test_a_fault_that_a_package_hides_counts_if_the_code_needs_what_is_lost(
     assert run(folder, "run", "train.py").returncode == 0
 
 
+def test_the_release_that_an_error_names_is_tried_first(setup, repository, index):
+    source = "def check():\n    assert __version__ == '1.20', f'the runtime version 1.20, not {V}'"
+    for minor in range(25):
+        index.publish(f"runtime==1.{minor}", f"2021-08-{minor + 1:02}" if minor else "2021-01-01",
+                      source=f"V = __version__\n{source}")  # fmt: skip
+    source = "import runtime; runtime.check()"
+    index.publish("generated==1.0", "2021-01-01", requires=["runtime"], source=source)
+    files = {"requirements.txt": "generated", "train.py": "import generated"}
+    code, output = setup(repository(files))
+    assert code == 0 and "runtime 1.0 -> 1.20" in output and output.count("trying") == 1, output
+
+
 def test_a_missing_system_library_comes_as_a_wheel(setup, repository, index):
     source = "import importlib.util\nassert importlib.util.find_spec('mpich'), 'no library'"
     index.publish("mpi4py==4.1.0", "2021-01-01", source=source)
@@ -133,9 +146,11 @@ def test_side_packages_are_left_out_and_any_use_raises(setup, repository):
 
 def test_what_still_fails_is_reported_with_advice_that_was_tried(setup, repository, monkeypatch):
     monkeypatch.setattr(checking, "SECONDS", 2)
-    folder = repository({"requirements.txt": "objax", "train.py": "import equinox, objax, who"})
+    program = "import aside, equinox, objax, who"
+    folder = repository({"requirements.txt": "aside\nobjax", "train.py": program})
     code, output = setup(folder)
-    assert code == 1 and "Checked: 1 of 4" in output, output
+    assert code == 1 and "Checked: 1 of 5" in output, output
+    assert "raises:\n  aside, in train.py\n    It imports on JAX 0.6.2" in output
     assert "equinox, in train.py\n    a time-out after 2 s" in output
     assert re.search(r"objax, in train.py\n.*'gone'.*\n.*`--jax 0.6.2`", output)
     assert "who, in train.py\n    no requirement names a package" in output

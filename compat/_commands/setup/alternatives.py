@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterator, Set
 from datetime import datetime, timedelta, timezone
 from itertools import zip_longest
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from . import exceptions
 from .plan import EnvironmentPlan
@@ -32,6 +34,13 @@ class Alternatives:
                 found := self.with_(name, f">={bound}" if bound else f">{version}", releases)
             ):
                 version = found[name].version
+                yield found
+
+    def named(self, name: str, message: str, releases: Releases) -> Iterator[Releases]:
+        """The later releases whose numbers stand in an error."""
+        for version in sorted(set(map(Version, re.findall(r"\b\d+(?:\.\d+)+", message)))):
+            is_later = version > Version(releases[name].version)
+            if is_later and (found := self.with_(name, f"=={version}", releases)):
                 yield found
 
     def older(self, name: str, releases: Releases) -> Iterator[Releases]:

@@ -84,8 +84,8 @@ SUCCESSORS = {
 TWINS = {"tensorflow-cpu": "tensorflow", "opencv-python-headless": "opencv-python"}
 
 _SAME_AS_REPOSITORY = """
-    chex clu distrax dm-haiku einops equinox flax jax jaxline jmp jraph ml-collections optax orbax
-    rlax seqio transformers
+    chex clu distrax dm-haiku einops equinox etils flax gin-config jax jaxline jmp jraph
+    ml-collections optax orbax rlax seqio transformers
 """
 #: For a git URL: the name on the index of what that repository publishes.
 PUBLISHED_AS = {

@@ -103,8 +103,7 @@ def _add(wanted: Wanted, need: Need) -> None:
     if need.name in wanted.unwanted:
         return wanted.change(need, "left out", "--without")
     if reason := exceptions.why_left_out(need.name):
-        is_worth_telling = not need.inferred or need.specifier
-        return wanted.change(need, "left out", reason) if is_worth_telling else None
+        return wanted.change(need, "left out", reason)
     if need.url:
         need = _from_index_if_better(wanted, need)
     if successor := exceptions.SUCCESSORS.get(need.name):

@@ -1,6 +1,7 @@
 """Imports what the repository imports, and changes releases until that works."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -61,8 +62,8 @@ class Repairer:
         if outcome.failures and outcome.failures[0].of == _JAX:
             problem = outcome.failures[0].message
             raise SetupError(f"jax does not import, so nothing was changed:\n{problem}")
-        self._leave_out_side_packages()
         self._try_other_jaxes()
+        self._leave_out_side_packages()
         outcome.changes = _one_for_each_package(outcome.changes)
         return outcome
 
@@ -93,7 +94,7 @@ class Repairer:
                         return True
                     continue
             is_elsewhere = first.missing or name not in releases or first.running[:1] != (name,)
-            if first.message != failure.message and is_elsewhere:
+            if _without_numbers(first) != _without_numbers(failure) and is_elsewhere:
                 return self._repair(first, candidate, changes)
         return False
 
@@ -115,6 +116,8 @@ class Repairer:
         ]
         if "version" in (message := failure.message.lower()):  # it says whose is the wrong one
             suspects.sort(key=lambda name: name not in message.split())
+            for name in set(suspects[:1]).intersection(message.split()):
+                yield from ((name, found) for found in alternatives.named(name, message, releases))
         if failure.missing and (name := self._provider(failure.missing, releases)):
             user = releases.get(failure.running[0]) if failure.running else None
             yield from ((name, found) for found in alternatives.added(name, user, releases))
@@ -173,9 +176,7 @@ class Repairer:
             waiting = [
                 each.of
                 for each in outcome.failures
-                if "'jax" in each.message
-                and each.of.top not in outcome.left_out
-                and each.of not in outcome.other_jax
+                if "'jax" in each.message and each.of not in outcome.other_jax
             ]
             if not waiting or Version(version) >= now:
                 continue
@@ -197,6 +198,10 @@ class Repairer:
 
 def _cause(failure: Failure) -> tuple[object, ...]:
     return failure.message, failure.running[:1]
+
+
+def _without_numbers(failure: Failure) -> str:
+    return re.sub(r"\d+", "", failure.message)
 
 
 def _one_for_each_package(changes: list[PackageChange]) -> list[PackageChange]:

@@ -43,7 +43,9 @@ def after_check(repository: Repository, outcome: Outcome) -> str:
     lines = ["\nRepaired:", *_table(outcome.changes)] if outcome.changes else []
     if outcome.left_out:
         lines.append("\nLeft out. These files can import the module, but any use of it raises:")
-        lines += [f"  {top}, in {_some(repository.users_of(top))}" for top in outcome.left_out]
+    for top in outcome.left_out:
+        lines.append(f"  {top}, in {_some(repository.users_of(top))}")
+        lines += [_other_jax(v) for each, v in outcome.other_jax.items() if each.top == top][:1]
     causes: dict[str, list[Failure]] = {}
     for failure in outcome.failures:
         if failure.of.top not in outcome.left_out:
@@ -58,13 +60,17 @@ def after_check(repository: Repository, outcome: Outcome) -> str:
             message = "no requirement names a package for it; `--with PACKAGE` adds one"
         lines.append(f"    {message}")
         if version := outcome.other_jax.get(first.of):
-            lines.append(f"    It imports on JAX {version}, which `--jax {version}` installs.")
+            lines.append(_other_jax(version))
     total = len(outcome.imports)
     lines.append(
         f"\nChecked: {total - len(outcome.failures)} of {total} imports work under the runner.\n"
         "Imports in functions and `try` blocks were not tried."
     )
     return "\n".join(lines)
+
+
+def _other_jax(version: str) -> str:
+    return f"    It imports on JAX {version}, which `--jax {version}` installs."
 
 
 def _some(names: Sequence[str], most: int = 4) -> str:

@@ -27,9 +27,9 @@ _BUILD_TOOLS_DAY = "2024-07-01"
 _BUILD_TOOLS = ("setuptools", "wheel")
 #: uv's words for a fault of the network or of this machine. A build script's output is not read.
 _TRANSIENT = re.compile(
-    r"^ *(error|cause|Caused by|[^\w\s]\S* ).*(error sending request|timed out|response body|Timeout"
+    r"^ *(error|cause|Caused by|[^\w\s]\S* ).*(error sending request|timed out|response body"
     r"|HTTP status (server error|client error \(4(08|29))|\(os error (11|12|23|24|28|104|122)\)"
-    r"|SIGKILL)",
+    r"|Timeout|SIGKILL)",
     re.MULTILINE,
 )
 #: The seconds before each further try.

@@ -21,15 +21,20 @@ _SAME_NAME = """
     tensorflow_datasets tensorflow_hub tensorflow_probability tensorstore termcolor tiktoken
     tokenizers toml toolz torch torchvision tqdm transformers trimesh typeguard typer
     typing_extensions tyro unidecode wandb webdataset xarray zarr zstandard
+    apache_beam dm_env_rpc e3nn_jax editdistance frozendict grain ipywidgets kfac_jax lpips mctx
+    mlxu moviepy mpi4py mujoco OpenEXR overrides pycocotools pygame pyscf sacrebleu seqio
+    simple_parsing statsmodels tensorflow_addons tensorflow_gan tensorflow_io tensorflow_text timm
 """
 #: For each module, the distributions that provide it. The first is the one to install.
 DISTRIBUTIONS = {
     **{module: [module.lower().replace("_", "-")] for module in _SAME_NAME.split()},
     "Bio": ["biopython"],
+    "IPython": ["ipython"],
     "PIL": ["pillow", "pillow-simd"],
     "absl": ["absl-py"],
     "attr": ["attrs"],
     "cv2": ["opencv-python-headless", "opencv-python", "opencv-contrib-python"],
+    "dotenv": ["python-dotenv"],
     "gin": ["gin-config"],
     "google.cloud.storage": ["google-cloud-storage"],
     "haiku": ["dm-haiku"],
@@ -39,6 +44,8 @@ DISTRIBUTIONS = {
     "skimage": ["scikit-image"],
     "sklearn": ["scikit-learn", "sklearn"],
     "tensorflow": ["tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tf-nightly"],
+    "tensorflow_addons": ["tensorflow-addons", "tfa-nightly"],
+    "tensorflow_text": ["tensorflow-text", "tensorflow-text-nightly"],
     "tensorflow_datasets": ["tensorflow-datasets", "tfds-nightly"],
     "tensorflow_probability": ["tensorflow-probability", "tfp-nightly"],
     "tree": ["dm-tree"],
