@@ -94,7 +94,8 @@ class Alternatives:
                 found = resolve(options)
                 with contextlib.suppress(UvError):
                     if name != "jax" and (new := found.keys() - releases.keys() - {name}):
-                        found = resolve([*options, *self._no_younger(new, found, found[name])])
+                        as_old = self._no_younger(new, found, found[name])
+                        found = resolve([*options, *as_old], constraints=[found[name]])
                 return {**releases, **found}
         return None
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from ...._paths import is_environment
 from ..errors import SetupError
 from . import conda_files, pip_files, script_files, setuptools_files, toml_files
 from .declarations import Declarations, Need, Role
@@ -155,8 +156,7 @@ def _files(root: Path) -> Iterator[Path]:
 
 
 def _is_foreign(folder: Path) -> bool:
-    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
-    return is_environment or folder.name.startswith(".") or folder.name.endswith(".egg-info")
+    return is_environment(folder) or folder.name.startswith(".") or folder.name.endswith(".egg-info")
 
 
 def _is_import_root(folder: Path) -> bool:
