@@ -27,6 +27,13 @@ CASES = {
         },
         ["flax==0.3.3", "jax[tpu]>=0.2.16", "dm-haiku==0.0.5"],
     ),
+    "the README's commands, for what is imported": (
+        {
+            "README.md": "Run `pip install rare==1.2` and relax.\n```\n$ pip install black\n```",
+            "train.py": "import rare, relax",
+        },
+        ["rare==1.2"],
+    ),
     "BOM and CRLF": ({"requirements.txt": b"\xef\xbb\xbfflax\r\nchex\r\n"}, ["flax", "chex"]),
     "PowerShell's UTF-16": ({"requirements.txt": "flax\r\n".encode("utf-16")}, ["flax"]),
     "what only old pip took": (

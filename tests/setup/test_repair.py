@@ -107,6 +107,11 @@ def test_the_release_that_an_error_names_is_tried_first(setup, repository, index
     assert code == 0 and "runtime 1.0 -> 1.20" in output and output.count("trying") == 1, output
 
 
+def test_an_undeclared_module_gets_the_package_that_conda_forge_names(setup, repository):
+    code, output = setup(repository({"train.py": "import helper"}))
+    assert code == 0 and "helper none -> 1.0" in output, output
+
+
 def test_a_missing_system_library_comes_as_a_wheel(setup, repository, index):
     source = "import importlib.util\nassert importlib.util.find_spec('mpich'), 'no library'"
     index.publish("mpi4py==4.1.0", "2021-01-01", source=source)

@@ -1,7 +1,6 @@
 """`jax-compat setup` with the real uv, against an index of made-up packages."""
 
 import io
-import json
 import re
 import shutil
 import subprocess
@@ -138,9 +137,6 @@ def build_wheel(folder, *settings, **more):
 
 
 def test_a_conda_name_is_looked_up_in_the_table_and_never_on_the_index(setup, repository, index):
-    table = json.dumps({"helper": {"conda_name": "python-helper", "pypi_name": "helper"}})
-    files = {"conda_pypi/grayskull_pypi_mapping.json": table}
-    index.publish("conda-pypi==0.13.1", "2026-01-01", files=files)
     index.publish("snappy==1.1.8", "2020-01-01")
     text = "dependencies: [snappy=1.1.8, jpeg=9e, python-helper=1.0]"
     code, output = setup(repository({"environment.yml": text}), "--dry-run")

@@ -1,5 +1,6 @@
-"""PyPI's names for conda packages, from the table that conda-forge keeps."""
+"""PyPI's names for conda packages and for modules, from the table that conda-forge keeps."""
 
+import functools
 import json
 import sys
 
@@ -12,18 +13,30 @@ _WHEEL, _FILE = "conda-pypi==0.13.1", "conda_pypi/grayskull_pypi_mapping.json"
 
 
 def fetch(uv: Uv) -> dict[str, str]:
-    """Empty if the index lacks the table. Then only well-known names are taken."""
-    folder = uv.scratch / "conda-names"
-    try:
-        uv.install(
-            [_WHEEL], "--only-binary=:all:", "--target", folder, f"--python={sys.executable}"
-        )
-    except UvError:
-        return {}
+    """By conda's name."""
     names: dict[str, str] = {}
-    for entry in json.loads((folder / _FILE).read_bytes()).values():
+    for entry in _entries(uv):
         conda, pypi = canonicalize_name(entry["conda_name"]), canonicalize_name(entry["pypi_name"])
         # A conda package may have several entries, some of them stale.
         if conda not in names or pypi == conda:
             names[conda] = pypi
     return names
+
+
+def package_of(uv: Uv, module: str) -> str | None:
+    """Only if a single project claims the module."""
+    entries = (entry for entry in _entries(uv) if entry.get("import_name") == module)
+    names = {canonicalize_name(entry["pypi_name"]) for entry in entries}
+    return names.pop() if len(names) == 1 else None
+
+
+@functools.lru_cache(maxsize=1)
+def _entries(uv: Uv) -> list[dict[str, str]]:
+    """Empty if the index lacks the table. Then only well-known names are taken."""
+    folder = uv.scratch / "conda-names"
+    python = [] if uv.python else [f"--python={sys.executable}"]
+    try:
+        uv.install([_WHEEL], "--only-binary=:all:", "--target", folder, *python)
+    except UvError:
+        return []
+    return list(json.loads((folder / _FILE).read_bytes()).values())

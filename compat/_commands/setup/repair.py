@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from . import exceptions
+from . import conda_names, exceptions
 from .alternatives import Alternatives, Releases
 from .checking import Checker, Failure
 from .errors import SetupError
@@ -129,11 +129,13 @@ class Repairer:
             yield from ((name, found) for found in search(name, releases))
 
     def _provider(self, module: str, releases: Releases) -> str | None:
-        """A package that is well known, or that the repository or an installed package names."""
+        """One that is well known, or that the repository, a package or conda-forge names."""
         repository, top = self._plan.repository, module.partition(".")[0]
         names = [*DISTRIBUTIONS.get(module, DISTRIBUTIONS.get(top, []))[:1]]
         names += sorted(name for name in repository.declared if provides(name, top))
         names += self._checker.declared_by_packages() & {canonicalize_name(top)}
+        if not names and module == top and (name := conda_names.package_of(self._uv, top)):
+            names.append(name)
         if any(name in releases for name in [*names, *DISTRIBUTIONS.get(top, [])]):
             return None
         unwanted = self._plan.unwanted

@@ -31,7 +31,7 @@ _PROJECT_READERS = {
 }
 _REQUIREMENTS = re.compile(r"(.*require[^/]*|(.*/)?requirements/[^/]*|reqs)\.(txt|in)", re.I)
 _CONDA = re.compile(r"(.*[/_.-])?(environment|env|conda)([_.-][^/]*)?\.ya?ml", re.I)
-_SCRIPT = re.compile(r".*(\.sh|Dockerfile[^/]*)")
+_SCRIPT = re.compile(r".*(\.sh|Dockerfile[^/]*)|(?i:readme|install)(\.md|\.rst)?")
 _MAIN_SCRIPT = re.compile(r"(main|demo|example|(run|train)(_(?!.*(test|util|lib|state))\w+)?)\.py")
 _FOR_DEVELOPERS = re.compile(
     r"(?<![a-z])(dev|develop|development|docs?|tests?|testing|lint|ci|examples?|extras?|optional"
@@ -156,7 +156,9 @@ def _files(root: Path) -> Iterator[Path]:
 
 
 def _is_foreign(folder: Path) -> bool:
-    return is_environment(folder) or folder.name.startswith(".") or folder.name.endswith(".egg-info")
+    return (
+        is_environment(folder) or folder.name.startswith(".") or folder.name.endswith(".egg-info")
+    )
 
 
 def _is_import_root(folder: Path) -> bool:

@@ -1,4 +1,4 @@
-"""The `pip install` and `git clone` commands of shell scripts, Dockerfiles and notebooks."""
+"""The `pip install` and `git clone` commands of shell scripts, Dockerfiles and the like."""
 
 import posixpath
 import re
@@ -27,6 +27,8 @@ def read_script(file: Path, role: Role, found: Declarations) -> None:
     """Words that only the shell could expand are passed over."""
     if file.suffix == ".ipynb":
         text = "\n".join(shell_commands(cell.text) for cell in cells_of(file))
+    elif file.suffix.lower() in (".md", ".rst"):  # a command in running text ends at its backtick
+        text = read_text(file).replace("`", "\n")
     else:
         text = read_text(file)
     clones: dict[str, str] = {}  # the URL for pip, by the folder of the clone
