@@ -8,6 +8,9 @@ import pytest
 from setup.index import NEW_PYTHONS
 
 from compat._commands.setup import checking
+from compat._commands.setup.readiness import obstacles
+from compat._commands.setup.reading import read_repository
+from compat._commands.setup.repair import Outcome
 
 BROKEN = "raise ValueError('built for another day')"
 
@@ -160,6 +163,37 @@ def test_what_still_fails_is_reported_with_advice_that_was_tried(setup, reposito
     assert re.search(r"objax, in train.py\n.*'gone'.*\n.*`--jax 0.6.2`", output)
     assert "who, in train.py\n    no requirement names a package" in output
     assert list(folder.glob(".venv/lib/*/site-packages/jax-0.7.2.dist-info"))
+
+
+def test_a_script_that_cannot_start_on_the_newest_jax_gets_an_older_one(setup, repository):
+    program = "import aside, jax\nprint(aside.__version__, jax.__version__)"
+    folder = repository({"requirements.txt": "aside", "train.py": program})
+    code, output = setup(folder)
+    assert code == 0 and "starts again with JAX 0.6.2" in output, output
+    assert run(folder, "run", "train.py").stdout == "1.0 0.6.2\n"
+    code, output = setup(folder, "--jax=0.7.2", "--replace")
+    assert code == 1 and "train.py:2 uses aside as it loads" in output, output
+
+
+@pytest.mark.parametrize(
+    ("source", "raises"),
+    [
+        ("import gone.nn as nn\nclass A(nn.Module): pass", True),
+        ("from gone import Base\nclass A(Base): pass", True),
+        ("from gone import wrap as w\nclass A:\n  @w\n  def f(): pass", True),
+        ("import gone\ndef f(x: gone.Array): pass", True),
+        ("from __future__ import annotations\nimport gone\ndef f(x: gone.Array): pass", False),
+        ("from gone import Array\ndef f(x: Array): Array()", False),
+        ("import gone\nif 0: gone.x\nf = lambda: gone.x", False),
+    ],
+)
+def test_a_package_that_is_left_out_stops_a_file_that_uses_it_as_it_loads(
+    source, raises, repository
+):
+    found = read_repository(repository({"train.py": "import model", "model.py": source}))
+    failures = [checking.Failure(each, "", (), "gone") for each in found.imports]
+    outcome = Outcome({}, [], left_out={"gone": "gone"}, failures=failures)
+    assert bool(obstacles(found, outcome)) == raises
 
 
 def test_a_script_gets_only_its_own_needs_and_run_says_how_to_add_one(setup, repository):

@@ -6,13 +6,13 @@ import functools
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-from . import conda_names, kernel, making, reading, report, scope
+from . import conda_names, kernel, making, readiness, reading, report, scope
 from .errors import SetupError
 from .plan import Options, make_plan
 from .progress import Progress
-from .repair import Outcome
 from .target import JaxChoice
 from .uv import Uv
 
@@ -52,20 +52,24 @@ def set_up(arguments: argparse.Namespace, own_version: str) -> int:
             return 0
         command = [repository.script or "." if script else ".", *_options_of(arguments)]
         outcome = making.make_environment(uv, plan, own_version, command, progress)
-    _print(progress, report.after_check(repository, outcome))
+        _print(progress, report.after_check(repository, outcome))
+        older = readiness.jax_without_obstacles(repository, outcome)
+        if older and not options.jax.version:
+            _print(progress, report.before_older_jax(plan, older))
+            uv = Uv(Path(tempfile.mkdtemp(dir=scratch)), progress.step)
+            try:
+                progress.stage("Choosing releases")
+                options = replace(options, jax=replace(options.jax, version=older))
+                plan = make_plan(uv, repository, options)
+                _print(progress, report.describe(plan))
+                outcome = making.make_environment(uv, plan, own_version, command, progress)
+                _print(progress, report.after_check(repository, outcome))
+            except SetupError as error:
+                _print(progress, f"The first environment stays, because that failed: {error}")
     title = kernel.register(repository.folder / making.ENVIRONMENT) if arguments.kernel else None
-    is_ready = _is_ready(repository, outcome)
-    _print(progress, report.next_step(repository, folder, title, is_ready))
-    return 0 if is_ready else 1
-
-
-def _is_ready(repository: reading.Repository, outcome: Outcome) -> bool:
-    """Whether the script gets past its imports. A file that it does not reach may be broken."""
-    failing = [each.of for each in outcome.failures if each.of.top not in outcome.left_out]
-    if failing and repository.script:
-        needed = scope.narrowed(repository, repository.folder / repository.script).imports
-        return needed.keys().isdisjoint(failing)
-    return not failing
+    obstacles = readiness.obstacles(repository, outcome)
+    _print(progress, report.next_step(repository, folder, title, obstacles))
+    return 1 if obstacles else 0
 
 
 def _options_of(arguments: argparse.Namespace) -> list[str]:

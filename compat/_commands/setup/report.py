@@ -3,14 +3,14 @@
 import platform
 import shlex
 import textwrap
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 from . import making
 from .checking import Failure
 from .needs import PackageChange
 from .plan import EnvironmentPlan
-from .reading import OUR_REQUIREMENTS, Repository
+from .reading import OUR_REQUIREMENTS, Import, Repository
 from .repair import Outcome
 
 
@@ -88,11 +88,26 @@ def after_dry_run(plan: EnvironmentPlan, built: Set[str]) -> str:
     return text
 
 
-def next_step(repository: Repository, as_given: Path, kernel: str | None, is_ready: bool) -> str:
-    state = "Next" if is_ready else "Once the imports above work"
+def before_older_jax(plan: EnvironmentPlan, version: str) -> str:
+    now = plan.target.jax_version
+    return (
+        f"\nThe program cannot start on JAX {now}, so setup starts again with JAX {version}.\n"
+        f"`--jax {now}` prevents that.\n"
+    )
+
+
+def next_step(
+    repository: Repository,
+    as_given: Path,
+    kernel: str | None,
+    obstacles: Mapping[Import, str | None],
+) -> str:
+    state = "Once the imports above work" if obstacles else "Next"
+    places = {each.top: place for each, place in obstacles.items() if place}
     enter = "" if repository.folder == Path.cwd() else f"cd {shlex.quote(str(as_given))} && "
     program = making.program_in(Path(making.ENVIRONMENT), "jax-compat")
-    text = (
+    text = "".join(f"\n{at} uses {top} as it loads, and will raise." for top, at in places.items())
+    text += (
         f"\nMade {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. {state}:\n\n"
         f"  {enter}{program} run {shlex.quote(repository.script or 'SCRIPT')}"
     )
