@@ -34,6 +34,10 @@ CASES = {
         },
         ["rare==1.2"],
     ),
+    "names that end in a digit": (
+        {"requirements.txt": "Jinja2<3.0\nboto3 >=1.2 <2 !=1.5\nurllib3!=2.0"},
+        ["jinja2<3.0", "boto3>=1.2,<2,!=1.5", "urllib3!=2.0"],
+    ),
     "BOM and CRLF": ({"requirements.txt": b"\xef\xbb\xbfflax\r\nchex\r\n"}, ["flax", "chex"]),
     "PowerShell's UTF-16": ({"requirements.txt": "flax\r\n".encode("utf-16")}, ["flax"]),
     "what only old pip took": (

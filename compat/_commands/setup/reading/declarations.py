@@ -142,4 +142,4 @@ def _mend_specifier(text: str) -> str:
     if "@" in text:
         return text
     text = re.sub(r"((?:[<>~]=|[<>])\s*[\d.]+)\.\*", r"\1", text)
-    return re.sub(r"(\d)\s*(?=[<>!]=?\s*\d)", r"\1,", text)
+    return re.sub(r"([<>=]\s*\d[\w.]*)\s*(?=[<>!]=?\s*\d)", r"\1,", text)
