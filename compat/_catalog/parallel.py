@@ -49,6 +49,7 @@ ENTRIES = [
 
     # Importing `maps` used to import these, so old code reaches them as attributes.
     *each("{}", f"{_PJIT} {_HOSTS}", kind="module"),
+    Removal(_SHARD_MAP, "module"),  # which the first compilation imported
     Removal(f"{_PJIT}.pjit", added="0.2.10", stand_in="compat.pjit", replaces=True),
     *keywords(_PJIT, "pjit", "in_axis_resources",
         added="0.2.10", removed="0.4.14", stand_in="compat.pjit"),

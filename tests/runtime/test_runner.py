@@ -197,6 +197,12 @@ def test_modules_that_old_libraries_loaded_are_loaded_on_first_use(run, write):
     assert result.stdout.split() == names, result.stderr
 
 
+def test_shard_map_is_reached_without_its_import(run, write):
+    program = "import jax; print(callable(jax.experimental.shard_map.shard_map))"
+    result = run(write("script.py", program))
+    assert result.stdout == "True\n", result.stderr
+
+
 @pytest.mark.parametrize("variable", ["JAX_PLATFORMS", "JAX_PLATFORM_NAME"])
 def test_devices_are_cpus_whatever_the_variables_say(variable, run, write):
     lines = [
