@@ -152,6 +152,17 @@ def test_side_packages_are_left_out_and_any_use_raises(setup, repository):
     assert run(folder, "run", "careful.py").stdout == "missing\n"
 
 
+def test_a_package_may_import_what_cannot_be_had(setup, repository, index):
+    source = "import cluster\nfrom tpus import start\ndef launch(): cluster.launch()"
+    index.publish("agents==1.0", "2021-01-01", source=source)
+    program = "import agents\nprint(agents.__version__)\nagents.launch()"
+    folder = repository({"requirements.txt": "agents", "train.py": program})
+    code, output = setup(folder)
+    assert code == 0 and re.search("cluster none -> left out +agents/__init__.py", output), output
+    done = run(folder, "run", "train.py")
+    assert done.stdout == "1.0\n" and "cluster.launch cannot be used" in done.stderr
+
+
 def test_what_still_fails_is_reported_with_advice_that_was_tried(setup, repository, monkeypatch):
     monkeypatch.setattr(checking, "SECONDS", 2)
     program = "import aside, equinox, objax, who"

@@ -31,13 +31,15 @@ class Failure:
     running: tuple[str, ...]
     #: The module that was not found, if that is the cause.
     missing: str | None
+    #: The file in site-packages that was loading.
+    file: str | None = None
 
 
 class Checker:
     def __init__(
         self, python: str, site: Path, plan: EnvironmentPlan, say: Callable[[str], None]
     ) -> None:
-        self._python, self._site, self._say = python, site, say
+        self._python, self.site, self._say = python, site, say
         used = {module: sorted(names) for module, names in plan.repository.attributes.items()}
         self._task = {"version": plan.old_version, "used": used, "seconds": SECONDS}
         self._were_late: set[Import] = set()
@@ -86,13 +88,14 @@ class Checker:
                     if answer := json.loads(line):
                         running = self._running(answer["frames"])
                         message = self._short(answer["message"])
-                        yield Failure(current, message, running, answer["missing"])
+                        file = next(iter(self._inside(answer["frames"])), None)
+                        yield Failure(current, message, running, answer["missing"], file)
             finally:
                 process.kill()
 
     def _short(self, message: str) -> str:
         """Without the environment's temporary path, and without the runner's untried advice."""
-        own_words = message.replace(f"{self._site}{os.sep}", "").partition(" jax-compat does not")
+        own_words = message.replace(f"{self.site}{os.sep}", "").partition(" jax-compat does not")
         return textwrap.shorten(own_words[0], 200, placeholder=" ...")
 
     def _death(self, current: Import, code: int, log: str) -> Failure:
@@ -106,11 +109,15 @@ class Checker:
         return Failure(current, message, self._running(frames), None)
 
     def _running(self, frames: Sequence[Sequence[str]]) -> tuple[str, ...]:
+        owners = self._owners([f"{file}," for file in self._inside(frames)])
+        return tuple(name for name in owners if name != "jax-compat")
+
+    def _inside(self, frames: Sequence[Sequence[str]]) -> list[str]:
         """A package that was loading is likelier at fault than one whose function it called."""
         files = [Path(file) for file, _ in sorted(frames, key=lambda each: each[1] != "<module>")]
-        inside = [file.relative_to(self._site) for file in files if self._site in file.parents]
-        owners = self._owners([f"{file.as_posix()}," for file in inside])
-        return tuple(name for name in owners if name != "jax-compat")
+        return [
+            file.relative_to(self.site).as_posix() for file in files if self.site in file.parents
+        ]
 
     def owner_of(self, module: str) -> str | None:
         """Of the module, or else of the nearest package above it."""
@@ -132,4 +139,4 @@ class Checker:
         return list(dict.fromkeys(found))
 
     def _distributions(self) -> Iterator[importlib.metadata.Distribution]:
-        return map(importlib.metadata.PathDistribution, self._site.glob("*.dist-info"))
+        return map(importlib.metadata.PathDistribution, self.site.glob("*.dist-info"))

@@ -1,8 +1,6 @@
 """Makes the environment of a plan: the whole of it, or nothing."""
 
-import json
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +11,7 @@ from ..environment_record import write_record
 from . import own_copy
 from .checking import Checker
 from .errors import SetupError
+from .left_out import write_placeholders
 from .plan import EnvironmentPlan
 from .progress import Progress
 from .reading.repository import OUR_REQUIREMENTS
@@ -58,7 +57,7 @@ def make_environment(
             checker = Checker(uv.python, site, plan, progress.step)
             outcome = Repairer(uv, plan, checker).run()
             _make_importable(plan, site, folder / ENVIRONMENT / site.relative_to(environment))
-            _write_placeholders(plan, outcome, site)
+            write_placeholders(site, outcome.exemptions)
             failing = sorted({failure.of.top for failure in outcome.failures})
             write_record(environment, plan.old_version, command, failing)
             text = _requirements(plan, outcome, own_version)
@@ -88,17 +87,6 @@ def _make_importable(plan: EnvironmentPlan, site: Path, final_site: Path) -> Non
     """As `pip install -e .` would, but that runs the repository's setup.py."""
     lines = [os.path.relpath(root, final_site) for root in plan.repository.import_roots]
     (site / "repository.pth").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-
-
-def _write_placeholders(plan: EnvironmentPlan, outcome: Outcome, site: Path) -> None:
-    modules = {
-        top: {"package": package, "files": [f"/{file}" for file in plan.repository.users_of(top)]}
-        for top, package in outcome.left_out.items()
-    }
-    if modules:
-        shutil.copy(Path(__file__).with_name("placeholder.py"), site / "_left_out.py")
-        (site / "_left_out.json").write_text(json.dumps(modules), encoding="utf-8")
-        (site / "_left_out.pth").write_text("import _left_out; _left_out.install()\n", "utf-8")
 
 
 def _requirements(plan: EnvironmentPlan, outcome: Outcome, own_version: str) -> str:

@@ -12,6 +12,7 @@ from . import conda_names, exceptions
 from .alternatives import Alternatives, Releases
 from .checking import Checker, Failure
 from .errors import SetupError
+from .left_out import Exemption, write_placeholders
 from .needs import PackageChange
 from .plan import EnvironmentPlan
 from .reading import Import
@@ -35,6 +36,8 @@ class Outcome:
     changes: list[PackageChange] = field(default_factory=list)
     #: The package of each module that is left out.
     left_out: dict[str, str] = field(default_factory=dict)
+    #: The files, of the repository or of a package, that may import what is left out.
+    exemptions: list[Exemption] = field(default_factory=list)
     #: The imports that still fail, those of the packages that are left out too.
     failures: list[Failure] = field(default_factory=list)
     #: For a failure, the JAX with which its import has worked.
@@ -62,6 +65,9 @@ class Repairer:
         if outcome.failures and outcome.failures[0].of == _JAX:
             problem = outcome.failures[0].message
             raise SetupError(f"jax does not import, so nothing was changed:\n{problem}")
+        for failure in list(outcome.failures):
+            if failure in outcome.failures:
+                self._do_without_what_is_missing(failure)
         self._try_other_jaxes()
         self._leave_out_side_packages()
         outcome.changes = _one_for_each_package(outcome.changes)
@@ -143,6 +149,26 @@ class Repairer:
             (n for n in names if n not in unwanted and not exceptions.why_left_out(n)), None
         )
 
+    def _do_without_what_is_missing(self, failure: Failure) -> None:
+        """A package may import what cannot be had, and use it only in a few functions."""
+        outcome, last = self._outcome, failure
+        new: list[Exemption] = []
+        while last.file and last.missing and "." not in last.missing and len(new) < _TRIES_EACH:
+            if (exemption := Exemption(last.missing, last.missing, last.file)) in new:
+                break
+            new.append(exemption)
+            self._uv.say(f"`{failure.of}` fails; trying it without {last.missing}")
+            write_placeholders(self._checker.site, [*outcome.exemptions, *new])
+            if not (failures := list(self._checker.failures([failure.of]))):
+                outcome.exemptions += new
+                outcome.failures = list(self._checker.failures([f.of for f in outcome.failures]))
+                for each in new:
+                    reason = f"{each.file} can import it, but any use of it raises"
+                    outcome.changes.append(PackageChange(each.module, "none", "left out", reason))
+                return
+            last = failures[0]
+        write_placeholders(self._checker.site, outcome.exemptions)
+
     def _leave_out_side_packages(self) -> None:
         """Those of which no import works."""
         outcome, failing = self._outcome, {each.of: each for each in self._outcome.failures}
@@ -159,6 +185,9 @@ class Repairer:
                 before = outcome.releases[name].version or "its URL"
                 outcome.changes.append(PackageChange(name, before, "left out", reason))
                 outcome.left_out[top] = name
+        for top, name in outcome.left_out.items():
+            users = self._plan.repository.users_of(top)
+            outcome.exemptions += [Exemption(top, name, file) for file in users]
         gone = outcome.left_out.values()
         outcome.releases = {name: r for name, r in outcome.releases.items() if name not in gone}
         self._install(outcome.releases)
