@@ -86,10 +86,12 @@ def test_a_fault_that_a_package_hides_counts_if_the_code_needs_what_is_lost(
 ):
     source = "kept = 1\ntry: from .core import load\nexcept Exception: pass"
     for name in ("discreet", "harmless"):
-        files = {f"{name}/core.py": BROKEN}
+        files = {f"{name}/core.py": BROKEN, f"{name}/tools.py": ""}
         index.publish(f"{name}==1.0", "2021-01-01", source=source, files=files)
         index.publish(f"{name}==2.0", "2022-01-01", source="load = 1", requires=["helper"])
-    program = "import discreet as d, harmless\nd.load, harmless.kept"
+    program = (
+        "import discreet as d, harmless, harmless.tools\nd.load, harmless.kept, harmless.tools"
+    )
     folder = repository({"requirements.txt": "discreet\nharmless", "train.py": program})
     code, output = setup(folder)
     assert code == 0 and re.search("discreet 1.0 -> 2.0 .*built for another day", output), output
