@@ -124,9 +124,9 @@ class Repairer:
             suspects.sort(key=lambda name: name not in message.split())
             for name in set(suspects[:1]).intersection(message.split()):
                 yield from ((name, found) for found in alternatives.named(name, message, releases))
-        if failure.missing and (name := self._provider(failure.missing, releases)):
+        if failure.missing and (new := self._provider(failure.missing, releases)):
             user = releases.get(failure.running[0]) if failure.running else None
-            yield from ((name, found) for found in alternatives.added(name, user, releases))
+            yield from ((new, found) for found in alternatives.added(new, user, releases))
         for name in filter(None, map(exceptions.SYSTEM_LIBRARIES.get, failure.running[:1])):
             if name not in releases.keys() | self._plan.unwanted:
                 yield from ((name, found) for found in alternatives.added(name, None, releases))

@@ -145,5 +145,5 @@ def _imports(tree: ast.Module) -> Iterator[Import]:
             found += [Import(statement.module, name) for name in names]
     yield from found
     if Import("flax", None) in found:  # which then gives `flax.optim` too
-        names = sorted(attributes_used([tree]).get("flax", ()))
-        yield from (Import("flax", name) for name in names if f"flax.{name}" in _LAST_WITH)
+        used = sorted(attributes_used([tree]).get("flax", ()))
+        yield from (Import("flax", name) for name in used if f"flax.{name}" in _LAST_WITH)
