@@ -136,6 +136,16 @@ def build_wheel(folder, *settings, **more):
         assert b"Error" not in process.stderr.read() and process.wait() == 0
 
 
+def test_progress_names_what_uv_is_still_busy_with(tmp_path):
+    said = []
+    program = uv.Uv(tmp_path, said.append)
+    program._program = sys.executable
+    lines = "Downloading large (700MiB)\n   Building old==1.0\n      Built old==1.0"
+    program.run("-c", f"import sys; print({lines!r}, file=sys.stderr)")
+    waiting = "downloading large (700MiB)"
+    assert said == [waiting, "building old==1.0, and 1 more", waiting]
+
+
 def test_a_conda_name_is_looked_up_in_the_table_and_never_on_the_index(setup, repository, index):
     index.publish("snappy==1.1.8", "2020-01-01")
     text = "dependencies: [snappy=1.1.8, jpeg=9e, python-helper=1.0]"

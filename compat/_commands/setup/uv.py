@@ -126,7 +126,8 @@ class Uv:
                 encoding="utf-8",
                 errors="replace",
             ) as process:
-                messages = [line for line in process.stderr or () if not self._is_step(line)]
+                under_way: dict[str, str] = {}
+                messages = [m for m in process.stderr or () if not self._is_step(m, under_way)]
             message, code = "".join(messages).strip(), process.returncode
             if code < 0 or (code and _TRANSIENT.search(message)):
                 raise TransientError(
@@ -138,13 +139,21 @@ class Uv:
             output.seek(0)
             return output.read().decode(errors="replace")
 
-    def _is_step(self, line: str) -> bool:
-        step = re.fullmatch(r" *(Building|Built|Downloading|Downloaded|Updating) (\S+).*\n", line)
-        if step and step[1].endswith("ing"):
-            self.say(line.strip()[0].lower() + line.strip()[1:])
-        if step and step[1] == "Building":
-            self.built.add(step[2])
-        return bool(step)
+    def _is_step(self, line: str, under_way: dict[str, str]) -> bool:
+        """Shows the latest of the steps that have not ended, since uv takes many at once."""
+        step = re.fullmatch(r" *(Build|Buil|Download|Updat)(ing|t|ed) (\S+).*\n", line)
+        if not step:
+            return False
+        if step[2] == "ing":
+            under_way[step[3]] = line.strip()[0].lower() + line.strip()[1:]
+        else:
+            under_way.pop(step[3], None)
+        if step[1] == "Build":
+            self.built.add(step[3])
+        if under_way:
+            *others, latest = under_way.values()
+            self.say(latest + f", and {len(others)} more" * bool(others))
+        return True
 
     def resolve(
         self,
