@@ -278,3 +278,9 @@ def test_the_date_is_that_of_the_last_commit_or_else_of_the_files(repository):
     for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Start"]):
         subprocess.run([*git, *command], cwd=folder, env=variables, check=True)
     assert f"{read_repository(folder).date:%F}" == "2022-02-03"
+
+
+def test_a_file_deep_in_a_package_does_not_hide_a_declared_package(repository):
+    files = {"app/__init__.py": "", "app/games.py": "", "app/tools.py": ""}
+    folder = repository({**files, "requirements.txt": "games", "train.py": "import games, tools"})
+    assert [each.module for each in read_repository(folder).imports] == ["games"]

@@ -3,9 +3,11 @@
 import ast
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
 
 #: A name is never guessed: PyPI may hold a stranger's package under the name of a module.
 _SAME_NAME = """
@@ -93,7 +95,9 @@ def provides(distribution: str, module: str) -> bool:
     return bool(re.fullmatch(rf"(.*-|py)?{name}(-.*|py|\d)?", distribution))
 
 
-def imports_of(trees: Mapping[Path, ast.Module], root: Path) -> dict[Import, list[Path]]:
+def imports_of(
+    trees: Mapping[Path, ast.Module], root: Path, declared: Set[str]
+) -> dict[Import, list[Path]]:
     """What is imported from outside the repository, and by which files."""
     outside: dict[Import, list[Path]] = {}
     # A module deep in a package, such as `utils/wandb.py`, hides nothing.
@@ -107,6 +111,7 @@ def imports_of(trees: Mapping[Path, ast.Module], root: Path) -> dict[Import, lis
             if each.top not in sys.stdlib_module_names and not (is_own and file.stem != each.top):
                 outside.setdefault(each, []).append(file)
     own = {path.name for path in parts} - DISTRIBUTIONS.keys()
+    own = {name for name in own if canonicalize_name(name) not in declared}
     return {each: users for each, users in outside.items() if each.key not in own}
 
 

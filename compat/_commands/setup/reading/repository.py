@@ -103,9 +103,9 @@ def read_repository(
         raise SetupError(f"{folder} holds no Python code and no requirements")
     declared = {role: [need for its, need in found.needs if its is role] for role in Role}
     code = {file: parse(file) or ast.Module([], []) for file in sources if file.name != "setup.py"}
-    imports = {
-        each: tuple(map(found.label, users)) for each, users in imports_of(code, root).items()
-    }
+    named = frozenset(need.name for _, need in found.needs) - found.own_names
+    outside = imports_of(code, root, named)
+    imports = {each: tuple(map(found.label, users)) for each, users in outside.items()}
     for each in (Import(module, None) for module in also_imported):
         imports[each] = (*imports.get(each, ()), ON_REQUEST)
     imported, unknown = _imported_needs(imports, declared)
@@ -133,7 +133,7 @@ def read_repository(
         tuple(dict.fromkeys(found.notes)),
         next(map(found.label, scripts + notebooks), None),
         imports,
-        frozenset(need.name for _, need in found.needs) - found.own_names,
+        named,
         attributes_used(code.values()),
     )
 
