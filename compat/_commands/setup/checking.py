@@ -40,11 +40,12 @@ class Checker:
         self, python: str, site: Path, plan: EnvironmentPlan, say: Callable[[str], None]
     ) -> None:
         self._python, self.site, self._say = python, site, say
-        # `jax.tools` is no sign of a fault if it is missing until `import jax.tools.colab_tpu`.
+        # A submodule is missing until it is imported, and a name of JAX may have been removed.
         paths = "".join(f" {each.path}." for each in plan.repository.imports)
         used = {
             module: sorted(name for name in names if f" {module}.{name}." not in paths)
             for module, names in plan.repository.attributes.items()
+            if module.partition(".")[0] != "jax"
         }
         self._task = {"version": plan.old_version, "used": used, "seconds": SECONDS}
         self._were_late: set[Import] = set()
