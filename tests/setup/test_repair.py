@@ -81,6 +81,17 @@ def test_a_fault_that_a_repair_exposes_is_repaired_too(setup, repository, index)
     assert code == 0 and "base 1.0 -> 2.0" in output and "plugin 1.0 -> 2.0" in output, output
 
 
+def test_a_repair_has_to_hold_after_the_other_imports(setup, repository, index):
+    index.publish("lazy==1.0", "2021-01-01", source=BROKEN)
+    index.publish(
+        "lazy==2.0", "2021-08-01", source="import sys; assert 'helper' not in sys.modules"
+    )
+    index.publish("lazy==3.0", "2021-11-01")
+    files = {"requirements.txt": "helper\nlazy", "train.py": "import helper, lazy"}
+    code, output = setup(repository(files))
+    assert code == 0 and "lazy 1.0 -> 3.0" in output, output
+
+
 def test_a_fault_that_a_package_hides_counts_if_the_code_needs_what_is_lost(
     setup, repository, index
 ):

@@ -1,6 +1,5 @@
 """Imports what the repository imports, and changes releases until that works."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -88,17 +87,18 @@ class Repairer:
             except UvError:
                 continue
             changes = [*path, *_differences(releases, candidate, name, failure)]
-            order = list(dict.fromkeys([failure.of, *outcome.imports]))
-            with contextlib.closing(self._checker.failures(order)) as failures:
-                first = next(failures, None)
-                if not first or first.of != failure.of:
-                    remaining = [first, *failures] if first else []
-                    new = [each for each in remaining if each.of not in known]
-                    if not any(self._is_caused_by(changes, each) for each in new):
-                        outcome.releases, outcome.failures = candidate, remaining
-                        outcome.changes += changes
-                        return True
+            # Alone is quicker, but proves less: some packages load more after another one.
+            for imports in ([failure.of], outcome.imports):
+                remaining = list(self._checker.failures(imports))
+                if first := next((each for each in remaining if each.of == failure.of), None):
+                    break
+            if not first:
+                new = [each for each in remaining if each.of not in known]
+                if any(self._is_caused_by(changes, each) for each in new):
                     continue
+                outcome.releases, outcome.failures = candidate, remaining
+                outcome.changes += changes
+                return True
             is_elsewhere = first.missing or name not in releases or first.running[:1] != (name,)
             if _without_numbers(first) != _without_numbers(failure) and is_elsewhere:
                 return self._repair(first, candidate, changes)
