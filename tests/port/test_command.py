@@ -51,6 +51,7 @@ def written():
     return re.findall(r"^def (\w+)\(fun, \w+=None", Path("ported.py").read_text(), re.M)
 
 
+@pytest.mark.slow
 def test_each_place_gets_one_checked_function(port):
     done = port(
         """
@@ -72,6 +73,7 @@ def test_each_place_gets_one_checked_function(port):
     assert "Compilations: 3 in those calls" in done.out
 
 
+@pytest.mark.slow
 def test_what_differs_or_was_not_checked_is_reported_and_not_written(port):
     done = port("""
         import sys
@@ -174,6 +176,7 @@ def test_a_project_is_edited_checked_and_then_verified_by_itself(cli):
     assert "No module named 'compat'" in done.out
 
 
+@pytest.mark.slow
 def test_a_program_that_needs_no_other_helper_keeps_its_random_numbers(cli):
     Path("old.py").write_text(
         "import jax\nprint(jax.jit(jax.random.uniform)(jax.random.PRNGKey(0)))\n"
@@ -193,6 +196,7 @@ def test_a_package_of_the_modules_name_is_refused(cli):
     assert not Path("ported.py").exists()
 
 
+@pytest.mark.slow
 def test_a_notebook_is_previewed(cli):
     cells = [
         "%pip install nothing\n" + PREAMBLE,

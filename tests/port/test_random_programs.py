@@ -32,6 +32,7 @@ def ported(case, body):
     return lambda x, w, number: port({"a": x, "b": x}, [w], number)["y"]
 
 
+@pytest.mark.slow
 def test_named_maps(monkeypatch):
     inner = lambda case: lambda f, name: from_definition(INNER_XMAP(case)(f, name))
     monkeypatch.setattr(named, "with_compat", ported)
@@ -73,6 +74,7 @@ def test_named_maps(monkeypatch):
     assert outcomes["same"] > 0.8 * outcomes.total()
 
 
+@pytest.mark.slow
 def test_shard_maps():
     shard_map = lambda *args, **kwargs: from_definition(compat.shard_map(*args, **kwargs))
     outcomes = collections.Counter()

@@ -58,6 +58,7 @@ def start(environment, tmp_path):
     return start
 
 
+@pytest.mark.slow
 def test_a_subprocess_draws_the_old_numbers_on_the_same_devices(start, write):
     write("child.py", WORK + "\n    print(work())")
     script = write("a.py", "import subprocess, sys; subprocess.run([sys.executable, 'child.py'])")
@@ -93,6 +94,7 @@ def test_each_way_to_start_a_child(launch, shown, start, write):
     assert start(write("a.py", "\n".join(lines))) == f"{shown}\n"
 
 
+@pytest.mark.slow
 def test_workers_of_pytest_xdist_are_patched(start, write):
     pytest.importorskip("xdist")
     write("test_a.py", WORK + f"\n    def test_work(): assert work() == ({OLD_BITS}, 3)")

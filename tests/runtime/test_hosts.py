@@ -25,6 +25,7 @@ print("result", gathered, repr(hosts.broadcast_one_to_all(own.astype("uint8"))))
 """
 
 
+@pytest.mark.slow
 def test_across_processes(run, write):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = f"127.0.0.1:{unused.getsockname()[1]}"

@@ -57,6 +57,7 @@ def line_of(text):
     return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
+@pytest.mark.slow
 def test_the_line_of_a_gradient_outside_an_xmap_is_named(verify, stored):
     report = verify(*AGAINST, "--no-repeat", "program.py")
     first, (match,) = report["first_difference"], report["matches"]
@@ -72,6 +73,7 @@ def test_the_line_of_a_gradient_outside_an_xmap_is_named(verify, stored):
     assert match["site"] == f"program.py:{line_of('jax.grad')}"
 
 
+@pytest.mark.slow
 def test_calls_stops_an_endless_program(capfd, stored):
     assert main(["verify", *AGAINST, "--calls=6", "program.py", "endless"]) == 0
     printed = capfd.readouterr().out
@@ -93,11 +95,13 @@ def test_real_differences_from_an_old_release_are_all_found(stored, tmp_path):
     assert firsts["table"].gap.where.startswith("[0, 299, ")
 
 
+@pytest.mark.slow
 def test_adam_and_mixed_precision_raise_no_false_alarm(verify, stored):
     report = verify("--against=honest.recording", "--devices=2", "honest.py")
     assert (report["verdict"], report["calls"]["agreeing"]) == ("same", 6)
 
 
+@pytest.mark.slow
 def test_no_run_resumes_from_anothers_checkpoint_and_unwatched_lines_are_named(verify, script):
     program = script("""
         w = np.load("w.npy")
@@ -117,6 +121,7 @@ def test_no_run_resumes_from_anothers_checkpoint_and_unwatched_lines_are_named(v
     assert np.load("w.npy") == 1.5 and sorted(os.listdir()) == ["script.py", "w.npy"]
 
 
+@pytest.mark.slow
 def test_each_process_of_a_job_that_the_program_starts_is_compared(verify, script):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -140,6 +145,7 @@ def test_each_process_of_a_job_that_the_program_starts_is_compared(verify, scrip
     assert report["first_difference"]["absolute_error"] == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_a_run_without_the_runner_is_held_against_one_under_it(script, tmp_path_factory):
     script("""
         if len(sys.argv) == 1:
@@ -159,6 +165,7 @@ def test_a_run_without_the_runner_is_held_against_one_under_it(script, tmp_path_
     assert "discarded: ../new_out.txt" in next(coverage.notes(outcome))  # which `port` prints too
 
 
+@pytest.mark.slow
 def test_a_notebook_runs_as_its_cells(verify, script):
     cells = [
         f"!pip install jax==0.3.17\n{PREAMBLE}import jax.tools.colab_tpu",
@@ -173,6 +180,7 @@ def test_a_notebook_runs_as_its_cells(verify, script):
     assert report["notes"][0].endswith("the program may need them: cell 3:1.")
 
 
+@pytest.mark.slow
 def test_a_summary_of_version_1_shows_a_changed_element(verify, stored):
     report = verify(*AGAINST, "--calls=4", "--no-repeat", "program.py", "element")
     first = report["first_difference"]
@@ -192,12 +200,14 @@ def test_a_crash_of_the_old_side_leaves_what_came_before(verify, script):
     assert "cannot all-reduce bfloat16" in report["old"]["explanation"]
 
 
+@pytest.mark.slow
 def test_a_crash_under_the_runner_is_a_difference(verify, script):
     report = verify(*THIS_PYTHON, script("jax.jit(abs)(1.0); is_old or __import__('os')._exit(7)"))
     assert (report["verdict"], report["exit_code"]) == ("runner_failed", 1)
     assert "status 7" in report["new"]["error"]
 
 
+@pytest.mark.slow
 def test_an_unseeded_program_does_not_agree_with_itself(verify, script):
     report = verify(*THIS_PYTHON, script("jax.jit(abs)(np.random.rand(3))"))
     assert (report["verdict"], report["exit_code"]) == ("not_repeatable", 2)
@@ -207,6 +217,7 @@ def test_a_program_that_makes_no_call_does_not_pass(verify, script):
     assert verify(*THIS_PYTHON, script(""))["verdict"] == "nothing_compared"
 
 
+@pytest.mark.slow
 def test_a_recording_from_elsewhere_and_a_changed_behaviour(verify, script):
     """The watched functions also pass for the real ones."""
     script("""
@@ -250,11 +261,13 @@ def test_bad_input(capfd, stored, arguments, words):
     assert stop.value.code == 2 and words in capfd.readouterr().err
 
 
+@pytest.mark.slow
 def test_an_eager_shard_map_is_compared(verify, stored):
     report = verify("--against", "shard-maps.jsonl", "shard_maps.py")
     assert (report["exit_code"], report["calls"]["agreeing"]) == (0, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(jax, "shard_map"), reason="this JAX has the old meaning")
 def test_the_gradient_of_todays_shard_map_is_found(verify, stored):
     report = verify("--against", "shard-maps.jsonl", "--as=0.6.2", "--no-repeat", "shard_maps.py")
@@ -263,6 +276,7 @@ def test_the_gradient_of_todays_shard_map_is_found(verify, stored):
     assert first["new"] == pytest.approx(4 * first["old"])
 
 
+@pytest.mark.slow
 def test_a_recording_that_lacks_shard_map_says_so(verify, stored):
     report = verify("--against", "shard-maps-unwatched.jsonl", "shard_maps.py")
     assert (report["exit_code"], report["calls"]["agreeing"]) == (0, 1)

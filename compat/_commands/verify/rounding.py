@@ -38,7 +38,8 @@ def _rewritten(eqn: Any, salt: int) -> Any:
 
 def _moved(*operands: Any, name: str, salt: int, aval: Any) -> Any:
     """The result, with an operand that is one unit in the last place larger or smaller."""
-    result, size = _OPERATIONS[name](*operands), abs(operands[0])
+    operation: Any = _OPERATIONS[name]
+    result, size = operation(*operands), abs(operands[0])
     if name == "log":
         is_magnified = abs(result) < 1
     else:
