@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
+import pytest
 from jax.experimental import multihost_utils
 
 import compat
@@ -25,6 +26,7 @@ print("result", gathered, repr(hosts.broadcast_one_to_all(own.astype("uint8"))))
 """
 
 
+@pytest.mark.slow
 def test_across_processes(run, write):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = f"127.0.0.1:{unused.getsockname()[1]}"

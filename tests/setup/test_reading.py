@@ -27,6 +27,17 @@ CASES = {
         },
         ["flax==0.3.3", "jax[tpu]>=0.2.16", "dm-haiku==0.0.5"],
     ),
+    "the README's commands, for what is imported": (
+        {
+            "README.md": "Run `pip install rare==1.2` and relax.\n```\n$ pip install black\n```",
+            "train.py": "import rare, relax",
+        },
+        ["rare==1.2"],
+    ),
+    "names that end in a digit": (
+        {"requirements.txt": "Jinja2<3.0\nboto3 >=1.2 <2 !=1.5\nurllib3!=2.0"},
+        ["jinja2<3.0", "boto3>=1.2,<2,!=1.5", "urllib3!=2.0"],
+    ),
     "BOM and CRLF": ({"requirements.txt": b"\xef\xbb\xbfflax\r\nchex\r\n"}, ["flax", "chex"]),
     "PowerShell's UTF-16": ({"requirements.txt": "flax\r\n".encode("utf-16")}, ["flax"]),
     "what only old pip took": (
@@ -267,3 +278,9 @@ def test_the_date_is_that_of_the_last_commit_or_else_of_the_files(repository):
     for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Start"]):
         subprocess.run([*git, *command], cwd=folder, env=variables, check=True)
     assert f"{read_repository(folder).date:%F}" == "2022-02-03"
+
+
+def test_a_file_deep_in_a_package_does_not_hide_a_declared_package(repository):
+    files = {"app/__init__.py": "", "app/games.py": "", "app/tools.py": ""}
+    folder = repository({**files, "requirements.txt": "games", "train.py": "import games, tools"})
+    assert [each.module for each in read_repository(folder).imports] == ["games"]

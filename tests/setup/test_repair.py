@@ -8,6 +8,9 @@ import pytest
 from setup.index import NEW_PYTHONS
 
 from compat._commands.setup import checking
+from compat._commands.setup.readiness import obstacles
+from compat._commands.setup.reading import read_repository
+from compat._commands.setup.repair import Outcome
 
 BROKEN = "raise ValueError('built for another day')"
 
@@ -34,7 +37,8 @@ def packages(index):
     for release, day in [("0.5.3", "2021-01-01"), ("0.6.0", "2021-06-01")]:
         publish(f"flax=={release}", day)
     needs_old_jax = "import jax\nif jax.__version__ > '0.7': from jax import gone"
-    publish("objax==1.0", "2021-01-01", source=needs_old_jax)
+    for name in ("objax", "aside"):
+        publish(f"{name}==1.0", "2021-01-01", source=needs_old_jax)
 
 
 def run(folder, *command):
@@ -77,6 +81,61 @@ def test_a_fault_that_a_repair_exposes_is_repaired_too(setup, repository, index)
     assert code == 0 and "base 1.0 -> 2.0" in output and "plugin 1.0 -> 2.0" in output, output
 
 
+def test_a_repair_has_to_hold_after_the_other_imports(setup, repository, index):
+    index.publish("lazy==1.0", "2021-01-01", source=BROKEN)
+    index.publish(
+        "lazy==2.0", "2021-08-01", source="import sys; assert 'helper' not in sys.modules"
+    )
+    index.publish("lazy==3.0", "2021-11-01")
+    files = {"requirements.txt": "helper\nlazy", "train.py": "import helper, lazy"}
+    code, output = setup(repository(files))
+    assert code == 0 and "lazy 1.0 -> 3.0" in output, output
+
+
+def test_a_fault_that_a_package_hides_counts_if_the_code_needs_what_is_lost(
+    setup, repository, index
+):
+    source = "kept = 1\ntry: from .core import load\nexcept Exception: pass"
+    for name in ("discreet", "harmless"):
+        files = {f"{name}/core.py": BROKEN, f"{name}/tools.py": ""}
+        index.publish(f"{name}==1.0", "2021-01-01", source=source, files=files)
+        index.publish(f"{name}==2.0", "2022-01-01", source="load = 1", requires=["helper"])
+    program = (
+        "import discreet as d, harmless, harmless.tools\nd.load, harmless.kept, harmless.tools"
+    )
+    folder = repository({"requirements.txt": "discreet\nharmless", "train.py": program})
+    code, output = setup(folder)
+    assert code == 0 and re.search("discreet 1.0 -> 2.0 .*built for another day", output), output
+    assert "harmless 1.0 ->" not in output
+    assert "helper none -> 1.0" in output  # of that day, and not today's
+    assert run(folder, "run", "train.py").returncode == 0
+
+
+def test_the_release_that_an_error_names_is_tried_first(setup, repository, index):
+    source = "def check():\n    assert __version__ == '1.20', f'the runtime version 1.20, not {V}'"
+    for minor in range(25):
+        index.publish(f"runtime==1.{minor}", f"2021-08-{minor + 1:02}" if minor else "2021-01-01",
+                      source=f"V = __version__\n{source}")  # fmt: skip
+    source = "import runtime; runtime.check()"
+    index.publish("generated==1.0", "2021-01-01", requires=["runtime"], source=source)
+    files = {"requirements.txt": "generated", "train.py": "import generated"}
+    code, output = setup(repository(files))
+    assert code == 0 and "runtime 1.0 -> 1.20" in output and output.count("trying") == 1, output
+
+
+def test_an_undeclared_module_gets_the_package_that_conda_forge_names(setup, repository):
+    code, output = setup(repository({"train.py": "import helper"}))
+    assert code == 0 and "helper none -> 1.0" in output, output
+
+
+def test_a_missing_system_library_comes_as_a_wheel(setup, repository, index):
+    source = "import importlib.util\nassert importlib.util.find_spec('mpich'), 'no library'"
+    index.publish("mpi4py==4.1.0", "2021-01-01", source=source)
+    index.publish("mpich==4.3.0", "2025-01-01")
+    code, output = setup(repository({"requirements.txt": "mpi4py", "train.py": "import mpi4py"}))
+    assert code == 0 and "mpich none -> 4.3.0" in output, output
+
+
 def test_a_repair_that_breaks_another_import_is_undone(setup, repository):
     files = {"train.py": "from shrinking import new", "stale.py": "from shrinking import old"}
     folder = repository({"requirements.txt": "shrinking", **files})
@@ -106,15 +165,59 @@ def test_side_packages_are_left_out_and_any_use_raises(setup, repository):
     assert run(folder, "run", "careful.py").stdout == "missing\n"
 
 
+def test_a_package_may_import_what_cannot_be_had(setup, repository, index):
+    source = "import cluster\nfrom tpus import start\ndef launch(): cluster.launch()"
+    index.publish("agents==1.0", "2021-01-01", source=source)
+    program = "import agents\nprint(agents.__version__)\nagents.launch()"
+    folder = repository({"requirements.txt": "agents", "train.py": program})
+    code, output = setup(folder)
+    assert code == 0 and re.search("cluster none -> left out +agents/__init__.py", output), output
+    done = run(folder, "run", "train.py")
+    assert done.stdout == "1.0\n" and "cluster.launch cannot be used" in done.stderr
+
+
 def test_what_still_fails_is_reported_with_advice_that_was_tried(setup, repository, monkeypatch):
     monkeypatch.setattr(checking, "SECONDS", 2)
-    folder = repository({"requirements.txt": "objax", "train.py": "import equinox, objax, who"})
+    program = "import aside, equinox, objax, who"
+    folder = repository({"requirements.txt": "aside\nobjax", "train.py": program})
     code, output = setup(folder)
-    assert code == 1 and "Checked: 1 of 4" in output, output
+    assert code == 1 and "Checked: 1 of 5" in output, output
+    assert "raises:\n  aside, in train.py\n    It imports on JAX 0.6.2" in output
     assert "equinox, in train.py\n    a time-out after 2 s" in output
     assert re.search(r"objax, in train.py\n.*'gone'.*\n.*`--jax 0.6.2`", output)
     assert "who, in train.py\n    no requirement names a package" in output
     assert list(folder.glob(".venv/lib/*/site-packages/jax-0.7.2.dist-info"))
+
+
+def test_a_script_that_cannot_start_on_the_newest_jax_gets_an_older_one(setup, repository):
+    program = "import aside, jax\nprint(aside.__version__, jax.__version__)"
+    folder = repository({"requirements.txt": "aside", "train.py": program})
+    code, output = setup(folder)
+    assert code == 0 and "starts again with JAX 0.6.2" in output, output
+    assert run(folder, "run", "train.py").stdout == "1.0 0.6.2\n"
+    code, output = setup(folder, "--jax=0.7.2", "--replace")
+    assert code == 1 and "train.py:2 uses aside as it loads" in output, output
+
+
+@pytest.mark.parametrize(
+    ("source", "raises"),
+    [
+        ("import gone.nn as nn\nclass A(nn.Module): pass", True),
+        ("from gone import Base\nclass A(Base): pass", True),
+        ("from gone import wrap as w\nclass A:\n  @w\n  def f(): pass", True),
+        ("import gone\ndef f(x: gone.Array): pass", True),
+        ("from __future__ import annotations\nimport gone\ndef f(x: gone.Array): pass", False),
+        ("from gone import Array\ndef f(x: Array): Array()", False),
+        ("import gone\nif 0: gone.x\nf = lambda: gone.x", False),
+    ],
+)
+def test_a_package_that_is_left_out_stops_a_file_that_uses_it_as_it_loads(
+    source, raises, repository
+):
+    found = read_repository(repository({"train.py": "import model", "model.py": source}))
+    failures = [checking.Failure(each, "", (), "gone") for each in found.imports]
+    outcome = Outcome({}, [], left_out={"gone": "gone"}, failures=failures)
+    assert bool(obstacles(found, outcome)) == raises
 
 
 def test_a_script_gets_only_its_own_needs_and_run_says_how_to_add_one(setup, repository):

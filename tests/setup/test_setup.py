@@ -1,17 +1,19 @@
 """`jax-compat setup` with the real uv, against an index of made-up packages."""
 
 import io
-import json
 import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import packaging
 import pytest
 from setup.index import NEW_PYTHONS, wheel
+
+from compat._commands.setup import uv
 
 
 def written(folder):
@@ -134,10 +136,17 @@ def build_wheel(folder, *settings, **more):
         assert b"Error" not in process.stderr.read() and process.wait() == 0
 
 
+def test_progress_names_what_uv_is_still_busy_with(tmp_path):
+    said = []
+    program = uv.Uv(tmp_path, said.append)
+    program._program = sys.executable
+    lines = "Downloading large (700MiB)\n   Building old==1.0\n      Built old==1.0"
+    program.run("-c", f"import sys; print({lines!r}, file=sys.stderr)")
+    waiting = "downloading large (700MiB)"
+    assert said == [waiting, "building old==1.0, and 1 more", waiting]
+
+
 def test_a_conda_name_is_looked_up_in_the_table_and_never_on_the_index(setup, repository, index):
-    table = json.dumps({"helper": {"conda_name": "python-helper", "pypi_name": "helper"}})
-    files = {"conda_pypi/grayskull_pypi_mapping.json": table}
-    index.publish("conda-pypi==0.13.1", "2026-01-01", files=files)
     index.publish("snappy==1.1.8", "2020-01-01")
     text = "dependencies: [snappy=1.1.8, jpeg=9e, python-helper=1.0]"
     code, output = setup(repository({"environment.yml": text}), "--dry-run")
@@ -158,6 +167,18 @@ def test_a_failure_names_the_package_and_leaves_nothing(options, cause, setup, r
     code, output = setup(folder, *options)
     assert code == 2 and f"cannot install {cause}" in output
     assert contents(folder) == before
+
+
+def test_an_outage_of_the_index_never_changes_the_plan(setup, repository, index, monkeypatch):
+    monkeypatch.setattr(uv, "PAUSES", (0, 0))
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    folder = repository({"requirements.txt": "fast"})
+    monkeypatch.setattr(index, "outages", Counter(fast=2, helper=2))
+    code, output = setup(folder, "--dry-run")
+    assert code == 0 and "trying again" in output and "fast 1.0 -> 3.0" in output, output
+    index.outages["fast"] = 1000
+    code, output = setup(folder, "--dry-run")
+    assert code == 2 and "503" in output and "left out" not in output, output
 
 
 def test_an_environment_is_replaced_only_on_request_and_only_by_a_whole_one(

@@ -1,11 +1,14 @@
 """The other releases to try when an import fails."""
 
 import contextlib
-from collections.abc import Iterator
+import functools
+import re
+from collections.abc import Iterator, Set
 from datetime import datetime, timedelta, timezone
 from itertools import zip_longest
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from . import exceptions
 from .plan import EnvironmentPlan
@@ -31,6 +34,13 @@ class Alternatives:
                 found := self.with_(name, f">={bound}" if bound else f">{version}", releases)
             ):
                 version = found[name].version
+                yield found
+
+    def named(self, name: str, message: str, releases: Releases) -> Iterator[Releases]:
+        """The later releases whose numbers stand in an error."""
+        for version in sorted(set(map(Version, re.findall(r"\b\d+(?:\.\d+)+", message)))):
+            is_later = version > Version(releases[name].version)
+            if is_later and (found := self.with_(name, f"=={version}", releases)):
                 yield found
 
     def older(self, name: str, releases: Releases) -> Iterator[Releases]:
@@ -74,14 +84,26 @@ class Alternatives:
         for firm in (self._plan.chosen | self._plan.upgraded, self._plan.chosen | {"numpy"}):
             bounds = [f"{r.name}{'==' if r.name in firm else '>='}{r.version}" for r in others]
             with contextlib.suppress(UvError):
-                found = self._uv.resolve(
+                resolve = functools.partial(
+                    self._uv.resolve,
                     [name + specifier, *bounds],
-                    ["--resolution=lowest-direct", f"--only-binary={name}"],
-                    leaves=map(str, others),  # their bounds are known not to be met
+                    leaves=[*map(str, others)],  # their bounds are known not to be met
                     excludes=ignored,
                 )
+                options = ["--resolution=lowest-direct", f"--only-binary={name}"]
+                found = resolve(options)
+                with contextlib.suppress(UvError):
+                    if name != "jax" and (new := found.keys() - releases.keys() - {name}):
+                        as_old = self._no_younger(new, found, found[name])
+                        found = resolve([*options, *as_old], constraints=[found[name]])
                 return {**releases, **found}
         return None
+
+    def _no_younger(self, new: Set[str], found: Releases, user: Release) -> list[str]:
+        """What a release brings along is as old as that release, since later ones have changed."""
+        day = max(self._plan.date, self._day_of(user) + timedelta(1))
+        exempt = [f"--exclude-newer-package={name}=false" for name in found.keys() - new]
+        return [*until(day), *exempt, *(f"--only-binary={name}" for name in new)]
 
     def _as_of(self, requirement: str, day: datetime) -> str | None:
         try:

@@ -61,6 +61,9 @@ OVERRULED = {
 #: What today's release of a package imports and does not declare, with the lowest release to take.
 UNDECLARED = {"tensorflow-datasets": ("importlib-resources", "6.1")}
 
+#: The wheel of a system library that a package loads. It is added only if the import fails.
+SYSTEM_LIBRARIES = {"mpi4py": "mpich"}
+
 #: Names that have gone from the index, or that stand for another distribution.
 SUCCESSORS = {
     "gin": "gin-config",
@@ -81,8 +84,8 @@ SUCCESSORS = {
 TWINS = {"tensorflow-cpu": "tensorflow", "opencv-python-headless": "opencv-python"}
 
 _SAME_AS_REPOSITORY = """
-    chex clu distrax dm-haiku einops equinox flax jax jaxline jmp jraph ml-collections optax orbax
-    rlax seqio transformers
+    chex clu distrax dm-haiku einops equinox etils flax gin-config jax jaxline jmp jraph
+    ml-collections optax orbax rlax seqio transformers
 """
 #: For a git URL: the name on the index of what that repository publishes.
 PUBLISHED_AS = {

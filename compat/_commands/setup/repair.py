@@ -1,20 +1,21 @@
 """Imports what the repository imports, and changes releases until that works."""
 
-import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from . import exceptions
+from . import conda_names, exceptions
 from .alternatives import Alternatives, Releases
 from .checking import Checker, Failure
 from .errors import SetupError
+from .left_out import Exemption, write_placeholders
 from .needs import PackageChange
 from .plan import EnvironmentPlan
 from .reading import Import
-from .reading.imports import DISTRIBUTIONS, provides
+from .reading.imports import DISTRIBUTIONS, cap_for, provides
 from .target import OLDEST_JAX
 from .uv import Uv, UvError
 
@@ -34,6 +35,8 @@ class Outcome:
     changes: list[PackageChange] = field(default_factory=list)
     #: The package of each module that is left out.
     left_out: dict[str, str] = field(default_factory=dict)
+    #: The files, of the repository or of a package, that may import what is left out.
+    exemptions: list[Exemption] = field(default_factory=list)
     #: The imports that still fail, those of the packages that are left out too.
     failures: list[Failure] = field(default_factory=list)
     #: For a failure, the JAX with which its import has worked.
@@ -61,8 +64,11 @@ class Repairer:
         if outcome.failures and outcome.failures[0].of == _JAX:
             problem = outcome.failures[0].message
             raise SetupError(f"jax does not import, so nothing was changed:\n{problem}")
-        self._leave_out_side_packages()
+        for failure in list(outcome.failures):
+            if failure in outcome.failures:
+                self._do_without_what_is_missing(failure)
         self._try_other_jaxes()
+        self._leave_out_side_packages()
         outcome.changes = _one_for_each_package(outcome.changes)
         return outcome
 
@@ -81,19 +87,20 @@ class Repairer:
             except UvError:
                 continue
             changes = [*path, *_differences(releases, candidate, name, failure)]
-            order = list(dict.fromkeys([failure.of, *outcome.imports]))
-            with contextlib.closing(self._checker.failures(order)) as failures:
-                first = next(failures, None)
-                if not first or first.of != failure.of:
-                    remaining = [first, *failures] if first else []
-                    new = [each for each in remaining if each.of not in known]
-                    if not any(self._is_caused_by(changes, each) for each in new):
-                        outcome.releases, outcome.failures = candidate, remaining
-                        outcome.changes += changes
-                        return True
+            # Alone is quicker, but proves less: some packages load more after another one.
+            for imports in ([failure.of], outcome.imports):
+                remaining = list(self._checker.failures(imports))
+                if first := next((each for each in remaining if each.of == failure.of), None):
+                    break
+            if not first:
+                new = [each for each in remaining if each.of not in known]
+                if any(self._is_caused_by(changes, each) for each in new):
                     continue
+                outcome.releases, outcome.failures = candidate, remaining
+                outcome.changes += changes
+                return True
             is_elsewhere = first.missing or name not in releases or first.running[:1] != (name,)
-            if first.message != failure.message and is_elsewhere:
+            if _without_numbers(first) != _without_numbers(failure) and is_elsewhere:
                 return self._repair(first, candidate, changes)
         return False
 
@@ -104,6 +111,8 @@ class Repairer:
 
     def _candidates(self, failure: Failure, releases: Releases) -> Iterator[tuple[str, Releases]]:
         """Each with the package that it is about."""
+        if cap_for(failure.of):
+            return  # the plan has heeded that already, or the file is out of date
         alternatives, fixed = self._alternatives, _NEVER_CHANGED | self._plan.chosen
         owner = self._checker.owner_of(failure.of.module)
         suspects = [
@@ -113,25 +122,52 @@ class Repairer:
         ]
         if "version" in (message := failure.message.lower()):  # it says whose is the wrong one
             suspects.sort(key=lambda name: name not in message.split())
-        if failure.missing and (name := self._provider(failure.missing, releases)):
+            for name in set(suspects[:1]).intersection(message.split()):
+                yield from ((name, found) for found in alternatives.named(name, message, releases))
+        if failure.missing and (new := self._provider(failure.missing, releases)):
             user = releases.get(failure.running[0]) if failure.running else None
-            yield from ((name, found) for found in alternatives.added(name, user, releases))
+            yield from ((new, found) for found in alternatives.added(new, user, releases))
+        for name in filter(None, map(exceptions.SYSTEM_LIBRARIES.get, failure.running[:1])):
+            if name not in releases.keys() | self._plan.unwanted:
+                yield from ((name, found) for found in alternatives.added(name, None, releases))
         search = alternatives.newer if failure.running else alternatives.around
         for name in suspects[:2]:
             yield from ((name, found) for found in search(name, releases))
 
     def _provider(self, module: str, releases: Releases) -> str | None:
-        """A package that is well known, or that the repository or an installed package names."""
+        """One that is well known, or that the repository, a package or conda-forge names."""
         repository, top = self._plan.repository, module.partition(".")[0]
         names = [*DISTRIBUTIONS.get(module, DISTRIBUTIONS.get(top, []))[:1]]
         names += sorted(name for name in repository.declared if provides(name, top))
         names += self._checker.declared_by_packages() & {canonicalize_name(top)}
+        if not names and module == top and (name := conda_names.package_of(self._uv, top)):
+            names.append(name)
         if any(name in releases for name in [*names, *DISTRIBUTIONS.get(top, [])]):
             return None
         unwanted = self._plan.unwanted
         return next(
             (n for n in names if n not in unwanted and not exceptions.why_left_out(n)), None
         )
+
+    def _do_without_what_is_missing(self, failure: Failure) -> None:
+        """A package may import what cannot be had, and use it only in a few functions."""
+        outcome, last = self._outcome, failure
+        new: list[Exemption] = []
+        while last.file and last.missing and "." not in last.missing and len(new) < _TRIES_EACH:
+            if (exemption := Exemption(last.missing, last.missing, last.file)) in new:
+                break
+            new.append(exemption)
+            self._uv.say(f"`{failure.of}` fails; trying it without {last.missing}")
+            write_placeholders(self._checker.site, [*outcome.exemptions, *new])
+            if not (failures := list(self._checker.failures([failure.of]))):
+                outcome.exemptions += new
+                outcome.failures = list(self._checker.failures([f.of for f in outcome.failures]))
+                for each in new:
+                    reason = f"{each.file} can import it, but any use of it raises"
+                    outcome.changes.append(PackageChange(each.module, "none", "left out", reason))
+                return
+            last = failures[0]
+        write_placeholders(self._checker.site, outcome.exemptions)
 
     def _leave_out_side_packages(self) -> None:
         """Those of which no import works."""
@@ -149,6 +185,9 @@ class Repairer:
                 before = outcome.releases[name].version or "its URL"
                 outcome.changes.append(PackageChange(name, before, "left out", reason))
                 outcome.left_out[top] = name
+        for top, name in outcome.left_out.items():
+            users = self._plan.repository.users_of(top)
+            outcome.exemptions += [Exemption(top, name, file) for file in users]
         gone = outcome.left_out.values()
         outcome.releases = {name: r for name, r in outcome.releases.items() if name not in gone}
         self._install(outcome.releases)
@@ -168,9 +207,7 @@ class Repairer:
             waiting = [
                 each.of
                 for each in outcome.failures
-                if "'jax" in each.message
-                and each.of.top not in outcome.left_out
-                and each.of not in outcome.other_jax
+                if "'jax" in each.message and each.of not in outcome.other_jax
             ]
             if not waiting or Version(version) >= now:
                 continue
@@ -192,6 +229,10 @@ class Repairer:
 
 def _cause(failure: Failure) -> tuple[object, ...]:
     return failure.message, failure.running[:1]
+
+
+def _without_numbers(failure: Failure) -> str:
+    return re.sub(r"\d+", "", failure.message)
 
 
 def _one_for_each_package(changes: list[PackageChange]) -> list[PackageChange]:

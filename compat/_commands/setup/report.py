@@ -3,14 +3,14 @@
 import platform
 import shlex
 import textwrap
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 from . import making
 from .checking import Failure
 from .needs import PackageChange
 from .plan import EnvironmentPlan
-from .reading import OUR_REQUIREMENTS, Repository
+from .reading import OUR_REQUIREMENTS, Import, Repository
 from .repair import Outcome
 
 
@@ -43,7 +43,9 @@ def after_check(repository: Repository, outcome: Outcome) -> str:
     lines = ["\nRepaired:", *_table(outcome.changes)] if outcome.changes else []
     if outcome.left_out:
         lines.append("\nLeft out. These files can import the module, but any use of it raises:")
-        lines += [f"  {top}, in {_some(repository.users_of(top))}" for top in outcome.left_out]
+    for top in outcome.left_out:
+        lines.append(f"  {top}, in {_some(repository.users_of(top))}")
+        lines += [_other_jax(v) for each, v in outcome.other_jax.items() if each.top == top][:1]
     causes: dict[str, list[Failure]] = {}
     for failure in outcome.failures:
         if failure.of.top not in outcome.left_out:
@@ -58,13 +60,17 @@ def after_check(repository: Repository, outcome: Outcome) -> str:
             message = "no requirement names a package for it; `--with PACKAGE` adds one"
         lines.append(f"    {message}")
         if version := outcome.other_jax.get(first.of):
-            lines.append(f"    It imports on JAX {version}, which `--jax {version}` installs.")
+            lines.append(_other_jax(version))
     total = len(outcome.imports)
     lines.append(
         f"\nChecked: {total - len(outcome.failures)} of {total} imports work under the runner.\n"
         "Imports in functions and `try` blocks were not tried."
     )
     return "\n".join(lines)
+
+
+def _other_jax(version: str) -> str:
+    return f"    It imports on JAX {version}, which `--jax {version}` installs."
 
 
 def _some(names: Sequence[str], most: int = 4) -> str:
@@ -82,11 +88,26 @@ def after_dry_run(plan: EnvironmentPlan, built: Set[str]) -> str:
     return text
 
 
-def next_step(repository: Repository, as_given: Path, kernel: str | None, is_ready: bool) -> str:
-    state = "Next" if is_ready else "Once the imports above work"
+def before_older_jax(plan: EnvironmentPlan, version: str) -> str:
+    now = plan.target.jax_version
+    return (
+        f"\nThe program cannot start on JAX {now}, so setup starts again with JAX {version}.\n"
+        f"`--jax {now}` prevents that.\n"
+    )
+
+
+def next_step(
+    repository: Repository,
+    as_given: Path,
+    kernel: str | None,
+    obstacles: Mapping[Import, str | None],
+) -> str:
+    state = "Once the imports above work" if obstacles else "Next"
+    places = {each.top: place for each, place in obstacles.items() if place}
     enter = "" if repository.folder == Path.cwd() else f"cd {shlex.quote(str(as_given))} && "
     program = making.program_in(Path(making.ENVIRONMENT), "jax-compat")
-    text = (
+    text = "".join(f"\n{at} uses {top} as it loads, and will raise." for top, at in places.items())
+    text += (
         f"\nMade {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. {state}:\n\n"
         f"  {enter}{program} run {shlex.quote(repository.script or 'SCRIPT')}"
     )
