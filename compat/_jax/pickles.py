@@ -2,7 +2,7 @@
 
 import importlib.util
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -28,29 +28,32 @@ _reconstruct = lookup("array:_reconstruct_array", _FEATURE)
 _SCALAR_TYPES = [
     name for name, value in vars(jnp).items() if type(value) is type(jnp.int8) and name != "bool"
 ]
-#: Each dtype that is an extension of NumPy's, its flags, and all its state.
-_EXTENSION_DTYPES = [
-    (dtype, dtype.flags, dtype.__reduce__()[2])
+#: By the scalar type of each dtype that is an extension of NumPy's: its flags, and all its state.
+_EXTENSION_DTYPES = {
+    dtype.type: (dtype.flags, dtype.__reduce__()[2])
     for dtype in (np.dtype(getattr(jnp, name)) for name in _SCALAR_TYPES)
     if dtype.isbuiltin == 2
-]
+}
 
 
-def repair_dtypes() -> bool:
-    """Unpickling bfloat16 or its like writes the file's flags into the one object that there is.
+def repair_dtypes(unpickled: Iterable[Any]) -> bool:
+    """Unpickling bfloat16 or its like writes the file's flags into the one object that there is, or
+    from NumPy 2.6 on into a copy, which is among the `unpickled` objects.
 
     Those of ml_dtypes 0.2 differ from today's. That changes the hash, and JAX's tables lose it.
     The result says whether any had to be repaired.
     """
-    damaged = [(dtype, state) for dtype, flags, state in _EXTENSION_DTYPES if dtype.flags != flags]
-    for dtype, state in damaged:
-        dtype.__setstate__(state)  # type: ignore[attr-defined]
+    copies = [x for x in unpickled if isinstance(x, np.dtype) and x.type in _EXTENSION_DTYPES]
+    dtypes = [*map(np.dtype, _EXTENSION_DTYPES), *copies]
+    damaged = [dtype for dtype in dtypes if dtype.flags != _EXTENSION_DTYPES[dtype.type][0]]
+    for dtype in damaged:
+        dtype.__setstate__(_EXTENSION_DTYPES[dtype.type][1])  # type: ignore[attr-defined]
     return bool(damaged)
 
 
 def _reconstruct_array(today: Callable, make: Any, args: tuple, state: tuple, aval: dict) -> Any:
     """What a pickle calls to make an array. Its `aval` once had a `named_shape` too."""
-    repair_dtypes()
+    repair_dtypes(state)
     return today(make, args, state, {"weak_type": aval["weak_type"]})
 
 

@@ -5,15 +5,16 @@ The names in them that were public, or that belong to other libraries, are in th
 
 import builtins
 import importlib
+import io
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..patcher import Patcher
 
 #: Holds the function that repairs, once JAX is imported.
-_repairs: dict[str, Callable[[], bool]] = {}
+_repairs: dict[str, Callable[[Iterable[Any]], bool]] = {}
 
 
 def accept_other_releases(patcher: Patcher) -> None:
@@ -34,24 +35,33 @@ def define_bfloat16(patcher: Patcher) -> None:
 def repair_dtypes(patcher: Patcher) -> None:
     """A pickle of NumPy arrays can damage bfloat16 without calling anything of JAX's."""
 
-    def repair() -> None:
-        if _repairs and _repairs["dtypes"]():
+    def repair(unpickled: Iterable[Any]) -> None:
+        if _repairs and _repairs["dtypes"](unpickled):
             patcher.record()
 
-    def load(today: Callable, /, *args: Any, **kwargs: Any) -> Any:
+    def load_all(today: Callable, unpickler: Any) -> Any:
         try:
-            return today(*args, **kwargs)
+            return today(unpickler)
         finally:
-            repair()
+            repair(unpickler.memo.copy().values())
+
+    def load(today: Callable, /, file: Any, **options: Any) -> Any:
+        return load_all(plain.load, plain(file, **options))
+
+    def loads(today: Callable, data: Any, /, **options: Any) -> Any:
+        return load(today, io.BytesIO(data), **options)
 
     def scalar(today: Callable, *args: Any) -> Any:
-        repair()  # with 0.2.12's flags, it would make a Python float
+        repair(args)  # with 0.2.12's flags, it would make a Python float
         return today(*args)
 
     if patcher.module is pickle:
-        unpickler = type("Unpickler", (pickle.Unpickler,), {"__module__": "pickle"})
+        plain = pickle.Unpickler
+        unpickler = type("Unpickler", (plain,), {"__module__": "pickle"})
         patcher.set(pickle, "Unpickler", unpickler)
-        patcher.replace(load, "pickle.load", "pickle.loads", (unpickler, "load"))
+        patcher.replace(load_all, (unpickler, "load"))
+        patcher.replace(load, "pickle.load")
+        patcher.replace(loads, "pickle.loads")
         return
     from ..._jax import pickles
 
