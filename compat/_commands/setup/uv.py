@@ -97,6 +97,8 @@ class Uv:
         self.platform: str | None = None
         #: The packages whose build scripts have run.
         self.built: set[str] = set()
+        #: The options with which each of these requirements could be built.
+        self._tools: dict[str, list[str]] = {}
 
     def run(self, *arguments: str | Path, given: str = "") -> str:
         for pause in PAUSES:
@@ -206,15 +208,23 @@ class Uv:
         return found
 
     def can_build(self, requirement: object) -> bool:
-        """uv keeps the wheel that it builds, and `install` finds it."""
+        """`install` then builds it with the same tools, or finds the wheel that uv has kept."""
         for tools in (build_tools(), []):
             with contextlib.suppress(UvError), TemporaryDirectory(dir=self.scratch) as target:
-                self.install([requirement], "--target", target, *tools)
+                self._install([requirement], "--target", target, *tools)
+                self._tools[str(requirement)] = tools
                 return True
         return False
 
     def install(self, requirements: Iterable[object], *options: str | Path) -> None:
         """Exactly these, and not what they ask for."""
+        by_tools: dict[tuple[str, ...], list[object]] = {}
+        for each in requirements:
+            by_tools.setdefault(tuple(self._tools.get(str(each), ())), []).append(each)
+        for tools, group in by_tools.items():
+            self._install(group, *options, *tools)
+
+    def _install(self, requirements: Iterable[object], *options: str | Path) -> None:
         arguments = ["pip", "install", "--no-deps", "--requirements=-", *options]
         self.run(*arguments, given=_lines(requirements))
 
