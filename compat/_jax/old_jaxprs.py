@@ -102,6 +102,15 @@ class _OldParams(dict):
             return lost(self._eqn)
         raise KeyError(key)
 
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(key) or self._has_lost(key, sys._getframe(1))
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if self._has_lost(key, sys._getframe(1)) else super().get(key, default)
+
+    def _has_lost(self, key: object, asking: FrameType) -> bool:
+        return (self._eqn.primitive.name, key) in _LOST and self._reader.owns(asking)
+
     def keys(self) -> Any:
         if not ((self._added or self._unlisted) and self._reader.owns(sys._getframe(1))):
             return super().keys()

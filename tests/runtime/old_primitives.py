@@ -385,6 +385,15 @@ def in_shard_map():
     return inside_and_outside(jax.jit(shard_map(body(), mesh(), rows, rows, check_rep=False)))
 
 
+@program
+def asking_what_an_equation_is():
+    scanned = lambda x: lax.scan(lambda total, row: (total + row, total), x[0], x)
+    params = jax.make_jaxpr(scanned)(X).jaxpr.eqns[-1].params
+    (call,) = jax.make_jaxpr(jax.jit(lax.sin))(X).jaxpr.eqns
+    is_call = str(call.primitive) in ("pjit", "xla_call")
+    return params.get("num_carry", 0), "num_carry" in params, "other" in params, is_call
+
+
 def numbers(name):
     leaves = jax.tree_util.tree_leaves(PROGRAMS[name]())
     return [float(f"{number:.7g}") for leaf in leaves for number in np.ravel(np.asarray(leaf))]

@@ -204,7 +204,8 @@ OWN_PATCHES = [
           "use `astype`, and `np.asarray` without `copy`", written_for=_NUMPY_1,
           installed="numpy>=2", modules="numpy", callers="outside JAX"),
     Patch("numpy-unsigned-scalars", "numpy.uint8 numpy.uint16 numpy.uint32 numpy.uint64",
-          "numpy_1:unsigned_scalars", "in NumPy 1, `np.uint64(-1)` wrapped around",
+          "numpy_1:unsigned_scalars",
+          "in NumPy 1, `np.uint64(-1)` wrapped around. It does again where it is written so",
           "write `np.int64(-1).astype(np.uint64)`", written_for=_NUMPY_1, installed="numpy>=2",
           modules="numpy", callers="outside JAX"),
 

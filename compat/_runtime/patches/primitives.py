@@ -341,7 +341,8 @@ def jit_is_called_pjit(patcher: Patcher) -> None:
         return "pjit"
 
     kind = type(old_jaxprs.jit_p)
-    old_jaxprs.jit_p.__class__ = type(kind.__name__, (kind,), {"name": property(name)})
+    members = {"name": property(name), "__repr__": name}
+    old_jaxprs.jit_p.__class__ = type(kind.__name__, (kind,), members)
     patcher.on_undo(setattr, old_jaxprs.jit_p, "__class__", kind)
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 LINES = Path(__file__).with_name("others.txt").read_text().splitlines()
 LIBRARIES = {name: rest for name, *rest in map(str.split, LINES) if name != "#"}
 #: docs/libraries.md says why.
-KNOWN_TO_FAIL = {"objax", "oryx", "quax"}
+KNOWN_TO_FAIL = {"oryx", "quax"}
 NOT_ON_PYPI = ["einshape", "objax", "quax", "tree-math"]
 CODE_BLOCK = re.compile(
     r"^ *```[^\n`]*\n(.*?)^ *```|^\.\. code-block:: python\n((?:\n| [^\n]*\n)+)", re.S | re.M
