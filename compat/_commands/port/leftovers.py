@@ -114,9 +114,10 @@ def changes_in_text(
                     yield replace(item, patch=patch.id)
 
     listed = {item for item in found(changes.signs) if (item.place, item.patch) not in places}
+    named = {item.patch for item in (*known, *listed)}
     others: dict[str | None, Item] = {}
     for item in sorted(found(_calls_that_arguments_decide), key=Item.order):
-        if item.patch not in {each.patch for each in (*known, *listed)}:
+        if item.patch not in named:
             others.setdefault(item.patch, item)
     return [*listed], [*others.values()]
 

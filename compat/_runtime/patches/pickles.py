@@ -43,7 +43,8 @@ def repair_dtypes(patcher: Patcher) -> None:
         try:
             return today(unpickler)
         finally:
-            repair(unpickler.memo.copy().values())
+            if _repairs:  # a process without JAX need not copy the memo
+                repair(unpickler.memo.copy().values())
 
     def load(today: Callable, /, file: Any, **options: Any) -> Any:
         return load_all(plain.load, plain(file, **options))

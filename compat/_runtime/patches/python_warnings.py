@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from ..._paths import is_installed
 from .. import usage
 from ..patcher import Patcher
 
@@ -13,7 +14,6 @@ from ..patcher import Patcher
 _FROM_THE_INTERPRETER = re.compile(r"Python 3\.\d|invalid .*(escape|literal)|datetime\.|\"is\b")
 #: The helper through which the standard library warns, from Python 3.11 on.
 _DEPRECATED = getattr(vars(warnings).get("_deprecated"), "__code__", None)
-_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 
 
 class _FromPython:
@@ -35,7 +35,7 @@ class _InLibrary:
 
     def match(self, module: str) -> bool:
         """While a file is compiled, its path takes the place of the module's name."""
-        return bool(_INSTALLED.search(getattr(sys.modules.get(module), "__file__", None) or module))
+        return is_installed(getattr(sys.modules.get(module), "__file__", None) or module)
 
 
 _FILTERS: list[Any] = [
