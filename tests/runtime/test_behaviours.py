@@ -18,6 +18,9 @@ from compat._catalog import CHANGES
 RECORDED = old_behaviours.load()
 WITH_EXAMPLE = [change for change in CHANGES if change.example]
 OLDEST = "0.2.12"
+#: The first two are each several changes under the last one's date. The third needs a newer jaxlib
+#: than JAX 0.3.25 was recorded with.
+NOT_DATED_BY_THEIR_EXAMPLE = {"poles", "last-bit", "donation-on-cpu"}
 
 
 def over(changes):
@@ -39,8 +42,10 @@ def test_real_releases_differ_where_the_row_says(change):
     before = [values[name] for name in sorted(values) if change.held_in(name)]
     before = [value for value in before if value != "raises"]
     after = [values[name] for name in sorted(values) if name >= Version(change.changed)]
-    # The date matters most where it decides what the runner does.
-    assert before[-1] != after[0] if change.is_restored else before[0] != after[-1]
+    if change.name in NOT_DATED_BY_THEIR_EXAMPLE:
+        assert before[0] != after[-1] and not change.is_restored
+    else:
+        assert before[-1] != after[0]
 
 
 def restored_cases():
