@@ -1,4 +1,8 @@
+import atexit
+import gc
 import os
+import shutil
+import tempfile
 
 import pytest
 
@@ -7,6 +11,13 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
 # Compiling is most of the suite's time, and this halves it. Only the machine code differs.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+# Every `install` empties JAX's caches, and every child process starts with none, so compilations
+# are shared on disk. Each worker has its own folder, as JAX does not write its entries atomically.
+os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(prefix="compilations-")
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+atexit.register(shutil.rmtree, os.environ["JAX_COMPILATION_CACHE_DIR"])
+# Tracing makes many objects that live long, which the collector would search again and again.
+gc.set_threshold(50_000)
 
 
 def pytest_addoption(parser):

@@ -101,6 +101,7 @@ def test_initialize_cache_after_a_first_compilation(python, tmp_path):
         "-c",
         "import jax; from compat import legacy; jax.jit(abs)(1); print(legacy.is_initialized());"
         "legacy.initialize_cache('cache'); jax.jit(abs)(1.0); print(legacy.is_initialized())",
+        JAX_COMPILATION_CACHE_DIR="",
         JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
     )
     assert result.stdout == "False\nTrue\n" and list((tmp_path / "cache").iterdir())
