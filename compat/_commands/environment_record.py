@@ -10,22 +10,27 @@ _FILE = "jax-compat.json"
 
 
 def write_record(
-    environment: Path, old_version: str, command: Sequence[str] = (), failing: Sequence[str] = ()
+    environment: Path,
+    old_version: str,
+    command: Sequence[str] = (),
+    failing: Sequence[str] = (),
+    checked: Sequence[str] = (),
 ) -> None:
     """`command` is the script or `.`, from the repository, and then the options of `setup`."""
     record = {"as": old_version, "setup": list(command), "failing": list(failing)}
+    record["checked"] = list(checked)
     (environment / _FILE).write_text(json.dumps(record) + "\n", encoding="utf-8")
 
 
-def recorded_setup() -> tuple[list[str], list[str]]:
-    """The arguments that make this environment again, and the modules that failed in it."""
+def recorded_setup() -> tuple[list[str], list[str], list[str]]:
+    """The arguments that make this environment again, the modules that failed, and all it tried."""
     try:
         record = json.loads(Path(sys.prefix, _FILE).read_bytes())
         path, *options = record.get("setup") or ["."]
     except (OSError, ValueError, AttributeError):
-        return [], []
+        return [], [], []
     path = os.path.relpath(Path(sys.prefix).parent / path)
-    return [path, *options, "--replace"], record.get("failing", [])
+    return [path, *options, "--replace"], record.get("failing", []), record.get("checked", [])
 
 
 def recorded_version() -> str | None:

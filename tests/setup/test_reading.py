@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from setup.index import notebook
 
 from compat._commands.setup.errors import SetupError
-from compat._commands.setup.reading import read_repository
+from compat._commands.setup.reading import read_arguments, read_repository
 
 FLAX = "git+https://github.com/google/flax.git"
 #: For each way of writing, the files and what they ask for.
@@ -284,3 +284,28 @@ def test_a_file_deep_in_a_package_does_not_hide_a_declared_package(repository):
     files = {"app/__init__.py": "", "app/games.py": "", "app/tools.py": ""}
     folder = repository({**files, "requirements.txt": "games", "train.py": "import games, tools"})
     assert [each.module for each in read_repository(folder).imports] == ["games"]
+
+
+def test_an_import_that_may_not_run_counts_only_for_a_required_package(repository):
+    program = """
+        if TYPE_CHECKING: import chex
+        elif new: from optax import contrib
+        if has_torch(): import torch
+        else: from einops import gone
+        try: import flax
+        except ImportError: pass
+        def log(): import wandb.sdk
+        if __name__ == "__main__":
+            from absl import app
+        """
+    listed = "chex\noptax\neinops\nflax\nwandb"
+    found = read_repository(repository({"requirements.txt": listed, "train.py": program}))
+    assert {each.path for each in found.imports} == {"absl.app", "einops", "optax", "wandb"}
+
+
+@pytest.mark.parametrize("script", ["games/train.py", "games/examples/train.py"])
+def test_a_folder_does_not_hide_the_package_that_is_added(script, repository):
+    folder = (repository({script: "import games"}) / script).parent
+    found = read_repository(folder, added=read_arguments(["games==1.0"]))
+    assert [each.module for each in found.imports] == ["games"]
+    assert found.import_roots == (folder,)

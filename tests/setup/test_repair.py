@@ -252,3 +252,11 @@ def test_an_import_caps_a_library(listed, program, is_capped, setup, repository)
     code, output = setup(folder, "--dry-run")
     assert code == 0 and bool(re.search("flax any -> <0.6 +train.py uses", output)) == is_capped
     assert ("flax==0.6.0" in output) != is_capped
+
+
+def test_a_script_needs_no_extension(setup, repository):
+    folder = repository({"requirements.txt": "helper\ntoolz", "bin/fit": "import helper"})
+    code, output = setup(folder / "bin/fit", "--dry-run")
+    assert code == 0 and "helper==1.0" in output and "toolz" not in output, output
+    code, output = setup(folder / "requirements.txt", "--dry-run")
+    assert code == 2 and "is not a folder, a Python file or a notebook" in output

@@ -1,7 +1,6 @@
 """`setup`, step by step: read the repository, plan the environment, and make it."""
 
 import argparse
-import contextlib
 import functools
 import os
 import sys
@@ -33,13 +32,13 @@ def set_up(arguments: argparse.Namespace, own_version: str) -> int:
         arguments.kernel,
         arguments.platform,
     )
-    progress = Progress()
-    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
-        stack.callback(progress.clear)
+    with tempfile.TemporaryDirectory() as scratch, Progress() as progress:
         uv = Uv(Path(scratch), progress.step)
         progress.stage("Reading the repository")
         conda = functools.cache(lambda: conda_names.fetch(uv))
-        repository = reading.read_repository(folder, script, conda, arguments.imported)
+        repository = reading.read_repository(
+            folder, script, conda, arguments.imported, options.added
+        )
         if script:
             repository = scope.narrowed(repository, script)
         if not arguments.dry_run:

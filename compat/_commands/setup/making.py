@@ -59,7 +59,8 @@ def make_environment(
             _make_importable(plan, site, folder / ENVIRONMENT / site.relative_to(environment))
             write_placeholders(site, outcome.exemptions)
             failing = sorted({failure.of.top for failure in outcome.failures})
-            write_record(environment, plan.old_version, command, failing)
+            checked = sorted({each.module for each in outcome.imports})
+            write_record(environment, plan.old_version, command, failing, checked)
             text = _requirements(plan, outcome, own_version)
             with postponed():  # an environment that is there already has stayed until now
                 (folder / OUR_REQUIREMENTS).write_text(text, "utf-8")

@@ -64,7 +64,7 @@ def after_check(repository: Repository, outcome: Outcome) -> str:
     total = len(outcome.imports)
     lines.append(
         f"\nChecked: {total - len(outcome.failures)} of {total} imports work under the runner.\n"
-        "Imports in functions and `try` blocks were not tried."
+        "Imports in `try` were not tried, and those in functions or under `if` only in part."
     )
     return "\n".join(lines)
 

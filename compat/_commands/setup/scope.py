@@ -1,5 +1,6 @@
 """What one script needs of its repository."""
 
+import ast
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,18 +8,25 @@ from . import reach
 from .errors import SetupError
 from .reading import Need, Repository
 from .reading.imports import ON_REQUEST, WELL_KNOWN, provides
+from .reading.sources import parse
 
 
 def split(path: Path) -> tuple[Path, Path | None]:
     """The repository, and the script if the path is one."""
     if not path.is_file():
         return path, None
-    if path.suffix not in (".py", ".ipynb"):
+    if path.suffix not in (".py", ".ipynb") and not _is_python_program(path):
         raise SetupError(f"{path} is not a folder, a Python file or a notebook")
     script = path.parent.resolve() / path.name
     if Path.cwd() in script.parents and reach.is_repository(Path.cwd()):
         return Path.cwd(), script
     return reach.repository_around(script.parent) or script.parent, script
+
+
+def _is_python_program(file: Path) -> bool:
+    """A list of packages, one on each line, is valid Python too, but it imports nothing."""
+    tree = parse(file) or ast.Module([], [])
+    return any(isinstance(node, ast.Import | ast.ImportFrom) for node in ast.walk(tree))
 
 
 def narrowed(repository: Repository, script: Path) -> Repository:

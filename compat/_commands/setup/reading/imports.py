@@ -61,6 +61,7 @@ WELL_KNOWN = frozenset(name for names in DISTRIBUTIONS.values() for name in name
 ON_REQUEST = "--import"
 #: What code may use only up to some release of a library.
 _LAST_WITH = {"flax.optim": "flax<0.6", "flax.nn": "flax<0.4"}
+_IS_MAIN = ("__name__ == '__main__'", "'__main__' == __name__")
 
 
 class Import(NamedTuple):
@@ -96,9 +97,13 @@ def provides(distribution: str, module: str) -> bool:
 
 
 def imports_of(
-    trees: Mapping[Path, ast.Module], root: Path, declared: Set[str]
+    trees: Mapping[Path, ast.Module], root: Path, declared: Set[str], required: Set[str]
 ) -> dict[Import, list[Path]]:
-    """What is imported from outside the repository, and by which files."""
+    """What is imported from outside the repository, and by which files.
+
+    An import that may never run counts only if its package is `required`. It stands for the whole
+    package, since the name that it asks for may be meant for another release.
+    """
     outside: dict[Import, list[Path]] = {}
     # A module deep in a package, such as `utils/wandb.py`, hides nothing.
     parts = {
@@ -106,12 +111,17 @@ def imports_of(
     }
     for file, tree in trees.items():
         beside = [] if (file.parent / "__init__.py").exists() else [file.parent]
-        for each in dict.fromkeys(_imports(tree)):
+        found = list(_imports(tree))
+        sure = {each.key for each in found}
+        for each in _possible_imports(tree):
+            if each.key not in sure and required & {*_likely_packages(each.key)}:
+                found.append(Import(each.key, None))
+        for each in dict.fromkeys(found):
             is_own = any(folder / each.top in parts for folder in (root, root / "src", *beside))
             if each.top not in sys.stdlib_module_names and not (is_own and file.stem != each.top):
                 outside.setdefault(each, []).append(file)
     own = {path.name for path in parts} - DISTRIBUTIONS.keys()
-    own = {name for name in own if canonicalize_name(name) not in declared}
+    own = {name for name in own if not declared & {*_likely_packages(name)}}
     return {each: users for each, users in outside.items() if each.key not in own}
 
 
@@ -140,15 +150,41 @@ def attributes_used(trees: Iterable[ast.Module]) -> dict[str, set[str]]:
 
 
 def _imports(tree: ast.Module) -> Iterator[Import]:
-    """Those at the top of a file. One in a function, `if` or `try` may never be needed."""
-    found = []
-    for statement in tree.body:
-        if isinstance(statement, ast.Import):
-            found += [Import(alias.name, None) for alias in statement.names]
-        elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
-            names = (None if alias.name == "*" else alias.name for alias in statement.names)
-            found += [Import(statement.module, name) for name in names]
+    """Those that run whenever the file does, as a program."""
+    found = [each for statement in _sure_to_run(tree.body) for each in _imported_by(statement)]
     yield from found
     if Import("flax", None) in found:  # which then gives `flax.optim` too
         used = sorted(attributes_used([tree]).get("flax", ()))
         yield from (Import("flax", name) for name in used if f"flax.{name}" in _LAST_WITH)
+
+
+def _sure_to_run(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in statements:
+        if isinstance(statement, ast.If) and ast.unparse(statement.test) in _IS_MAIN:
+            yield from _sure_to_run(statement.body)
+        else:
+            yield statement
+
+
+def _possible_imports(node: ast.AST) -> Iterator[Import]:
+    """Code that may be prepared for a failure, as in `try` or `with suppress`, has none."""
+    yield from _imported_by(node)
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
+        children = list(node.orelse)
+    for child in children:
+        if isinstance(child, ast.stmt) and not isinstance(child, ast.Try | ast.With):
+            yield from _possible_imports(child)
+
+
+def _imported_by(statement: ast.AST) -> list[Import]:
+    if isinstance(statement, ast.Import):
+        return [Import(alias.name, None) for alias in statement.names]
+    if isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+        names = (None if alias.name == "*" else alias.name for alias in statement.names)
+        return [Import(statement.module, name) for name in names]
+    return []
+
+
+def _likely_packages(module: str) -> list[str]:
+    return DISTRIBUTIONS.get(module, [canonicalize_name(module)])

@@ -61,7 +61,7 @@ class Repository:
     notes: tuple[str, ...]
     #: The script that a user most likely starts with.
     script: str | None
-    #: What it imports from outside at the top of a file, and the files that do.
+    #: What it imports from outside, and the files that do.
     imports: Mapping[Import, tuple[str, ...]] = field(default_factory=dict)
     #: Every package that it names anywhere, needed or not.
     declared: frozenset[str] = frozenset()
@@ -78,16 +78,20 @@ def read_repository(
     script: Path | None = None,
     conda_names: Callable[[], Mapping[str, str]] = dict,
     also_imported: Sequence[str] = (),
+    added: Sequence[Need] = (),
 ) -> Repository:
     """Raises SetupError if a file that is needed cannot be understood.
 
     Notebooks count if there is no other code, or if one is the `script` that is to run.
+    `also_imported` and `added` are what `--import` and `--with` name.
     """
     root = folder.resolve()
     if not root.is_dir():
         raise SetupError(f"{folder} is not a folder")
     files = sorted(_files(root), key=lambda file: (len(file.parts), len(file.name), file))
     sources = [file for file in files if file.suffix == ".py"]
+    if script and script.suffix not in (".py", ".ipynb"):
+        sources.append(script)
     notebooks = [file for file in files if file.suffix == ".ipynb"]
     if script or any(file.name != "setup.py" for file in sources):
         notebooks = [script] if script and script.suffix == ".ipynb" else []
@@ -104,11 +108,13 @@ def read_repository(
     declared = {role: [need for its, need in found.needs if its is role] for role in Role}
     code = {file: parse(file) or ast.Module([], []) for file in sources if file.name != "setup.py"}
     named = frozenset(need.name for _, need in found.needs) - found.own_names
-    outside = imports_of(code, root, named)
+    required = {need.name for need in [*declared[Role.REQUIRED], *added]}
+    outside = imports_of(code, root, named | {need.name for need in added}, required)
     imports = {each: tuple(map(found.label, users)) for each, users in outside.items()}
     for each in (Import(module, None) for module in also_imported):
         imports[each] = (*imports.get(each, ()), ON_REQUEST)
     imported, unknown = _imported_needs(imports, declared)
+    unknown = [top for top in unknown if not any(provides(need.name, top) for need in added)]
     needs = [
         need for need in declared[Role.REQUIRED] + imported if need.name not in found.own_names
     ]
