@@ -292,3 +292,11 @@ def test_uninstall_takes_the_patches_back():
     assert not hasattr(collections, "Iterable") and "level" not in vars(jax.core.Trace)
     assert hasattr(unittest.TestCase, "assertEquals") == (sys.version_info < (3, 12))
     assert inspect.ismethod(random.randint)
+
+
+def test_a_tracer_can_be_a_static_argument():
+    """As on JAX 0.4.13."""
+    scale = jax.jit(lambda x, factor: x * factor, static_argnums=1)
+    twice = jax.jit(lambda x: scale(x, x + 1) + scale(x, x + 2))
+    assert (twice(2.0), twice(3.0)) == (2 * 3 + 2 * 4, 3 * 4 + 3 * 5)
+    assert jax.jit(jax.grad(scale))(2.0, 3.0) == 3

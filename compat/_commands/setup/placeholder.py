@@ -3,6 +3,7 @@
 `setup` copies this file into the environment, so it imports nothing of ours.
 """
 
+import functools
 import json
 import os
 import sys
@@ -44,15 +45,30 @@ class _Finder:
 
     def __init__(self, modules: dict[str, Any]) -> None:
         self._modules = modules
+        self._made: dict[str, ModuleType] = {}
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         entry = self._modules.get(name.partition(".")[0])
-        if entry and _is_one_of(sys._getframe(1), entry["files"]):
-            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        return None
+        importer = entry and _importer(sys._getframe(1))
+        if not importer or not _is_one_of(importer, entry["files"]) or _is_guarded(importer):
+            return None
+        self._unlist_after_import(importer)
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+    def _unlist_after_import(self, importer: FrameType) -> None:
+        """Einops, SciPy and others take a module in `sys.modules` for a package that works."""
+
+        def watch(frame: FrameType, event: str, value: object) -> None:
+            if event == "return" and frame.f_back is importer:
+                sys.setprofile(None)
+                for name in self._made:
+                    sys.modules.pop(name, None)
+
+        if sys.getprofile() is None:  # Python has no other hook for the end of an import
+            sys.setprofile(watch)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return self._made.setdefault(spec.name, ModuleType(spec.name))
 
     def exec_module(self, module: ModuleType) -> None:
         entry = self._modules[module.__name__.partition(".")[0]]
@@ -73,12 +89,46 @@ def _is_import_statement(frame: FrameType) -> bool:
     return is_from or frame.f_code.co_name == "_handle_fromlist"
 
 
-def _is_one_of(frame: FrameType | None, files: list[str]) -> bool:
-    """Other code may import the package in a `try`, and has to see that it is missing."""
+def _importer(frame: FrameType | None) -> FrameType | None:
     while frame and frame.f_code.co_filename.startswith("<frozen importlib._bootstrap"):
         frame = frame.f_back
-    if not frame:
-        return False
+    return frame
+
+
+def _is_guarded(frame: FrameType | None) -> bool:
+    """Whether this import, or one that has led to it, has a fallback for a missing package."""
+    while frame:
+        if frame.f_lineno in _guarded_lines(frame.f_code.co_filename):
+            return True
+        frame = _importer(frame.f_back)
+    return False
+
+
+@functools.cache
+def _guarded_lines(file: str) -> set[int]:
+    import ast
+
+    def is_fallback(handler: ast.ExceptHandler) -> bool:
+        caught = ast.unparse(handler.type) if handler.type else "ImportError"
+        goes_on = not any(isinstance(node, ast.Raise) for node in ast.walk(handler))
+        return goes_on and ("ImportError" in caught or "ModuleNotFoundError" in caught)
+
+    try:
+        with open(file, "rb") as source:
+            tree = ast.parse(source.read())
+    except (OSError, SyntaxError, ValueError):
+        return set()
+    return {
+        statement.lineno
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Try) and any(map(is_fallback, node.handlers))
+        for statement in node.body
+        if isinstance(statement, ast.Import | ast.ImportFrom)
+    }
+
+
+def _is_one_of(frame: FrameType, files: list[str]) -> bool:
+    """Other code has to see that the package is missing."""
     file = frame.f_code.co_filename
     is_cell = frame.f_globals.get("__name__") == "__main__" and "get_ipython" in frame.f_globals
     return is_cell or os.path.abspath(file).replace(os.sep, "/").endswith(tuple(files))

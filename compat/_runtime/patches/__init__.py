@@ -132,8 +132,8 @@ OWN_PATCHES = [
           callers="outside JAX"),
 
     Patch("tracer-hash", "jax.core.Tracer.__hash__", "primitives:hash_tracers",
-          "a tracer had a hash, and so had an old Equinox module that holds one",
-          "use `id(tracer)`", written_for="<0.4.36", callers="outside JAX"),
+          "a tracer had a hash, so it could be a static argument, or part of an old Equinox module",
+          "pass it as a dynamic argument, or use `id(tracer)`", written_for="<0.4.36"),
     Patch("integer-tangents", "jax.custom_jvp.defjvp", "primitives:integer_tangents",
           "a rule got and gave integer zeros for the tangents of integers, which are now `float0`",
           "make them with `np.zeros(shape, jax.dtypes.float0)`", written_for="<0.4.34",
