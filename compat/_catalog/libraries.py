@@ -77,6 +77,7 @@ ENTRIES = [
         "clongfloat longcomplex": "clongdouble", "mat": "asmatrix",
     }),
     Removal("numpy.math", removed="2.0", native="math"),
+    Removal("numpy.warnings", removed="1.24", native="warnings"),
     Removal("numpy.unicode", removed="1.24", native="builtins.str"),
     Removal("numpy.typeDict", removed="1.24", native="numpy.sctypeDict"),
     *each("numpy.lib.{}",

@@ -9,9 +9,11 @@ Kind = Literal["module", "name", "keyword", "argument", "attribute", "option"]
 
 _TITLES = {
     "Bio": "Biopython",
+    "PIL": "Pillow",
     "jax": "JAX",
     "jaxlib": "jaxlib",
     "numpy": "NumPy",
+    "scipy": "SciPy",
     "tensorflow": "TensorFlow",
 }
 

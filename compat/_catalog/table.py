@@ -44,7 +44,7 @@ TOPICS: dict[str, list[Removal]] = {
     "JAX's core and interpreters": internals.ENTRIES,
     "Optax, Chex and NumPy": libraries.ENTRIES,
     "Extension APIs that libraries and custom primitives used": extensions.ENTRIES,
-    "TensorFlow and Biopython": neighbours.ENTRIES,
+    "TensorFlow, SciPy, Pillow and Biopython": neighbours.ENTRIES,
     "Python's standard library": python.ENTRIES,
     "Modules that other imports used to load": implied.ENTRIES,
 }

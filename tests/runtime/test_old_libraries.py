@@ -238,6 +238,21 @@ def test_old_transformers_takes_a_newer_tokenizers_but_no_older(run, write):
     assert run(write("a.py", script)).stdout.split() == expected
 
 
+def test_settings_logs_and_plots_keep_their_old_calls(run, write):
+    frame = "class DataFrame(dict):\n    def _append(self, other): return {**self, **other}"
+    write("pandas.py", f"{frame}\nclass Series: pass")
+    write("matplotlib/style.py", "library = {'seaborn-v0_8-dark': 'dark', 'ggplot': 'grey'}")
+    write("PIL/Image.py", "LANCZOS = 1")
+    script = """
+        import matplotlib.style, pandas, PIL.Image, yaml
+        print(yaml.load("a: !!python/tuple [1]"), yaml.load("1", Loader=yaml.BaseLoader) == "1")
+        print(pandas.DataFrame(a=1).append({"b": 2}), *pandas.DataFrame(a=1).iteritems())
+        print(matplotlib.style.library["seaborn-dark"], PIL.Image.ANTIALIAS)
+        """
+    expected = ["{'a': (1,)} True", "{'a': 1, 'b': 2} ('a', 1)", "dark 1"]
+    assert run(write("a.py", script)).stdout.splitlines() == expected
+
+
 def test_old_names_of_python_load_no_jax(run, write):
     write("settings.cfg", "SIZE = 3")
     script = """

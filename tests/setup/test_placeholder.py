@@ -13,7 +13,10 @@ LOADER = "import gone.utils.data as data, gone.nn\nfrom gone.utils import Loader
 @pytest.mark.parametrize(
     ("program", "printed"),
     [
-        ("import loader\nprint([m for m in sys.modules if 'gone' in m], sys.getprofile())", "[] None"),
+        (
+            "import loader\nprint([m for m in sys.modules if 'gone' in m], sys.getprofile())",
+            "[] None",
+        ),
         ("import loader\ntry: import gone\nexcept ImportError: print('missing')", "missing"),
         ("try: import loader\nexcept ImportError: print('missing')", "missing"),
         ("try: import loader\nexcept ImportError: raise\nprint('loaded')", "loaded"),

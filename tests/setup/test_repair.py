@@ -260,3 +260,11 @@ def test_a_script_needs_no_extension(setup, repository):
     assert code == 0 and "helper==1.0" in output and "toolz" not in output, output
     code, output = setup(folder / "requirements.txt", "--dry-run")
     assert code == 2 and "is not a folder, a Python file or a notebook" in output
+
+
+def test_a_package_that_is_older_than_numpy_gets_the_numpy_of_its_day(setup, repository, index):
+    source = "from importlib.metadata import version\nassert version('numpy') < '2.1'"
+    index.publish("lagging==1.0", "2024-08-15", NEW_PYTHONS, ["numpy"], source=source)
+    folder = repository({"requirements.txt": "lagging", "train.py": "import lagging"})
+    code, output = setup(folder, "--date=2024-10-01")
+    assert code == 0 and "numpy 2.1.0 -> 2.0.0" in output, output

@@ -51,6 +51,14 @@ class Alternatives:
                 if found := self.with_(name, f"=={version}", releases):
                     yield found
 
+    def older_numpy(
+        self, user: str, allowed: SpecifierSet, releases: Releases
+    ) -> Iterator[Releases]:
+        """The NumPy of a package's day, for one that has no release for a later NumPy yet."""
+        version = self._as_of(f"numpy{allowed}", self._day_of(releases[user]))
+        if version and Version(version) < Version(releases["numpy"].version):
+            yield {**releases, "numpy": Release("numpy", version)}
+
     def around(self, name: str, releases: Releases) -> Iterator[Releases]:
         """For a name that this release lacks. Only releases that the repository allows."""
         allowed = SpecifierSet()

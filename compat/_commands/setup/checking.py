@@ -7,10 +7,12 @@ import re
 import subprocess
 import tempfile
 import textwrap
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from .plan import EnvironmentPlan
@@ -135,6 +137,16 @@ class Checker:
         """All that the installed packages name as their dependencies, also in extras."""
         lines = (line for each in self._distributions() for line in each.requires or ())
         return {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines}
+
+    def bounds_on(self, package: str, users: Set[str]) -> SpecifierSet:
+        """The releases of a package that these installed ones accept, on any Python."""
+        bounds = SpecifierSet()
+        for each in self._distributions():
+            if canonicalize_name(each.name) in users:
+                for need in map(Requirement, each.requires or ()):
+                    if need.name == package and not need.marker:
+                        bounds &= need.specifier
+        return bounds
 
     def _owners(self, prefixes: list[str]) -> list[str]:
         records = {

@@ -21,7 +21,7 @@ from .uv import Uv, UvError
 
 #: The sets of releases that are tried for one import, and in all.
 _TRIES_EACH, _TRIES = 10, 40
-_NEVER_CHANGED = {"jax", "jaxlib", "numpy"}
+_NEVER_UPGRADED = {"jax", "jaxlib", "numpy"}
 #: The last JAX before the largest removals, and the oldest that we run on.
 _OTHER_JAXES = ("0.6.2", OLDEST_JAX)
 _JAX = Import("jax", None)
@@ -113,7 +113,7 @@ class Repairer:
         """Each with the package that it is about."""
         if cap_for(failure.of):
             return  # the plan has heeded that already, or the file is out of date
-        alternatives, fixed = self._alternatives, _NEVER_CHANGED | self._plan.chosen
+        alternatives, fixed = self._alternatives, _NEVER_UPGRADED | self._plan.chosen
         owner = self._checker.owner_of(failure.of.module)
         suspects = [
             name
@@ -133,6 +133,11 @@ class Repairer:
         search = alternatives.newer if failure.running else alternatives.around
         for name in suspects[:2]:
             yield from ((name, found) for found in search(name, releases))
+        compiled = [name for name in failure.running if name in self._plan.upgraded - {"numpy"}]
+        if compiled and not failure.missing and "numpy" not in self._plan.chosen:
+            allowed = self._checker.bounds_on("numpy", self._plan.upgraded | {"jax", "jaxlib"})
+            for found in alternatives.older_numpy(compiled[0], allowed, releases):
+                yield "numpy", found
 
     def _provider(self, module: str, releases: Releases) -> str | None:
         """One that is well known, or that the repository, a package or conda-forge names."""
