@@ -1,5 +1,6 @@
 """Finds the object that an old release offered, where JAX keeps it now."""
 
+import contextlib
 import importlib
 import inspect
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ _GATHERED_IN = """
     source_info_util custom_derivatives xla_bridge compiler sharding_impls lax.lax lax.utils
     lax.parallel interpreters.mlir
 """
+_SPLIT_OFF = {"jaxlib._jax": ("jaxlib._hlo", "jaxlib.weakref_lru_cache")}
 
 
 def namesakes(module: str, name: str, kind: str, origin: str) -> Iterator[Any]:
@@ -32,6 +34,15 @@ def namesakes(module: str, name: str, kind: str, origin: str) -> Iterator[Any]:
 def private_module(path: str) -> Any:
     """The module that was once at this public path. Raises ImportError if it is gone."""
     return importlib.import_module(path.replace("jax.", "jax._src.", 1))
+
+
+def member_of(successor: Any, name: str) -> Any:
+    """Like `getattr`, but it also looks in the modules that were split off from this one."""
+    for part in _SPLIT_OFF.get(getattr(successor, "__name__", ""), ()):
+        if not hasattr(successor, name):
+            with contextlib.suppress(ImportError, AttributeError):
+                return getattr(importlib.import_module(part), name)
+    return getattr(successor, name)
 
 
 def is_of_kind(value: Any, kind: str) -> bool:

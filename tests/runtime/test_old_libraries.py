@@ -253,6 +253,12 @@ def test_settings_logs_and_plots_keep_their_old_calls(run, write):
     assert run(write("a.py", script)).stdout.splitlines() == expected
 
 
+def test_the_extension_module_has_what_was_split_off_from_it():
+    compiled = jax.jit(jnp.sin).lower(1.0).compile()
+    draw = as_module("mine", "jax.lib.xla_client._xla.hlo_module_to_dot_graph")
+    assert "digraph" in draw(compiled.runtime_executable().hlo_modules()[0])
+
+
 def test_old_names_of_python_load_no_jax(run, write):
     write("settings.cfg", "SIZE = 3")
     script = """

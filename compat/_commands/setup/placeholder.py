@@ -49,8 +49,9 @@ class _Finder:
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         entry = self._modules.get(name.partition(".")[0])
-        importer = entry and _importer(sys._getframe(1))
-        if not importer or not _is_one_of(importer, entry["files"]) or _is_guarded(importer):
+        if not entry or not (importer := _importer(sys._getframe(1))):
+            return None
+        if not _is_one_of(importer, entry["files"]) or _is_guarded(importer):
             return None
         self._unlist_after_import(importer)
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]

@@ -136,7 +136,12 @@ class _ModuleNames:
             own = [key for key, patcher in self.patchers.items() if key and patcher.entry.restored]
             public = [each for each in {*own, *dir(successor)} if not each.startswith("_")]
             return [each for each in public if not self._is_turned_off(each)]
-        value = getattr(successor, name)
+        if whole.entry.internal:
+            from ..._jax.survivors import member_of
+
+            value = member_of(successor, name)
+        else:
+            value = getattr(successor, name)
         whole.record()
         return value
 
