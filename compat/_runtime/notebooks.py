@@ -6,6 +6,7 @@ import importlib.util
 import json
 import os
 import re
+import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -24,7 +25,12 @@ _JAX = re.compile(
     re.I,
 )
 _OPTION_WITH_VALUE = re.compile(r"-[fi]|--(find-links|(extra-)?index-url)")
+_LIST = re.compile(r"(?<!\S)(-[rc]|--requirement|--constraint)[ =]+(\S+)")
 _SHELL_CELLS = ("bash", "sh", "shell")
+_CONSTRAINTS = ("PIP_CONSTRAINT", "UV_CONSTRAINT")
+#: Does nothing, in every shell.
+_NOTHING = "cd . "
+_LOAD = ast.Load()
 
 
 class NotebookError(Exception):
@@ -51,7 +57,7 @@ def run_notebook(file: str) -> None:
 
     settings = Config({"HistoryManager": {"enabled": False}})
     shell = Shell.instance(config=settings, colors="nocolor", xmode="Plain")
-    guard_jax(shell)
+    guard_jax(shell, file)
     for source in sources:
         result = shell.run_cell(source, store_history=True)
         if isinstance(result.error_in_exec, SystemExit | KeyboardInterrupt):
@@ -60,9 +66,9 @@ def run_notebook(file: str) -> None:
             raise SystemExit(1) from result.error_in_exec
 
 
-def guard_jax(shell: Any) -> None:
+def guard_jax(shell: Any, notebook: str = "NOTEBOOK") -> None:
     release_jax(shell)
-    shell.ast_transformers.append(_Guard())
+    shell.ast_transformers.append(_Guard(shell, notebook))
 
 
 def release_jax(shell: Any) -> None:
@@ -72,54 +78,109 @@ def release_jax(shell: Any) -> None:
 
 
 class _Guard(ast.NodeTransformer):
-    """Edits the shell commands of a cell, which IPython has by then turned into calls."""
+    """Takes over the shell commands of a cell, which IPython has by then turned into calls.
 
-    def __init__(self) -> None:
+    They are edited when they run, since they may use variables and files of the same cell.
+    """
+
+    def __init__(self, shell: Any, notebook: str) -> None:
+        self._shell, self._notebook = shell, notebook
         self._version = importlib.metadata.version("jax")
-        # An old library may ask for an old JAX too. With this, pip refuses to install it.
+        # An old library or a subprocess may ask for an old JAX too. With this, it is refused.
         self._folder = tempfile.TemporaryDirectory()
         pins = Path(self._folder.name, "jax.txt")
-        pins.write_text(f"jax=={self._version}\n", encoding="utf-8")
+        installed = (
+            each for each in importlib.metadata.distributions() if _JAX.match(each.name or "")
+        )
+        versions = {each.name: each.version for each in reversed(list(installed))}
+        pins.write_text("".join(f"{n}=={v}\n" for n, v in versions.items()), encoding="utf-8")
         self._entry = f" {pins.as_uri()}"
-        os.environ["PIP_CONSTRAINT"] = os.environ.get("PIP_CONSTRAINT", "") + self._entry
+        for variable in _CONSTRAINTS:
+            os.environ[variable] = (os.environ.get(variable, "") + self._entry).lstrip()
+        shell.meta.jax_guard = self
 
     def close(self) -> None:
-        if others := os.environ.pop("PIP_CONSTRAINT", "").replace(self._entry, ""):
-            os.environ["PIP_CONSTRAINT"] = others
+        for variable in _CONSTRAINTS:
+            if others := f" {os.environ.pop(variable, '')}".replace(self._entry, "").strip():
+                os.environ[variable] = others
         self._folder.cleanup()
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node:
-            case ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython")), method), arguments):
-                texts = [each for each in arguments if isinstance(each, ast.Constant)]
+            case ast.Call(
+                ast.Attribute(ast.Call(ast.Name("get_ipython")) as shell, method),
+                [ast.Constant(first), *_] as arguments,
+            ):
+                guard = ast.Attribute(ast.Attribute(shell, "meta", _LOAD), "jax_guard", _LOAD)
             case _:
                 return self.generic_visit(node)
-        first = texts[0].value if texts else None
         is_shell_cell = method == "run_cell_magic" and first in _SHELL_CELLS
-        if is_shell_cell or (texts and method in ("system", "getoutput")):
-            texts[-1].value = _PIP.sub(self._without_jax, str(texts[-1].value))
-        elif method == "run_line_magic" and first == "pip":
-            command = _PIP.sub(self._without_jax, f"pip {texts[-1].value!s}")
-            if not command.startswith("pip "):
-                return ast.Constant(None)
-            texts[-1].value = command.removeprefix("pip ")
+        if is_shell_cell or (method in ("system", "getoutput") and len(arguments) == 1):
+            given = [arguments[-1], ast.Constant(not is_shell_cell)]
+            arguments[-1] = ast.Call(ast.Attribute(guard, "edit", _LOAD), given, [])
+        elif method == "run_line_magic" and first in ("pip", "uv"):
+            node.func = ast.Attribute(guard, "run_magic", _LOAD)
         return node
 
-    def _without_jax(self, command: re.Match[str]) -> str:
-        words = _WORD.findall(command["words"])
+    def run_magic(self, name: str, line: str) -> None:
+        command = self.edit(f"{name} {line}", has_variables=True, depth=2)
+        if command.startswith(f"{name} "):
+            self._shell.run_line_magic(name, command.removeprefix(f"{name} "))
+
+    def edit(self, text: str, has_variables: bool, depth: int = 1) -> str:
+        """`depth` counts the frames up to the cell's code."""
+        for command in reversed(list(_PIP.finditer(text))):
+            words = command["words"]
+            if has_variables:
+                words = self._shell.var_expand(words, depth=depth)
+            is_here = not re.search(r"\bcd\s", text[: command.start()])
+            if edited := self._without_jax(command["head"], words, is_here):
+                text = text[: command.start()] + edited + text[command.end() :]
+        return text
+
+    def _without_jax(self, head: str, arguments: str, is_here: bool) -> str | None:
+        """None if the command can stay."""
+        words = _WORD.findall(arguments)
         packages = [
             word
             for before, word in zip(["", *words], words)
             if not (word.startswith("-") or _OPTION_WITH_VALUE.fullmatch(before))
         ]
-        of_jax = [word for word in packages if _JAX.match(word)]
         if not importlib.util.find_spec("pip"):  # so the command would find some other Python's
-            of_jax, why = packages, "this environment has no pip, and `setup` adds its packages"
-        else:
-            why = f"JAX {self._version} stays, and runs the old code"
-        if not of_jax:
-            return command[0]
-        print(f"jax-compat: pip skips {' '.join(of_jax)}: {why}", file=sys.stderr, flush=True)
-        if of_jax == packages:
-            return "cd . "  # does nothing, in every shell
-        return " ".join([command["head"], *(word for word in words if word not in of_jax), ""])
+            remedy = shlex.join(["jax-compat", "setup", "--replace", self._notebook])
+            _say_skipped(packages, f"this environment has no pip; `{remedy}` adds what is missing")
+            return _NOTHING
+        skipped = [word for word in packages if _JAX.match(word)]
+        rest = " ".join(word for word in words if word not in skipped)
+        is_all = skipped == packages
+        if is_here:
+            rest = self._with_copied_lists(rest, Path(), skipped, set())
+        if not skipped:
+            return None
+        _say_skipped(skipped, f"JAX {self._version} stays, and runs the old code")
+        return _NOTHING if is_all else f"{head} {rest} "
+
+    def _with_copied_lists(
+        self, text: str, folder: Path, skipped: list[str], above: set[Path]
+    ) -> str:
+        """Each `-r FILE` then names a copy without JAX, whose lines are added to `skipped`."""
+
+        def copy(option: re.Match[str]) -> str:
+            file = (folder / option[2].strip("'\"")).resolve()
+            try:
+                lines = file.read_text("utf-8-sig").replace("\\\n", " ").splitlines()
+            except (OSError, UnicodeError):
+                return option[0]
+            of_jax = [line for line in lines if _JAX.match(line.strip())]
+            skipped.extend(re.split(r"\s+(?:#|--)", line.strip())[0] for line in of_jax)
+            rest = "" if file in above else "\n".join(x for x in lines if x not in of_jax)
+            rest = self._with_copied_lists(rest, file.parent, skipped, {*above, file})
+            new = Path(tempfile.mkdtemp(dir=self._folder.name), "requirements.txt")
+            new.write_text(rest, encoding="utf-8")
+            return f'{option[1]} "{new.as_posix()}"'
+
+        return _LIST.sub(copy, text)
+
+
+def _say_skipped(words: list[str], why: str) -> None:
+    print(f"jax-compat: pip skips {' '.join(words)}: {why}", file=sys.stderr, flush=True)

@@ -65,6 +65,7 @@ def run(command: list[str], *, is_module: bool, reads_notebooks: bool = True) ->
     vars(main)["__builtins__"] = builtins
     sys.argv = ["-m", *command[1:]] if is_module else list(command)
     signals.leave_to_program()
+    _put_environment_on_path()
     hook_before = sys.excepthook
     try:
         if is_module:
@@ -81,6 +82,13 @@ def run(command: list[str], *, is_module: bool, reads_notebooks: bool = True) ->
         if isinstance(error, KeyboardInterrupt):
             signals.on_uncaught_interrupt()
         raise
+
+
+def _put_environment_on_path() -> None:
+    """As activating it would, so that a `python` that the program starts is this one."""
+    folder, path = os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)
+    if sys.prefix != sys.base_prefix and folder != path.partition(os.pathsep)[0]:
+        os.environ["PATH"] = folder + os.pathsep + path
 
 
 def _put_first_on_path(folder: str) -> None:

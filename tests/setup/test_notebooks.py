@@ -2,14 +2,18 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 from setup.index import notebook
 
 from compat._commands import main
+from compat._commands.setup import kernel
 
 #: A cell, and the command that the shell gets for it.
 CELLS = {
@@ -19,6 +23,9 @@ CELLS = {
     "!pip install git+https://example.org/jax.git jaxopt > log": "pip install jaxopt > log",
     "%pip install jax>=0.2 optax": f"{sys.executable} -m pip install optax",
     "%pip install jax==0.2.12": "",
+    "%uv pip install jaxlib==0.4.30 optax": f"{sys.executable} -m uv pip install optax",
+    "old = 'jaxlib==0.4.30'\n!pip install {old} optax": "pip install optax",
+    "def f(old):\n  !pip install $old optax\nf('jax')": "pip install optax",
     "!pip install jax-md jaxtyping": "pip install jax-md jaxtyping",
 }
 
@@ -31,18 +38,25 @@ def test_pip_cells_skip_jax(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
     monkeypatch.delenv("PIP_CONSTRAINT", raising=False)
+    monkeypatch.delenv("UV_CONSTRAINT", raising=False)
     shell, commands = ipython.InteractiveShell(), []
     shell.system = commands.append
     notebooks.guard_jax(shell)
     try:
-        assert os.environ["PIP_CONSTRAINT"].endswith("jax.txt")
+        assert os.environ["PIP_CONSTRAINT"] == os.environ["UV_CONSTRAINT"]
+        with urlopen(os.environ["PIP_CONSTRAINT"]) as file:
+            pins = file.read().decode().split()
+        assert {f"{name}=={version(name)}" for name in ("jax", "jaxlib")} <= {*pins}
         for cell, expected in CELLS.items():
             commands.clear()
             shell.run_cell(cell).raise_error()
             assert "".join(commands).split() == expected.split()
+        (tmp_path / "a.txt").write_text("jax==0.2.12  # old\neinops")
+        shell.run_cell(f"!pip install -r {tmp_path}/a.txt").raise_error()
+        assert Path(shlex.split(commands[-1])[-1]).read_text() == "einops"
     finally:
         notebooks.release_jax(shell)
-    assert capsys.readouterr().err.count(f"JAX {version('jax')} stays") == len(CELLS) - 1
+    assert capsys.readouterr().err.count(f"JAX {version('jax')} stays") == len(CELLS)
     assert "PIP_CONSTRAINT" not in os.environ
 
 
@@ -51,6 +65,7 @@ def test_run_takes_a_notebook_and_stops_at_its_first_error(tmp_path):
     cells = [
         "!pip install jax==0.2.12",
         "import beside\n%time print(beside.A)",
+        "import shutil; print(shutil.which('python'))",
         "1 / 0",
         "print(77)",
     ]
@@ -61,7 +76,17 @@ def test_run_takes_a_notebook_and_stops_at_its_first_error(tmp_path):
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     lines = done.stdout.splitlines()
     assert done.returncode == 1 and "42" in lines and "77" not in lines
+    if sys.prefix != sys.base_prefix:
+        assert str(Path(sys.executable).with_name("python")) in lines
     assert "ZeroDivisionError" in done.stdout and "pip skips jax==0.2.12" in done.stderr
+
+
+def test_a_kernel_replaces_only_its_own_or_one_that_is_gone(tmp_path):
+    def name(other):
+        return kernel.names_for(tmp_path / "Work", __file__, {"jax-compat-work": other})[0]
+
+    assert name(__file__) == name(str(tmp_path / "gone")) == "jax-compat-work"
+    assert name(sys.executable).startswith("jax-compat-work-")
 
 
 def test_scan_suggests_the_release_that_a_notebook_installs(tmp_path, capsys):
