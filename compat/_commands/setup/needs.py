@@ -1,7 +1,7 @@
 """From what a repository says to what can be asked of an index. Uses no network."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from packaging.requirements import Requirement
@@ -60,16 +60,14 @@ class Wanted:
 
 def gather(
     repository: Repository,
-    admits: Callable[[str | None], bool],
     added: Iterable[Need] = (),
     without: Iterable[str] = (),
 ) -> Wanted:
-    """`admits` evaluates a marker. What is `added` takes the place of the repository's own."""
+    """Its markers are `settled` by now. What is `added` takes the place of its own lines."""
     wanted = Wanted(unwanted={*map(canonicalize_name, without), *repository.own_names})
     # A package's own line comes before one that only stands for it.
     for need in sorted(repository.needs, key=lambda need: need.name in exceptions.SUCCESSORS):
-        if admits(need.marker):
-            _add(wanted, need)
+        _add(wanted, need)
     for twin, other in exceptions.TWINS.items():
         if twin in wanted.needs and other in wanted.needs:
             wanted.change(wanted.needs.pop(other), "left out", f"{twin} holds the same modules")
@@ -83,7 +81,7 @@ def gather(
     wanted.constraints = [
         _without_local_version(replace(need, extras=frozenset()))
         for need in repository.constraints
-        if admits(need.marker) and not need.url and need.name not in wanted.needs
+        if not need.url and need.name not in wanted.needs
     ]
     return wanted
 

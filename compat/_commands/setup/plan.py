@@ -7,7 +7,7 @@ from datetime import datetime
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from . import exceptions, git_urls
+from . import exceptions, git_urls, markers
 from .needs import PackageChange, Wanted, gather
 from .past import Past, PastResolver, choose_old_python
 from .present import Mover, PresentResolver
@@ -64,7 +64,8 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPl
     """Raises SetupError, which names the package, if there is no such environment."""
     target = choose_target(uv, options.jax, options.python, options.platform)
     date = options.date or repository.date
-    wanted = gather(repository, target.admits, options.added, options.without)
+    repository = markers.settled(repository, date, target.python_version, target.platform)
+    wanted = gather(repository, options.added, options.without)
     git_urls.pin_branches(wanted, date, uv.scratch, uv.say)
     chosen = {need.name for need in options.added if need.specifier}
     judge = _Judge(uv, target, exempt=chosen)

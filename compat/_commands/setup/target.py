@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -64,17 +63,6 @@ class Target:
     def jax(self) -> str:
         extra = f"[{self.accelerator}]" if self.accelerator else ""
         return f"jax{extra}=={self.jax_version}"
-
-    def admits(self, marker: str | None) -> bool:
-        version = self.python_version
-        environment = {
-            "python_version": f"{version.major}.{version.minor}",
-            "python_full_version": str(version),
-            "extra": "",
-            **(PLATFORMS[self.platform].markers if self.platform else {}),
-        }
-        parsed = Requirement(f"any; {marker}").marker if marker else None
-        return not parsed or parsed.evaluate(environment)
 
 
 def choose_target(uv: Uv, choice: JaxChoice, python: str | None, platform: str | None) -> Target:

@@ -16,8 +16,9 @@ import filelock
 import platformdirs
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from ..setup import exceptions, reach
+from ..setup import exceptions, markers, reach
 from ..setup.errors import SetupError
 from ..setup.needs import gather
 from ..setup.reading import OUR_REQUIREMENTS, Need, read_repository
@@ -65,7 +66,8 @@ def libraries_of(
     if is_module:
         starts = reach.files_of(f"{command[0]}.__main__", [home, *roots])
     modules = reach.reached_modules(starts, [home, *roots]) if starts else {command[0]}
-    wanted = [gather(repository, lambda marker: True) for repository in repositories]
+    python = Version("{}.{}.{}".format(*sys.version_info))
+    wanted = [gather(markers.settled(each, each.date, python)) for each in repositories]
     declared = {name: need for each in reversed(wanted) for name, need in each.needs.items()}
     needs = {need.name: need for need in _needs_for(modules, declared, only_installed)}
     own = {name for repository in repositories for name in repository.own_names}

@@ -40,10 +40,14 @@ def read_environment(file: Path, role: Role, found: Declarations) -> None:
     except yaml.YAMLError as error:
         return found.reject(file, role, f"it is not YAML: {error}")
     entries = (document.get("dependencies") if isinstance(document, dict) else None) or []
+    if not isinstance(entries, list):
+        return found.reject(file, role, "`dependencies` is not a list")
     # pip runs after conda, so its versions win, and the first version given is the one kept.
     for entry in entries:
         if isinstance(entry, dict):
-            read_lines(map(str, entry.get("pip") or []), file, role, found)
+            if not isinstance(lines := entry.get("pip") or [], list):
+                return found.reject(file, role, "`pip` is not a list")
+            read_lines(map(str, lines), file, role, found)
     _read_specs([entry for entry in entries if isinstance(entry, str)], file, role, found)
 
 

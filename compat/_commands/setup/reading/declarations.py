@@ -1,11 +1,14 @@
 """What the reader of each kind of file fills in."""
 
+import contextlib
+import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
@@ -71,6 +74,8 @@ class Declarations:
     own_names: set[str] = field(default_factory=set)
     #: Local projects that a requirement points to.
     projects: list[Path] = field(default_factory=list)
+    #: The extras that it asks of them, as in `-e .[train]`.
+    extras: set[tuple[Path, str]] = field(default_factory=set)
     python: str | None = None
     #: What was passed over, in words for the user.
     notes: list[str] = field(default_factory=list)
@@ -90,9 +95,21 @@ class Declarations:
             raise SetupError(f"{self.label(file)}: {problem}")
         self.note(file, problem)
 
+    @contextlib.contextmanager
+    def expecting_its_format(self, file: Path, role: Role) -> Iterator[None]:
+        """For valid TOML or YAML that has, say, a number where a list belongs."""
+        try:
+            yield
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            self.reject(file, role, f"an entry does not have the form that it should: {error}")
+
+    def role_of_extra(self, file: Path, extra: str) -> Role:
+        is_asked = (file.parent.resolve(), canonicalize_name(extra)) in self.extras
+        return Role.REQUIRED if is_asked else Role.OPTIONAL
+
     def add(self, text: str, file: Path, role: Role, *, inferred: bool = False) -> None:
         """Take one requirement as pip does: by name, by URL or by path."""
-        text = text.strip()
+        text = re.sub(r"^file:(?://)?(?=\.)|^file:(?=\w)", "./", text.strip())
         if is_url := re.match(r"[\w+]+://|git\+", text):
             text = _with_name(text)
         elif text.endswith(".whl") and "@" not in text:
@@ -105,14 +122,27 @@ class Declarations:
             requirement = Requirement(_mend_specifier(text))
         except InvalidRequirement:
             return self.reject(file, role, f"{text!r} is not a requirement")
+        if folder := self._own_folder(requirement.url or "", file):
+            self.own_names.add(canonicalize_name(requirement.name))
+            return self._add_project(f"./{folder}[{','.join(requirement.extras)}]", file, role)
         self.needs.append((role, Need.of(requirement, self.label(file), inferred)))
 
+    def _own_folder(self, url: str, file: Path) -> str | None:
+        """uv would run the setup.py of such a folder, and write there. Only `--with` may ask it."""
+        if not url.startswith("file:") or not file.is_file():
+            return None
+        folder = Path(url2pathname(urlsplit(url).path)).resolve()
+        is_own = folder.is_dir() and folder.is_relative_to(self.root)
+        return os.path.relpath(folder, file.parent) if is_own else None
+
     def _add_project(self, text: str, file: Path, role: Role) -> None:
-        path = text.partition("[")[0]
+        path, _, extras = re.split(r"[#;]", text)[0].strip().partition("[")
         for base in (file.parent, self.root):
             if (base / path).is_dir():
                 if role is Role.REQUIRED:
-                    self.projects.append((base / path).resolve())
+                    self.projects.append(project := (base / path).resolve())
+                    names = re.findall(r"[\w.-]+", extras)
+                    self.extras |= {(project, canonicalize_name(name)) for name in names}
                 return
         self.note(file, f"left out {text}, which is not a folder here")
 

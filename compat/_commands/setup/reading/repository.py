@@ -17,6 +17,7 @@ from ..errors import SetupError
 from . import conda_files, pip_files, script_files, setuptools_files, toml_files
 from .declarations import Declarations, Need, Role
 from .imports import DISTRIBUTIONS, ON_REQUEST, Import, attributes_used, imports_of, provides
+from .merging import contradictions, merged, optional_pins
 from .sources import parse
 
 #: What `setup` writes, and so does not read.
@@ -45,7 +46,7 @@ class Repository:
     folder: Path
     #: What it declares or imports. A package appears once, or once for each marker.
     needs: tuple[Need, ...]
-    #: The versions that it gives for packages that only others need.
+    #: The versions that it gives for packages that only others need, or under another marker.
     constraints: tuple[Need, ...]
     #: Of the last commit, or without git, of the newest source file.
     date: datetime
@@ -118,19 +119,20 @@ def read_repository(
     needs = [
         need for need in declared[Role.REQUIRED] + imported if need.name not in found.own_names
     ]
-    names = {need.name for need in needs}
-    constraints = declared[Role.CONSTRAINT]
+    pins, unused = optional_pins(needs, declared[Role.CONSTRAINT], declared[Role.OPTIONAL])
+    constraints = declared[Role.CONSTRAINT] + pins
+    keys = {(need.name, need.marker) for need in needs}
     roots = [path for project in found.projects for path in (project / "src", project)]
     if root.name in unknown:  # the clone is itself the package, and is imported from outside
         unknown.remove(root.name)
         roots.append(root.parent)
         imports = {each: files for each, files in imports.items() if each.top != root.name}
-    found.notes += _contradictions(declared[Role.REQUIRED])
+    found.notes += [*contradictions(declared[Role.REQUIRED]), *unused]
     scripts = [script] if script else [f for f in sources if _MAIN_SCRIPT.fullmatch(f.name)]
     return Repository(
         root,
-        _merged(needs + [need for need in constraints if need.name in names]),
-        _merged([need for need in constraints if need.name not in names]),
+        merged(needs + [need for need in constraints if (need.name, need.marker) in keys]),
+        merged(need for need in constraints if (need.name, need.marker) not in keys),
         _date(root, sources or files),
         found.python,
         tuple(dict.fromkeys(path for path in roots if _is_import_root(path))),
@@ -233,35 +235,10 @@ def _imported_needs(
             needs.append(Need(DISTRIBUTIONS[module][0], f"an import in {files[0]}", inferred=True))
         else:
             unknown.append(module)
-    # A bare `jax` in setup.py often has its version in the script that installs it.
     on_top = [need for need in declared[Role.OPTIONAL] if "/" not in need.source]
-    needs += [need for need in on_top if need.name == "jax" and need.pin][:1]
+    if not any(need.name == "jax" for need in [*declared[Role.REQUIRED], *needs]):
+        needs += [need for need in on_top if need.name == "jax" and need.pin][:1]
     return needs, unknown
-
-
-def _contradictions(needs: list[Need]) -> Iterator[str]:
-    for chosen in _merged(needs):
-        for need in needs:
-            is_same = (need.name, need.marker) == (chosen.name, chosen.marker)
-            if is_same and chosen.pin and not need.specifier.contains(chosen.pin, prereleases=True):
-                yield f"{need.source} asks for {need}, but {chosen} of {chosen.source} is used"
-
-
-def _merged(needs: list[Need]) -> tuple[Need, ...]:
-    """Bounds add up, and of two pins or URLs the first holds."""
-    merged: dict[tuple[str, str | None], Need] = {}
-    for need in needs:
-        first = merged.setdefault((need.name, need.marker), need)
-        if first.url or first.pin:
-            chosen = first
-        elif need.url or need.pin:
-            chosen = need
-        else:
-            chosen = replace(first, specifier=first.specifier & need.specifier)
-        merged[need.name, need.marker] = replace(
-            chosen, extras=first.extras | need.extras, inferred=first.inferred and need.inferred
-        )
-    return tuple(merged.values())
 
 
 def _date(root: Path, files: list[Path]) -> datetime:

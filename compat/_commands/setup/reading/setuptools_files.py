@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from packaging.utils import canonicalize_name
 from .declarations import Declarations, Role, read_text
 from .pip_files import read_lines, read_requirements
 from .sources import parse
+
+_PIN = re.compile(r"[A-Za-z][\w.-]*(\[[\w,-]+\])? *== *\d[\w.]*")
 
 
 def read_setup_cfg(file: Path, role: Role, found: Declarations) -> None:
@@ -23,7 +26,8 @@ def read_setup_cfg(file: Path, role: Role, found: Declarations) -> None:
         found.own_names.add(canonicalize_name(name))
     lists = [(role, config.get("options", "install_requires", fallback=""))]
     if config.has_section("options.extras_require"):
-        lists += [(Role.OPTIONAL, text) for text in config["options.extras_require"].values()]
+        extras = config["options.extras_require"].items()
+        lists += [(found.role_of_extra(file, extra), text) for extra, text in extras]
     for its_role, text in lists:
         if text.startswith("file:"):
             lines = [f"-r {name}" for name in text.removeprefix("file:").split(",")]
@@ -42,6 +46,9 @@ def read_setup_py(file: Path, role: Role, found: Declarations) -> None:
         found.own_names.add(canonicalize_name(name))
     required = values.of(arguments.get("install_requires"))
     read_lines(_strings(required), file, role, found)
+    extras = values.of(arguments.get("extras_require"))
+    for extra, entries in extras.items() if isinstance(extras, dict) else ():
+        read_lines(_strings(entries), file, found.role_of_extra(file, extra), found)
     for keyword in ("extras_require", "tests_require"):
         read_lines(_strings(values.of(arguments.get(keyword))), file, Role.OPTIONAL, found)
     if "install_requires" in arguments and not _is_known(required):
@@ -50,7 +57,11 @@ def read_setup_py(file: Path, role: Role, found: Declarations) -> None:
         for path in files:
             read_requirements(path, role, found)
         if not files:
-            found.note(file, "install_requires is computed; only its literal parts were read")
+            line = arguments["install_requires"].lineno
+            problem = "install_requires is computed; only its literal parts were read"
+            found.note(file, f"line {line}: {problem}")
+    # Whatever the code does with a pin, it tells the release if that package is needed.
+    read_lines(filter(_PIN.fullmatch, _texts(tree)), file, Role.OPTIONAL, found)
 
 
 class _Literals:
@@ -72,17 +83,18 @@ class _Literals:
                     ast.Call(ast.Attribute(ast.Name(id=name), "append" | "extend"), [value])
                 ):
                     self._names[name] = [self._names.get(name), self.of(value)]
+                case _:  # such as an `if`, which may or may not change a list
+                    for name in _changed_in(statement):
+                        if isinstance(self._names.get(name), list):
+                            self._names[name] = [self._names[name], None]
 
     def arguments_of_setup(self) -> dict[str, ast.expr]:
         """By keyword, also where they are gathered in a dictionary first."""
         arguments = {}
         for node in ast.walk(self._tree):
-            if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("setup", "dict")):
-                arguments.update({k.arg: k.value for k in node.keywords if k.arg})
-            elif isinstance(node, ast.Dict):
-                keys = [key.value if isinstance(key, ast.Constant) else None for key in node.keys]
-                if "install_requires" in keys:
-                    arguments.update({str(key): value for key, value in zip(keys, node.values)})
+            is_setup = isinstance(node, ast.Call) and ast.unparse(node.func).endswith("setup")
+            if is_setup or "install_requires" in _entries(node):
+                arguments.update(_entries(node))
         return arguments
 
     def of(self, node: ast.expr | None) -> Any:
@@ -93,8 +105,8 @@ class _Literals:
                 return self._names.get(name)
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
                 return [self.of(item) for item in items]
-            case ast.Dict(values=items):
-                return [self.of(item) for item in items]
+            case ast.Dict() | ast.Call(ast.Name("dict")):
+                return {key: self.of(item) for key, item in _entries(node).items()}
             case ast.Starred(value=value) | ast.FormattedValue(value=value):
                 return self.of(value)
             case ast.BinOp(left, ast.Add(), right):
@@ -105,10 +117,30 @@ class _Literals:
         return None
 
 
+def _entries(node: ast.AST) -> dict[str, ast.expr]:
+    """Of a dictionary, or of a call's keywords."""
+    if isinstance(node, ast.Dict):
+        pairs = zip(node.keys, node.values)
+        return {str(key.value): item for key, item in pairs if isinstance(key, ast.Constant)}
+    return {k.arg: k.value for k in node.keywords if k.arg} if isinstance(node, ast.Call) else {}
+
+
+def _changed_in(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.Call(ast.Attribute(ast.Name(name))):
+                yield name
+
+
+def _texts(tree: ast.Module) -> list[str]:
+    values = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return [value for value in values if isinstance(value, str)]
+
+
 def _add(left: Any, right: Any) -> Any:
     if isinstance(left, list) or isinstance(right, list):
         return [left, right]
-    return None if left is None or right is None else left + right
+    return left + right if isinstance(left, str) and isinstance(right, str) else None
 
 
 def _is_known(value: Any) -> bool:
@@ -119,13 +151,12 @@ def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield from (line.partition(" #")[0] for line in value.splitlines() if line[:1] != "#")
     elif value:
-        for item in value:
+        for item in value.values() if isinstance(value, dict) else value:
             yield from _strings(item)
 
 
 def _text_files_named(tree: ast.Module, folder: Path) -> list[Path]:
-    texts = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    names = {Path(text).name for text in texts if isinstance(text, str) and text.endswith(".txt")}
+    names = {Path(text).name for text in _texts(tree) if text.endswith(".txt")}
     places = (folder, folder / "requirements")
     return sorted(place / name for place in places for name in names if (place / name).is_file())
 

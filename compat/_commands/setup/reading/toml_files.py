@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,30 +13,44 @@ from packaging.utils import canonicalize_name
 from ..toml import tomllib
 from .declarations import Declarations, Role, read_text
 from .imports import WELL_KNOWN
+from .pip_files import read_lines
+
+_PYPI = re.compile(r"https?://pypi\.(python\.)?org(/|$)")
 
 
 def read_pyproject(file: Path, role: Role, found: Declarations) -> None:
     document = _load(file, role, found)
-    project, poetry = document.get("project", {}), document.get("tool", {}).get("poetry", {})
-    if name := project.get("name") or poetry.get("name"):
-        found.own_names.add(canonicalize_name(name))
-    for text in project.get("dependencies", []):
-        found.add(text, file, role)
-    groups = {**project.get("optional-dependencies", {}), **document.get("dependency-groups", {})}
-    for group in groups.values():
-        for text in group:
-            if isinstance(text, str):
-                found.add(text, file, Role.OPTIONAL)
-    _read_table(poetry.get("dependencies", {}), file, role, found)
-    _read_table(poetry.get("dev-dependencies", {}), file, Role.OPTIONAL, found)
-    for group in poetry.get("group", {}).values():
-        _read_table(group.get("dependencies", {}), file, Role.OPTIONAL, found)
+    with found.expecting_its_format(file, role):
+        project, tools = document.get("project", {}), document.get("tool", {})
+        poetry, flit = tools.get("poetry", {}), tools.get("flit", {}).get("metadata", {})
+        dynamic = tools.get("setuptools", {}).get("dynamic", {})
+        if name := project.get("name") or poetry.get("name") or flit.get("module"):
+            found.own_names.add(canonicalize_name(name))
+        for table, required, extras in (
+            (project, "dependencies", "optional-dependencies"),
+            (dynamic, "dependencies", "optional-dependencies"),
+            (flit, "requires", "requires-extra"),
+        ):
+            _read_list(table.get(required, []), file, role, found)
+            for extra, entries in table.get(extras, {}).items():
+                _read_list(entries, file, found.role_of_extra(file, extra), found)
+        for entries in document.get("dependency-groups", {}).values():
+            _read_list(entries, file, Role.OPTIONAL, found)
+        if "dependencies" in project.get("dynamic", []) and not (dynamic or poetry):
+            found.note(file, "its dependencies are dynamic, and only other files were read")
+        sources = poetry.get("source", [])
+        _read_table(poetry.get("dependencies", {}), file, role, found, sources)
+        _read_table(poetry.get("dev-dependencies", {}), file, Role.OPTIONAL, found, sources)
+        for group in poetry.get("group", {}).values():
+            _read_table(group.get("dependencies", {}), file, Role.OPTIONAL, found, sources)
 
 
 def read_pipfile(file: Path, role: Role, found: Declarations) -> None:
     document = _load(file, role, found)
-    _read_table(document.get("packages", {}), file, role, found)
-    _read_table(document.get("dev-packages", {}), file, Role.OPTIONAL, found)
+    with found.expecting_its_format(file, role):
+        sources = document.get("source", [])
+        _read_table(document.get("packages", {}), file, role, found, sources)
+        _read_table(document.get("dev-packages", {}), file, Role.OPTIONAL, found, sources)
 
 
 def read_pipfile_lock(file: Path, role: Role, found: Declarations) -> None:
@@ -44,17 +58,32 @@ def read_pipfile_lock(file: Path, role: Role, found: Declarations) -> None:
     role = Role.CONSTRAINT if file.with_suffix("").exists() else role
     try:
         document = json.loads(read_text(file))
-        default, develop = document.get("default", {}), document.get("develop", {})
-    except (ValueError, AttributeError) as error:
+    except ValueError as error:
         return found.reject(file, role, f"it is not a lock file in JSON: {error}")
-    _read_table(default, file, role, found)
-    _read_table(develop, file, Role.CONSTRAINT, found)
+    with found.expecting_its_format(file, role):
+        sources = document.get("_meta", {}).get("sources", [])
+        _read_table(document.get("default", {}), file, role, found, sources)
+        _read_table(document.get("develop", {}), file, Role.CONSTRAINT, found, sources)
 
 
 def read_lock(file: Path, found: Declarations) -> None:
-    for package in _load(file, Role.CONSTRAINT, found).get("package", []):
-        if "version" in package:
-            found.add(f"{package['name']}=={package['version']}", file, Role.CONSTRAINT)
+    with found.expecting_its_format(file, Role.CONSTRAINT):
+        for package in _load(file, Role.CONSTRAINT, found).get("package", []):
+            if "version" in package:
+                found.add(f"{package['name']}=={package['version']}", file, Role.CONSTRAINT)
+
+
+def _read_list(entries: Any, file: Path, role: Role, found: Declarations) -> None:
+    """A list of requirements, or setuptools' `{file = ...}`."""
+    if isinstance(entries, list):
+        for text in entries:
+            if isinstance(text, str):
+                found.add(text, file, role)
+    elif isinstance(entries, dict) and (names := entries.get("file")):
+        names = [names] if isinstance(names, str) else names
+        read_lines([f"-r {name}" for name in names], file, role, found)
+    else:
+        found.reject(file, role, f"{entries!r} is not a list of requirements")
 
 
 def _load(file: Path, role: Role, found: Declarations) -> dict[str, Any]:
@@ -65,13 +94,20 @@ def _load(file: Path, role: Role, found: Declarations) -> dict[str, Any]:
         return {}
 
 
-def _read_table(table: dict[str, Any], file: Path, role: Role, found: Declarations) -> None:
+def _read_table(
+    table: dict[str, Any],
+    file: Path,
+    role: Role,
+    found: Declarations,
+    sources: Sequence[dict[str, str]] = (),
+) -> None:
     """Poetry's `name = "^1.2"`, `name = {version = ...}` or a list of those. Pipenv's is alike."""
+    on_pypi = {"pypi", *(s["name"].lower() for s in sources if _PYPI.match(s.get("url", "")))}
     for name, value in table.items():
         for given in value if isinstance(value, list) else [value]:
             entry = given if isinstance(given, dict) else {"version": str(given)}
             index = entry.get("source") or entry.get("index") or "pypi"
-            if index.lower() != "pypi" and canonicalize_name(name) not in WELL_KNOWN:
+            if index.lower() not in on_pypi and canonicalize_name(name) not in WELL_KNOWN:
                 problem = f"which comes from the index {index!r}; PyPI's may be another project"
                 found.note(file, f"left out {name}, {problem}")
             elif name != "python":
