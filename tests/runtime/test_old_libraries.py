@@ -259,6 +259,14 @@ def test_the_extension_module_has_what_was_split_off_from_it():
     assert "digraph" in draw(compiled.runtime_executable().hlo_modules()[0])
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_what_is_reduced_from_a_result_of_pmap_is_a_plain_array(count):
+    """As on JAX 0.3.17."""
+    result = jax.pmap(jnp.sin)(np.ones((count, 3)))
+    arrays = result, result.mean(), result.sum(0), jnp.concatenate(result).max()
+    assert [isinstance(x, compat.ShardedDeviceArray) for x in arrays] == [True, False, False, False]
+
+
 def test_old_names_of_python_load_no_jax(run, write):
     write("settings.cfg", "SIZE = 3")
     script = """

@@ -28,7 +28,7 @@ def pin_branches(wanted: Wanted, date: datetime, scratch: Path, say: Callable[[s
         if found:
             commit, reason = found
             pinned = f"git+{url['address']}@{commit}{url['fragment'] or ''}"
-            wanted.change(need, commit[:7], reason)
+            wanted.change(replace(need, url=url["ref"] or "its URL"), commit[:7], reason)
             wanted.needs[need.name] = replace(need, url=pinned)
 
 

@@ -7,6 +7,7 @@ from jax.sharding import NamedSharding
 
 from ..._jax import is_pmap_sharding
 from .device_put import device_put_sharded
+from .results import is_on_pmap_mesh
 
 #: The old name of `NamedSharding`.
 MeshPspecSharding = NamedSharding
@@ -17,6 +18,8 @@ class _ResultOfAParallelMap(type):
         if not isinstance(instance, jax.Array) or isinstance(instance, jax.core.Tracer):
             return False
         sharding = instance.sharding
+        if is_on_pmap_mesh(sharding) and not any(sharding.spec):
+            return False  # such as the mean of a result, which was a plain array
         if len(sharding.device_set) > 1:
             return True
         # A map over one device also returned this type, and old code that runs on a laptop

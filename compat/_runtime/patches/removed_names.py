@@ -137,9 +137,9 @@ class _ModuleNames:
             public = [each for each in {*own, *dir(successor)} if not each.startswith("_")]
             return [each for each in public if not self._is_turned_off(each)]
         if whole.entry.internal:
-            from ..._jax.survivors import member_of
+            from ..._jax import survivors
 
-            value = member_of(successor, name)
+            value = survivors.member_of(successor, name)
         else:
             value = getattr(successor, name)
         whole.record()
