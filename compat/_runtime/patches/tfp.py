@@ -1,5 +1,6 @@
 """The JAX substrate of TensorFlow Probability."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,5 +15,7 @@ def narrow_salt(patcher: Patcher) -> None:
 
 
 def keep_own_signatures(patcher: Patcher) -> None:
-    if hasattr(patcher.module, "can_copy_docstring"):
+    """TFP for TensorFlow loads the NumPy backend too, and demands the copied signatures."""
+    in_use = any(f"tensorflow_probability.substrates.{s}" in sys.modules for s in ("jax", "numpy"))
+    if in_use and hasattr(patcher.module, "can_copy_docstring"):
         patcher.set(patcher.module, "can_copy_docstring", False)
