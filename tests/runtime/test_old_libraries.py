@@ -271,9 +271,15 @@ def test_what_is_reduced_from_a_result_of_pmap_is_a_plain_array(count):
 def test_tfp_copies_signatures_only_for_tensorflow(first, copies, run, write):
     backend = "tensorflow_probability.python.internal.backend.numpy._utils"
     write(backend.replace(".", "/") + ".py", "can_copy_docstring = True")
+    of_jax = backend.replace("numpy", "jax")
+    write(of_jax.replace(".", "/") + ".py", "can_copy_docstring = True")
     write("tensorflow_probability/substrates/jax.py", "")
-    script = f"import tensorflow_probability.{first}, {backend} as b; print(b.can_copy_docstring)"
-    assert run(write("a.py", script)).stdout == f"{copies}\n"
+    script = f"""
+        import tensorflow_probability.{first}, {backend} as a
+        import tensorflow_probability.substrates.jax, {of_jax} as b
+        print(a.can_copy_docstring, b.can_copy_docstring)
+        """
+    assert run(write("a.py", script)).stdout == f"{copies} {copies}\n"
 
 
 def test_old_names_of_python_load_no_jax(run, write):

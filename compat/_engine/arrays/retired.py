@@ -18,7 +18,8 @@ class _ResultOfAParallelMap(type):
         if not isinstance(instance, jax.Array) or isinstance(instance, jax.core.Tracer):
             return False
         sharding = instance.sharding
-        if is_on_pmap_mesh(sharding) and not any(sharding.spec):
+        is_whole = isinstance(sharding, NamedSharding) and not any(sharding.spec)
+        if is_whole and is_on_pmap_mesh(sharding):
             return False  # such as the mean of a result, which was a plain array
         if len(sharding.device_set) > 1:
             return True
