@@ -259,6 +259,29 @@ def test_the_extension_module_has_what_was_split_off_from_it():
     assert "digraph" in draw(compiled.runtime_executable().hlo_modules()[0])
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_what_is_reduced_from_a_result_of_pmap_is_a_plain_array(count):
+    """As on JAX 0.3.17."""
+    result = jax.pmap(jnp.sin)(np.ones((count, 3)))
+    arrays = result, result.mean(), result.sum(0), jnp.concatenate(result).max()
+    assert [isinstance(x, compat.ShardedDeviceArray) for x in arrays] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(("first", "copies"), [("substrates.jax", False), ("python", True)])
+def test_tfp_copies_signatures_only_for_tensorflow(first, copies, run, write):
+    backend = "tensorflow_probability.python.internal.backend.numpy._utils"
+    write(backend.replace(".", "/") + ".py", "can_copy_docstring = True")
+    of_jax = backend.replace("numpy", "jax")
+    write(of_jax.replace(".", "/") + ".py", "can_copy_docstring = True")
+    write("tensorflow_probability/substrates/jax.py", "")
+    script = f"""
+        import tensorflow_probability.{first}, {backend} as a
+        import tensorflow_probability.substrates.jax, {of_jax} as b
+        print(a.can_copy_docstring, b.can_copy_docstring)
+        """
+    assert run(write("a.py", script)).stdout == f"{copies} {copies}\n"
+
+
 def test_old_names_of_python_load_no_jax(run, write):
     write("settings.cfg", "SIZE = 3")
     script = """
