@@ -86,7 +86,7 @@ def index():
     publish("wandb==0.20.0", "2025-06-01")
     publish("gin-config==0.3", "2020-01-01")
     publish("gin-config==0.4", "2021-01-01")
-    rows = [("python-helper", "helper", "helper"), ("a", "layers", "who"), ("b", "fast", "who")]
+    rows = [("python-helper", "helper", "helper"), ("a", "layers", "who"), ("b", "rare", "rare")]
     table = {row[0]: dict(zip(("conda_name", "pypi_name", "import_name"), row)) for row in rows}
     files = {"conda_pypi/grayskull_pypi_mapping.json": json.dumps(table)}
     publish("conda-pypi==0.13.1", "2026-01-01", files=files)

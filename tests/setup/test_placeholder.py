@@ -21,6 +21,15 @@ LOADER = "import gone.utils.data as data, gone.nn\nfrom gone.utils import Loader
         ("try: import loader\nexcept ImportError: print('missing')", "missing"),
         ("try: import loader\nexcept ImportError: raise\nprint('loaded')", "loaded"),
         ("import loader\ntry: loader.data.x\nexcept Exception as e: print(e)", "gone.utils.data.x"),
+        *(
+            (f"from loader import *\ntry: {use}\nexcept ImportError as e: print(e)", "gone.")
+            for use in (
+                "getattr(gone, 'a', 0)",
+                "hasattr(Loader, 'a')",
+                "gone.a = 1",
+                "Loader.a = 1",
+            )
+        ),
     ],
 )
 def test_who_finds_it(program, printed, repository):

@@ -283,7 +283,7 @@ def test_the_date_is_that_of_the_last_commit_or_else_of_the_files(repository):
 def test_a_file_deep_in_a_package_does_not_hide_a_declared_package(repository):
     files = {"app/__init__.py": "", "app/games.py": "", "app/tools.py": ""}
     folder = repository({**files, "requirements.txt": "games", "train.py": "import games, tools"})
-    assert [each.module for each in read_repository(folder).imports] == ["games"]
+    assert [each.module for each in read_repository(folder).imports] == ["games", "tools"]
 
 
 def test_an_import_that_may_not_run_counts_only_for_a_required_package(repository):

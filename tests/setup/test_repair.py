@@ -123,9 +123,11 @@ def test_the_release_that_an_error_names_is_tried_first(setup, repository, index
     assert code == 0 and "runtime 1.0 -> 1.20" in output and output.count("trying") == 1, output
 
 
-def test_an_undeclared_module_gets_the_package_that_conda_forge_names(setup, repository):
-    code, output = setup(repository({"train.py": "import helper"}))
-    assert code == 0 and "helper none -> 1.0" in output, output
+def test_an_undeclared_module_gets_the_package_that_conda_forge_names(setup, repository, index):
+    index.publish("rare==1.0", "2021-01-01", requires=["fast", "helper"], source="def load(): 0")
+    code, output = setup(repository({"train.py": "from rare import load"}))
+    assert code == 0 and "rare none -> 1.0" in output, output
+    assert "helper none -> 1.0" in output  # of that day, though `fast` had no wheel for this Python
 
 
 def test_a_missing_system_library_comes_as_a_wheel(setup, repository, index):
@@ -152,7 +154,7 @@ def test_side_packages_are_left_out_and_any_use_raises(setup, repository):
         for use in [*uses, "abandoned.x", "never_published.x", "clashing.x"]:
             try:
                 exec(use)
-            except AttributeError as error:
+            except ImportError as error:
                 print(str(error).split("left out ")[1].split(".")[0])
         """
     careful = "try: import hopeless\nexcept ImportError: print('missing')"

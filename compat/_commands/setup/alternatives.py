@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta, timezone
 from itertools import zip_longest
 
@@ -100,18 +100,28 @@ class Alternatives:
                 )
                 options = ["--resolution=lowest-direct", f"--only-binary={name}"]
                 found = resolve(options)
-                with contextlib.suppress(UvError):
-                    if name != "jax" and (new := found.keys() - releases.keys() - {name}):
-                        as_old = self._no_younger(new, found, found[name])
-                        found = resolve([*options, *as_old], constraints=[found[name]])
+                if name != "jax" and found.keys() - releases.keys() - {name}:
+                    again = functools.partial(resolve, options)
+                    found = self._no_younger(again, found, found[name], releases)
                 return {**releases, **found}
         return None
 
-    def _no_younger(self, new: Set[str], found: Releases, user: Release) -> list[str]:
-        """What a release brings along is as old as that release, since later ones have changed."""
+    def _no_younger(
+        self, resolve: Callable[..., Releases], found: Releases, user: Release, present: Releases
+    ) -> Releases:
+        """What a release brings along is as old as that release, since later ones have changed.
+
+        One at a time, as a compiled one may have no wheel of that day for this Python.
+        """
         day = max(self._plan.date, self._day_of(user) + timedelta(1))
-        exempt = [f"--exclude-newer-package={name}=false" for name in found.keys() - new]
-        return [*until(day), *exempt, *(f"--only-binary={name}" for name in new)]
+        caps, seen = [str(user)], {user.name, *present}
+        while waiting := sorted(found.keys() - seen):
+            seen.add(name := min(waiting, key=lambda name: name not in exceptions.CENTRAL))
+            if version := self._as_of(name, day):
+                with contextlib.suppress(UvError):
+                    found = resolve(constraints=[*caps, f"{name}<={version}"])
+                    caps.append(f"{name}<={version}")
+        return found
 
     def _as_of(self, requirement: str, day: datetime) -> str | None:
         try:

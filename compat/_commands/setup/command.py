@@ -3,6 +3,7 @@
 import argparse
 import functools
 import os
+import re
 import sys
 import tempfile
 from dataclasses import replace
@@ -32,12 +33,13 @@ def set_up(arguments: argparse.Namespace, own_version: str) -> int:
         arguments.kernel,
         arguments.platform,
     )
+    _refuse_options_for_jax(options)
     with tempfile.TemporaryDirectory() as scratch, Progress() as progress:
         uv = Uv(Path(scratch), progress.step)
         progress.stage("Reading the repository")
         conda = functools.cache(lambda: conda_names.fetch(uv))
         repository = reading.read_repository(
-            folder, script, conda, arguments.imported, options.added
+            folder, script, conda, arguments.imported, options.added, arguments.kernel
         )
         if script:
             repository = scope.narrowed(repository, script)
@@ -67,8 +69,19 @@ def set_up(arguments: argparse.Namespace, own_version: str) -> int:
                 _print(progress, f"The first environment stays, because that failed: {error}")
     title = kernel.register(repository.folder / making.ENVIRONMENT) if arguments.kernel else None
     obstacles = readiness.obstacles(repository, outcome)
-    _print(progress, report.next_step(repository, folder, title, obstacles))
+    _print(progress, report.next_step(repository, folder, title, obstacles, outcome))
     return 1 if obstacles else 0
+
+
+def _refuse_options_for_jax(options: Options) -> None:
+    given = {"--with": [need.name for need in options.added], "--without": options.without}
+    for option, names in given.items():
+        for name in names:
+            if re.fullmatch(r"jax(lib|.(cuda|rocm).*)?|libtpu.*", name, re.IGNORECASE):
+                raise SetupError(
+                    f"{option} does not take {name}. --jax picks the JAX to install, as in "
+                    "`--jax 0.6.2,cuda12`, and --as names the one that the code was written for"
+                )
 
 
 def _options_of(arguments: argparse.Namespace) -> list[str]:

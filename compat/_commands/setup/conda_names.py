@@ -24,10 +24,11 @@ def fetch(uv: Uv) -> dict[str, str]:
 
 
 def package_of(uv: Uv, module: str) -> str | None:
-    """Only if a single project claims the module."""
+    """The project that claims the module and is named for it. Others only ship a stray folder."""
     entries = (entry for entry in _entries(uv) if entry.get("import_name") == module)
     names = {canonicalize_name(entry["pypi_name"]) for entry in entries}
-    return names.pop() if len(names) == 1 else None
+    fitting = (canonicalize_name(start + module) for start in ("", "py", "python-"))
+    return next((name for name in fitting if name in names), None)
 
 
 @functools.lru_cache(maxsize=1)

@@ -12,12 +12,13 @@ from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 
-class LeftOutError(AttributeError):
-    """An AttributeError, since `pickle` and `inspect` ask every module for attributes."""
+class LeftOutError(ImportError):
+    """No AttributeError, which `getattr` with a default would hide."""
 
 
-def _refuse(path: str, package: str) -> NoReturn:
-    raise LeftOutError(
+def _refuse(path: str, package: str, is_probe: bool = False) -> NoReturn:
+    """`pickle`, `inspect` and IPython probe for private names, and in all of `sys.modules`."""
+    raise (AttributeError if is_probe else LeftOutError)(
         f"{path} cannot be used, because `jax-compat setup` left out {package}. "
         "requirements-jax-compat.txt says why."
     )
@@ -27,17 +28,28 @@ class _Name:
     """What `from module import name` gives."""
 
     def __init__(self, path: str, package: str) -> None:
-        self._about = path, package
+        vars(self)["_about"] = path, package
+
+    def __getattr__(self, name: str) -> NoReturn:
+        path, package = vars(self)["_about"]
+        _refuse(path, package, is_probe=name.startswith("_"))
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        _refuse(*self._about)
+        _refuse(*vars(self)["_about"])
 
 
 for _method in (  # noqa: SIM905
-    "getattr call getitem iter len bool int float index str eq lt gt add radd sub rsub mul rmul "
-    "truediv rtruediv instancecheck subclasscheck mro_entries array"
+    "setattr setitem call getitem iter len bool int float index str eq lt gt add radd sub rsub "
+    "mul rmul truediv rtruediv instancecheck subclasscheck mro_entries array"
 ).split():
     setattr(_Name, f"__{_method}__", _Name._refuse)
+
+
+class _Module(ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        if not (name.startswith("__") or isinstance(value, _Module)):  # as importing sets them
+            vars(self)["__getattr__"](name)
+        super().__setattr__(name, value)
 
 
 class _Finder:
@@ -69,7 +81,7 @@ class _Finder:
             sys.setprofile(watch)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return self._made.setdefault(spec.name, ModuleType(spec.name))
+        return self._made.setdefault(spec.name, _Module(spec.name))
 
     def exec_module(self, module: ModuleType) -> None:
         entry = self._modules[module.__name__.partition(".")[0]]
@@ -77,7 +89,8 @@ class _Finder:
         def get(name: str) -> _Name:
             path = f"{module.__name__}.{name}"
             if name.startswith("__") or not _is_import_statement(sys._getframe(1)):
-                _refuse(path, entry["package"])
+                is_listed = module.__name__ in sys.modules
+                _refuse(path, entry["package"], is_probe=name.startswith("_") or is_listed)
             return _Name(path, entry["package"])
 
         vars(module)["__getattr__"] = get

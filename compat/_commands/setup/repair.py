@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from . import conda_names, exceptions
+from . import exceptions, undeclared
 from .alternatives import Alternatives, Releases
 from .checking import Checker, Failure
 from .errors import SetupError
@@ -145,7 +145,11 @@ class Repairer:
         names = [*DISTRIBUTIONS.get(module, DISTRIBUTIONS.get(top, []))[:1]]
         names += sorted(name for name in repository.declared if provides(name, top))
         names += self._checker.declared_by_packages() & {canonicalize_name(top)}
-        if not names and module == top and (name := conda_names.package_of(self._uv, top)):
+        if (
+            not names
+            and module == top
+            and (name := undeclared.package_for(self._uv, repository, top))
+        ):
             names.append(name)
         if any(name in releases for name in [*names, *DISTRIBUTIONS.get(top, [])]):
             return None

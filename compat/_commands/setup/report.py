@@ -1,6 +1,7 @@
 """What `setup` prints."""
 
 import platform
+import re
 import shlex
 import textwrap
 from collections.abc import Mapping, Sequence, Set
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from . import making
 from .checking import Failure
+from .errors import some
 from .needs import PackageChange
 from .plan import EnvironmentPlan
 from .reading import OUR_REQUIREMENTS, Import, Repository
@@ -44,7 +46,7 @@ def after_check(repository: Repository, outcome: Outcome) -> str:
     if outcome.left_out:
         lines.append("\nLeft out. These files can import the module, but any use of it raises:")
     for top in outcome.left_out:
-        lines.append(f"  {top}, in {_some(repository.users_of(top))}")
+        lines.append(f"  {top}, in {some(repository.users_of(top))}")
         lines += [_other_jax(v) for each, v in outcome.other_jax.items() if each.top == top][:1]
     causes: dict[str, list[Failure]] = {}
     for failure in outcome.failures:
@@ -55,7 +57,7 @@ def after_check(repository: Repository, outcome: Outcome) -> str:
     for message, failures in causes.items():
         first = failures[0]
         files = sorted({file for each in failures for file in repository.imports[each.of]})
-        lines.append(f"  {_some([each.of.path for each in failures])}, in {_some(files)}")
+        lines.append(f"  {some([each.of.path for each in failures])}, in {some(files)}")
         if first.missing == first.of.top and first.of.top in repository.unknown_imports:
             message = "no requirement names a package for it; `--with PACKAGE` adds one"
         lines.append(f"    {message}")
@@ -73,13 +75,16 @@ def _other_jax(version: str) -> str:
     return f"    It imports on JAX {version}, which `--jax {version}` installs."
 
 
-def _some(names: Sequence[str], most: int = 4) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
-
-
 def after_dry_run(plan: EnvironmentPlan, built: Set[str]) -> str:
-    text = f"\nThis would install {len(plan.releases)} packages. Nothing was written to the folder."
+    # uv does not say when it runs a build script only to learn what a package needs.
+    sources = [r for r in plan.releases if r.url and not r.url.partition("#")[0].endswith(".whl")]
+    built = {*built, *(release.name for release in sources)}
+    local = [r.name for r in sources if re.fullmatch(r"file:.*(?<!\.zip)(?<!\.gz)", r.url or "")]
+    text = f"\nThis would install {len(plan.releases)} packages. "
+    if local:
+        text += f"A build may have written to the folder of {some(local)}."
+    else:
+        text += "Nothing was written to the folder."
     text += "\nNo import was tried, so the real run may change more."
     if unknown := plan.repository.unknown_imports:
         text += f"\nNo requirement is known to provide {', '.join(unknown)}."
@@ -101,12 +106,18 @@ def next_step(
     as_given: Path,
     kernel: str | None,
     obstacles: Mapping[Import, str | None],
+    outcome: Outcome,
 ) -> str:
     state = "Once the imports above work" if obstacles else "Next"
-    places = {each.top: place for each, place in obstacles.items() if place}
+    places = {each.top: place for each, place in reversed([*obstacles.items()]) if place}
     enter = "" if repository.folder == Path.cwd() else f"cd {shlex.quote(str(as_given))} && "
     program = making.program_in(Path(making.ENVIRONMENT), "jax-compat")
     text = "".join(f"\n{at} uses {top} as it loads, and will raise." for top, at in places.items())
+    failing = [each.of for each in outcome.failures if each.of.top not in outcome.left_out]
+    if not obstacles and (files := {f for each in failing for f in repository.imports[each]}):
+        text += (
+            f"\nThe imports of {repository.script} work, but not those of {some(sorted(files))}."
+        )
     text += (
         f"\nMade {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. {state}:\n\n"
         f"  {enter}{program} run {shlex.quote(repository.script or 'SCRIPT')}"

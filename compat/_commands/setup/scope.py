@@ -7,7 +7,7 @@ from pathlib import Path
 from . import reach
 from .errors import SetupError
 from .reading import Need, Repository
-from .reading.imports import ON_REQUEST, WELL_KNOWN, provides
+from .reading.imports import DISTRIBUTIONS, ON_REQUEST, WELL_KNOWN, provides
 from .reading.sources import parse
 
 
@@ -29,9 +29,22 @@ def _is_python_program(file: Path) -> bool:
     return any(isinstance(node, ast.Import | ast.ImportFrom) for node in ast.walk(tree))
 
 
+def _reached(repository: Repository, script: Path) -> tuple[set[Path], set[str]]:
+    """A module of the repository in another folder may be found by a change to `sys.path`."""
+    roots = [script.parent, *repository.import_roots]
+    outside = {each.top for each in repository.imports} | DISTRIBUTIONS.keys()
+    while True:
+        reached, modules = reach.reached([script], roots)
+        tops = {module.partition(".")[0] for module in modules} - outside
+        folders = {folder for top in tops for folder in repository.own_modules.folders_with(top)}
+        if folders <= {*roots}:
+            return reached, modules
+        roots += folders
+
+
 def narrowed(repository: Repository, script: Path) -> Repository:
     """What the script does not reach still has its version, in case another package needs it."""
-    reached, modules = reach.reached([script], [script.parent, *repository.import_roots])
+    reached, modules = _reached(repository, script)
     inside = [file for file in reached if repository.folder in file.parents]
     files = {ON_REQUEST, *(file.relative_to(repository.folder).as_posix() for file in inside)}
     imports = {
@@ -39,17 +52,19 @@ def narrowed(repository: Repository, script: Path) -> Repository:
         for each, users in repository.imports.items()
         if (here := tuple(file for file in users if file in files))
     }
-    modules |= {each.module for each in imports}
+    of_packages = [each for each in imports if not each.is_standard]
+    modules |= {each.module for each in of_packages}
     tops = {module.partition(".")[0] for module in modules}
     names = [need.name for need in repository.needs]
-    is_explained = all(any(provides(name, each.key) for name in names) for each in imports)
-    keys = tops | {each.key for each in imports}
+    is_explained = all(any(provides(name, each.key) for name in names) for each in of_packages)
+    keys = tops | {each.key for each in of_packages}
+    all_keys = {each.key for each in repository.imports if not each.is_standard}
 
     def is_needed(need: Need) -> bool:
         if need.name == "jax" or need.source in files or any(provides(need.name, k) for k in keys):
             return True
         # A package's name need not resemble its module's.
-        is_for_others = any(provides(need.name, each.key) for each in repository.imports)
+        is_for_others = any(provides(need.name, key) for key in all_keys)
         return not (is_explained or is_for_others or need.name in WELL_KNOWN)
 
     return replace(

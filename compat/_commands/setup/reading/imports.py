@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
+from .own_modules import OwnModules
+
 #: A name is never guessed: PyPI may hold a stranger's package under the name of a module.
 _SAME_NAME = """
     aim albumentations blackjax braceexpand brax cached_property chex click cloudpickle clu
@@ -26,6 +28,7 @@ _SAME_NAME = """
     apache_beam dm_env_rpc e3nn_jax editdistance frozendict grain ipywidgets kfac_jax lpips mctx
     mlxu moviepy mpi4py mujoco OpenEXR overrides pycocotools pygame pyscf sacrebleu seqio
     simple_parsing statsmodels tensorflow_addons tensorflow_gan tensorflow_io tensorflow_text timm
+    humanize jax_md keras
 """
 #: For each module, the distributions that provide it. The first is the one to install.
 DISTRIBUTIONS = {
@@ -75,6 +78,10 @@ class Import(NamedTuple):
         return self.module.partition(".")[0]
 
     @property
+    def is_standard(self) -> bool:
+        return self.top in sys.stdlib_module_names
+
+    @property
     def path(self) -> str:
         return f"{self.module}.{self.name}" if self.name else self.module
 
@@ -97,7 +104,7 @@ def provides(distribution: str, module: str) -> bool:
 
 
 def imports_of(
-    trees: Mapping[Path, ast.Module], root: Path, declared: Set[str], required: Set[str]
+    trees: Mapping[Path, ast.Module], own: OwnModules, declared: Set[str], required: Set[str]
 ) -> dict[Import, list[Path]]:
     """What is imported from outside the repository, and by which files.
 
@@ -105,24 +112,20 @@ def imports_of(
     package, since the name that it asks for may be meant for another release.
     """
     outside: dict[Import, list[Path]] = {}
-    # A module deep in a package, such as `utils/wandb.py`, hides nothing.
-    parts = {
-        path for file in trees for path in (file.with_suffix(""), *file.parents) if path != root
-    }
     for file, tree in trees.items():
-        beside = [] if (file.parent / "__init__.py").exists() else [file.parent]
         found = list(_imports(tree))
         sure = {each.key for each in found}
         for each in _possible_imports(tree):
             if each.key not in sure and required & {*_likely_packages(each.key)}:
                 found.append(Import(each.key, None))
         for each in dict.fromkeys(found):
-            is_own = any(folder / each.top in parts for folder in (root, root / "src", *beside))
-            if each.top not in sys.stdlib_module_names and not (is_own and file.stem != each.top):
+            # A module deep in a package, such as `utils/wandb.py`, does not hide a known package.
+            is_known = each.key in DISTRIBUTIONS or declared & {*_likely_packages(each.key)}
+            is_own = own.is_found(each.top, file) or (not is_known and own.may_be(each.top, file))
+            # Python has dropped some names, such as `fractions.gcd`.
+            if not is_own and (each.name or not each.is_standard) and each.top != "__future__":
                 outside.setdefault(each, []).append(file)
-    own = {path.name for path in parts} - DISTRIBUTIONS.keys()
-    own = {name for name in own if not declared & {*_likely_packages(name)}}
-    return {each: users for each, users in outside.items() if each.key not in own}
+    return outside
 
 
 def cap_for(used: Import) -> str | None:
@@ -147,6 +150,10 @@ def attributes_used(trees: Iterable[ast.Module]) -> dict[str, set[str]]:
                 case ast.Attribute(ast.Name(variable), name, ast.Load()) if variable in modules:
                     used.setdefault(modules[variable], set()).add(name)
     return used
+
+
+def is_program(tree: ast.Module) -> bool:
+    return any(isinstance(s, ast.If) and ast.unparse(s.test) in _IS_MAIN for s in tree.body)
 
 
 def _imports(tree: ast.Module) -> Iterator[Import]:

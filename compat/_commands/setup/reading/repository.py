@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -13,11 +13,20 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from ...._paths import is_environment
-from ..errors import SetupError
+from ..errors import SetupError, some
 from . import conda_files, pip_files, script_files, setuptools_files, toml_files
 from .declarations import Declarations, Need, Role
-from .imports import DISTRIBUTIONS, ON_REQUEST, Import, attributes_used, imports_of, provides
+from .imports import (
+    DISTRIBUTIONS,
+    ON_REQUEST,
+    Import,
+    attributes_used,
+    imports_of,
+    is_program,
+    provides,
+)
 from .merging import contradictions, merged, optional_pins
+from .own_modules import OwnModules, imported_at_top
 from .sources import parse
 
 #: What `setup` writes, and so does not read.
@@ -62,6 +71,7 @@ class Repository:
     notes: tuple[str, ...]
     #: The script that a user most likely starts with.
     script: str | None
+    own_modules: OwnModules
     #: What it imports from outside, and the files that do.
     imports: Mapping[Import, tuple[str, ...]] = field(default_factory=dict)
     #: Every package that it names anywhere, needed or not.
@@ -80,10 +90,11 @@ def read_repository(
     conda_names: Callable[[], Mapping[str, str]] = dict,
     also_imported: Sequence[str] = (),
     added: Sequence[Need] = (),
+    with_notebooks: bool = False,
 ) -> Repository:
     """Raises SetupError if a file that is needed cannot be understood.
 
-    Notebooks count if there is no other code, or if one is the `script` that is to run.
+    Notebooks count if the other code only serves them, or if one is the `script` that is to run.
     `also_imported` and `added` are what `--import` and `--with` name.
     """
     root = folder.resolve()
@@ -93,11 +104,20 @@ def read_repository(
     sources = [file for file in files if file.suffix == ".py"]
     if script and script.suffix not in (".py", ".ipynb"):
         sources.append(script)
-    notebooks = [file for file in files if file.suffix == ".ipynb"]
-    if script or any(file.name != "setup.py" for file in sources):
-        notebooks = [script] if script and script.suffix == ".ipynb" else []
-    sources += notebooks
     found = Declarations(root, projects=[root], conda_names=conda_names)
+    trees = {file: parse(file) for file in sources if file.name != "setup.py"}
+    code = {file: tree or ast.Module([], []) for file, tree in trees.items()}
+    if broken := [found.label(file) for file, tree in trees.items() if not tree]:
+        found.notes.append(f"not read, since this Python cannot parse them: {some(broken)}")
+    notebooks = [file for file in files if file.suffix == ".ipynb"]
+    if script:
+        notebooks = [script] if script.suffix == ".ipynb" else []
+    elif notebooks and not with_notebooks and _stands_alone(root, code):
+        labels = some([*map(found.label, notebooks)])
+        found.notes.append(f"not read: {labels}. `setup NOTEBOOK` installs for a notebook")
+        notebooks = []
+    sources += notebooks
+    code |= {file: parse(file) or ast.Module([], []) for file in notebooks}
     for notebook in notebooks:
         script_files.read_script(notebook, Role.REQUIRED, found)
     # Of two optional lists, the one beside the script is the one for it.
@@ -107,10 +127,10 @@ def read_repository(
     if not sources and not found.needs:
         raise SetupError(f"{folder} holds no Python code and no requirements")
     declared = {role: [need for its, need in found.needs if its is role] for role in Role}
-    code = {file: parse(file) or ast.Module([], []) for file in sources if file.name != "setup.py"}
+    own = OwnModules(root, code, files)
     named = frozenset(need.name for _, need in found.needs) - found.own_names
     required = {need.name for need in [*declared[Role.REQUIRED], *added]}
-    outside = imports_of(code, root, named | {need.name for need in added}, required)
+    outside = imports_of(code, own, named | {need.name for need in added}, required)
     imports = {each: tuple(map(found.label, users)) for each, users in outside.items()}
     for each in (Import(module, None) for module in also_imported):
         imports[each] = (*imports.get(each, ()), ON_REQUEST)
@@ -123,11 +143,14 @@ def read_repository(
     constraints = declared[Role.CONSTRAINT] + pins
     keys = {(need.name, need.marker) for need in needs}
     roots = [path for project in found.projects for path in (project / "src", project)]
-    if root.name in unknown:  # the clone is itself the package, and is imported from outside
+    if root.name in unknown and _is_imported_from_outside(root, imports):
         unknown.remove(root.name)
         roots.append(root.parent)
         imports = {each: files for each, files in imports.items() if each.top != root.name}
     found.notes += [*contradictions(declared[Role.REQUIRED]), *unused]
+    tops = sorted({top for tree in code.values() for top in imported_at_top(tree)})
+    if above := [os.path.relpath(file, root) for file in filter(None, map(own.above, tops))]:
+        found.notes.append(f"not read, since they are outside the folder: {some(above)}")
     scripts = [script] if script else [f for f in sources if _MAIN_SCRIPT.fullmatch(f.name)]
     return Repository(
         root,
@@ -140,6 +163,7 @@ def read_repository(
         tuple(unknown),
         tuple(dict.fromkeys(found.notes)),
         next(map(found.label, scripts + notebooks), None),
+        own,
         imports,
         named,
         attributes_used(code.values()),
@@ -167,6 +191,23 @@ def _is_foreign(folder: Path) -> bool:
     return (
         is_environment(folder) or folder.name.startswith(".") or folder.name.endswith(".egg-info")
     )
+
+
+def _stands_alone(root: Path, code: Mapping[Path, ast.Module]) -> bool:
+    """Whether the code is a program or a library, and more than a notebook's helpers."""
+    is_library = any((root / name).exists() for name in ("setup.py", "pyproject.toml"))
+    return any(
+        is_library or _MAIN_SCRIPT.fullmatch(file.name) or is_program(tree)
+        for file, tree in code.items()
+    )
+
+
+def _is_imported_from_outside(root: Path, imports: Iterable[Import]) -> bool:
+    """Whether the clone is itself the package of its name, and not a folder of examples for it."""
+    parts = (
+        part for each in imports if each.top == root.name for part in each.path.split(".")[1:2]
+    )
+    return any((root / n).exists() for p in ("__init__", *parts) for n in (p, f"{p}.py"))
 
 
 def _is_import_root(folder: Path) -> bool:
@@ -225,7 +266,8 @@ def _imported_needs(
 ) -> tuple[list[Need], list[str]]:
     """What is imported and not required, and the modules that nothing is known to provide."""
     needs, unknown = [], []
-    for module, files in sorted({each.key: files for each, files in imports.items()}.items()):
+    keys = {each.key: files for each, files in imports.items() if not each.is_standard}
+    for module, files in sorted(keys.items()):
         if any(provides(need.name, module) for need in declared[Role.REQUIRED]):
             continue
         if optional := [need for need in declared[Role.OPTIONAL] if provides(need.name, module)]:
