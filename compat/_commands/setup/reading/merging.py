@@ -52,5 +52,5 @@ def optional_pins(
         ]
         pins += [replace(offer, inferred=True) for offer in fitting]
         if not fitting:
-            notes.append(f"{offers[0].source} has {offers[0]}, which is not used; --with takes it")
+            notes.append(f"{offers[0].source} has {offers[0]}, which is not used")
     return pins, notes

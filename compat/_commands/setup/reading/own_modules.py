@@ -1,6 +1,7 @@
 """Tells the repository's own modules from packages of the same name."""
 
 import ast
+import functools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -9,7 +10,7 @@ class OwnModules:
     def __init__(self, root: Path, trees: Mapping[Path, ast.Module], files: Iterable[Path]) -> None:
         self._root = root
         self._all_folders = {root, *(up for f in files for up in f.parents if root in up.parents)}
-        self._changes_path = any(map(_changes_path, trees.values()))
+        self._trees = list(trees.values())
         self._folders: dict[str, set[Path]] = {}
         for file, tree in trees.items():
             for path in (file.with_suffix(""), *file.parents):
@@ -18,6 +19,10 @@ class OwnModules:
                 is_wrapper = is_deep and path.name in imported_at_top(tree)
                 if root in path.parents and file.suffix != ".ipynb" and not is_wrapper:
                     self._folders.setdefault(path.name, set()).add(path.parent)
+
+    @functools.cached_property
+    def _may_change_path(self) -> bool:
+        return any(map(_uses_sys_path, self._trees))
 
     def folders_with(self, module: str) -> set[Path]:
         return self._folders.get(module, set())
@@ -30,15 +35,16 @@ class OwnModules:
     def may_be(self, module: str, importer: Path) -> bool:
         """Whether it is in a folder that some way of starting the program has on `sys.path`."""
         return bool(self.above(module)) or any(
-            self._changes_path or folder in importer.parents or not _is_package(folder)
+            folder in importer.parents or not _is_package(folder) or self._may_change_path
             for folder in self.folders_with(module)
         )
 
     def above(self, module: str) -> Path | None:
         """The file that `sys.path.append("..")` would bring."""
-        folders = self._root.parents[:2] if self._changes_path else ()
+        folders = self._root.parents[:2]
         files = (up / (module + end) for up in folders for end in (".py", "/__init__.py"))
-        return next((file for file in files if file.is_file() and file.parent != self._root), None)
+        found = (file for file in files if file.is_file() and file.parent != self._root)
+        return next((file for file in found if self._may_change_path), None)
 
     def has_trace_of(self, module: str) -> bool:
         """Also an empty submodule, a Cython file or the package that the repository lies in."""
@@ -54,7 +60,7 @@ def _is_package(folder: Path) -> bool:
     return (folder / "__init__.py").exists()
 
 
-def _changes_path(tree: ast.Module) -> bool:
+def _uses_sys_path(tree: ast.Module) -> bool:
     for node in ast.walk(tree):
         match node:
             case ast.Attribute(ast.Name("sys") | ast.Attribute(_, "sys"), "path"):

@@ -101,8 +101,9 @@ def _place(file: Path, word: str) -> str:
 
 def _include(name: str, here: str, file: Path, role: Role, found: Declarations) -> None:
     """A `cd` may only have led into the clone of this very repository."""
-    places = (file.parent / here, file.parent, found.root)
-    if included := next((place / name for place in places if (place / name).is_file()), None):
+    inside = name.removeprefix(f"{found.root.name}/")
+    paths = (file.parent / here / name, file.parent / name, found.root / name, found.root / inside)
+    if included := next(filter(Path.is_file, paths), None):
         read_requirements(included.resolve(), role, found)
     else:
         found.note(file, f"{_place(file, name)}skipped {name}, which is not a file here")
