@@ -238,6 +238,50 @@ def test_old_transformers_takes_a_newer_tokenizers_but_no_older(run, write):
     assert run(write("a.py", script)).stdout.split() == expected
 
 
+def test_settings_logs_and_plots_keep_their_old_calls(run, write):
+    frame = "class DataFrame(dict):\n    def _append(self, other): return {**self, **other}"
+    write("pandas.py", f"{frame}\nclass Series: pass")
+    write("matplotlib/style.py", "library = {'seaborn-v0_8-dark': 'dark', 'ggplot': 'grey'}")
+    write("PIL/Image.py", "LANCZOS = 1")
+    script = """
+        import matplotlib.style, pandas, PIL.Image, yaml
+        print(yaml.load("a: !!python/tuple [1]"), yaml.load("1", Loader=yaml.BaseLoader) == "1")
+        print(pandas.DataFrame(a=1).append({"b": 2}), *pandas.DataFrame(a=1).iteritems())
+        print(matplotlib.style.library["seaborn-dark"], PIL.Image.ANTIALIAS)
+        """
+    expected = ["{'a': (1,)} True", "{'a': 1, 'b': 2} ('a', 1)", "dark 1"]
+    assert run(write("a.py", script)).stdout.splitlines() == expected
+
+
+def test_the_extension_module_has_what_was_split_off_from_it():
+    compiled = jax.jit(jnp.sin).lower(1.0).compile()
+    draw = as_module("mine", "jax.lib.xla_client._xla.hlo_module_to_dot_graph")
+    assert "digraph" in draw(compiled.runtime_executable().hlo_modules()[0])
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_what_is_reduced_from_a_result_of_pmap_is_a_plain_array(count):
+    """As on JAX 0.3.17."""
+    result = jax.pmap(jnp.sin)(np.ones((count, 3)))
+    arrays = result, result.mean(), result.sum(0), jnp.concatenate(result).max()
+    assert [isinstance(x, compat.ShardedDeviceArray) for x in arrays] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(("first", "copies"), [("substrates.jax", False), ("python", True)])
+def test_tfp_copies_signatures_only_for_tensorflow(first, copies, run, write):
+    backend = "tensorflow_probability.python.internal.backend.numpy._utils"
+    write(backend.replace(".", "/") + ".py", "can_copy_docstring = True")
+    of_jax = backend.replace("numpy", "jax")
+    write(of_jax.replace(".", "/") + ".py", "can_copy_docstring = True")
+    write("tensorflow_probability/substrates/jax.py", "")
+    script = f"""
+        import tensorflow_probability.{first}, {backend} as a
+        import tensorflow_probability.substrates.jax, {of_jax} as b
+        print(a.can_copy_docstring, b.can_copy_docstring)
+        """
+    assert run(write("a.py", script)).stdout == f"{copies} {copies}\n"
+
+
 def test_old_names_of_python_load_no_jax(run, write):
     write("settings.cfg", "SIZE = 3")
     script = """
@@ -292,3 +336,11 @@ def test_uninstall_takes_the_patches_back():
     assert not hasattr(collections, "Iterable") and "level" not in vars(jax.core.Trace)
     assert hasattr(unittest.TestCase, "assertEquals") == (sys.version_info < (3, 12))
     assert inspect.ismethod(random.randint)
+
+
+def test_a_tracer_can_be_a_static_argument():
+    """As on JAX 0.4.13."""
+    scale = jax.jit(lambda x, factor: x * factor, static_argnums=1)
+    twice = jax.jit(lambda x: scale(x, x + 1) + scale(x, x + 2))
+    assert (twice(2.0), twice(3.0)) == (2 * 3 + 2 * 4, 3 * 4 + 3 * 5)
+    assert jax.jit(jax.grad(scale))(2.0, 3.0) == 3
