@@ -50,8 +50,9 @@ AS_IN_CATALOG = _by_name({
 ADAPTED = _by_name({
     "old_core:{}": """
         CallPrimitive ConcreteArray abstract_unit call_bind call_impl call_p concrete_aval
-        extract_call_jaxpr gensym has_opaque_dtype is_opaque_dtype jax.core.call lattice_join
-        make_shaped_array traverse_jaxpr_params unit unitvar unmapped_aval xla_call xla_call_p""",
+        custom_vjp_call_jaxpr_p extract_call_jaxpr gensym has_opaque_dtype is_opaque_dtype
+        jax.core.call lattice_join make_shaped_array traverse_jaxpr_params unit unitvar
+        unmapped_aval xla_call xla_call_p""",
     "old_autodiff:{}": """
         instantiate_zeros_aval jax.interpreters.ad.jvp jax.interpreters.ad.linearize
         jax.interpreters.ad.vjp""",
@@ -76,7 +77,6 @@ EXTINCT = frozenset("""
 
 #: The same, but another primitive does their work, so asking for one gives a warning.
 SUPERSEDED = {
-    "custom_vjp_call_jaxpr_p": "custom_vjp_call_p",
     "remat_call_p": "remat_p",
     "select_p": "select_n_p",
 }

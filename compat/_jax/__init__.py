@@ -20,6 +20,7 @@ from .arrays import (
 from .commitment import adopt, buffers_of, retrying_jit, uncommitted
 from .device_id import running_device_id
 from .equations import (
+    MapName,
     bind,
     calls_jax_library,
     draws_rbg_bits,

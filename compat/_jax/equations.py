@@ -44,6 +44,12 @@ _RENAMED = {
 }
 
 
+class MapName(str):
+    """As a jitted function's name, it marks the call as that of a map, also once transformed."""
+
+    map_title: str
+
+
 def primitive_name(eqn: JaxprEqn) -> str:
     """The primitive's name in the newest release."""
     name = eqn.primitive.name

@@ -10,9 +10,10 @@ from jax.extend import linear_util
 from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, mlir, partial_eval
 
-from .old_jaxprs import call_arguments, with_constants_as_inputs
+from .old_jaxprs import bind_equation, call_arguments, with_constants_as_inputs
+from .open_jaxprs import opened
 from .private import find, lookup
-from .tracing import ShapedArray, abstractify
+from .tracing import STAGING, ShapedArray, abstractify, at_top_level, enclosing_traces
 
 _FEATURE = "old interpreters"
 _unmapped_aval = lookup("core:unmapped_aval", _FEATURE)
@@ -113,9 +114,17 @@ class _CallPrimitive(Primitive):
         self._impl = impl
         return impl
 
-    def _transpose(self, *args: Any, **params: Any) -> Any:
+    def _has_own_transpose(self) -> bool:
         own = ad.primitive_transposes.get(self)
-        if own and getattr(getattr(own, "func", own), "__name__", "") != "call_transpose":
+        return bool(own) and getattr(getattr(own, "func", own), "__name__", "") != "call_transpose"
+
+    def _needs_no_jaxpr(self) -> bool:
+        """Then the function sees the operands' values, and may branch on them."""
+        is_plain = self._impl is call_impl and not self._has_own_transpose()
+        return at_top_level() or (is_plain and STAGING not in enclosing_traces())
+
+    def _transpose(self, *args: Any, **params: Any) -> Any:
+        if self._has_own_transpose():
             raise NotImplementedError(
                 f"The call primitive {self.name!r} has a transpose rule of its own, which today's "
                 "JAX would ignore. Use jax.custom_vjp."
@@ -130,10 +139,12 @@ class _CallPrimitive(Primitive):
         args = (*params.pop("subfuns", ()), *args)
         if args and isinstance(args[0], linear_util.WrappedFun):
             fun, *operands = args
+            if self._needs_no_jaxpr():
+                return list(self._impl(fun, *operands, **params))
             avals = [abstractify(x) for x in operands]
             jaxpr, _, consts = partial_eval.trace_to_jaxpr_dynamic(fun, avals)
             args = (*consts, *operands)
-            params["call_jaxpr"] = with_constants_as_inputs(jaxpr)
+            params["call_jaxpr"] = opened(with_constants_as_inputs(jaxpr))
         return super().bind(*args, **params)
 
 
@@ -174,3 +185,27 @@ xla_call_p.def_effectful_abstract_eval(
     lambda *_, call_jaxpr, **params: ([v.aval for v in call_jaxpr.outvars], call_jaxpr.effects)
 )
 mlir.register_lowering(xla_call_p, mlir.lower_fun(xla_call, multiple_results=True))
+
+
+def _custom_call_jaxpr(name: str) -> Any:
+    """What stood for that primitive in old jaxprs. Binding it binds today's."""
+    found = find(f"custom_derivatives:{name}_jaxpr_p")
+    if found and found.multiple_results:
+        return found
+
+    def bind(*args: Any, fun_jaxpr: Any, **params: Any) -> Any:
+        today = lookup(f"custom_derivatives:{name}_p", _FEATURE)
+        return bind_equation(today, args, {**params, "call_jaxpr": fun_jaxpr})
+
+    # Where JAX keeps an empty primitive under the old name, that is what old code compares with.
+    former = found or Primitive(f"{name}_jaxpr")
+    vars(former).update(multiple_results=True, bind=bind)
+    former.def_effectful_abstract_eval(
+        lambda *_, fun_jaxpr, **params: (fun_jaxpr.out_avals, fun_jaxpr.effects)
+    )
+    mlir.register_lowering(former, mlir.lower_fun(bind, multiple_results=True))
+    return former
+
+
+custom_jvp_call_jaxpr_p = _custom_call_jaxpr("custom_jvp_call")
+custom_vjp_call_jaxpr_p = _custom_call_jaxpr("custom_vjp_call")

@@ -1,25 +1,25 @@
 """Jaxprs as old interpreters expect to read them, build them and bind their equations."""
 
-import functools
 import itertools
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax import lax
-from jax.extend.core import Jaxpr, Literal, Primitive
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, Primitive
 from jax.extend.linear_util import WrappedFun
+from packaging.version import Version
 
-from .equations import bind_arguments, scan_arity
+from .._settings import settings
+from . import primitive_params
+from .equations import MapName, bind_arguments
+from .open_jaxprs import ARE_MERGED, ClosedJaxpr, OpenJaxpr, closed, opened
 from .private import find, lookup
 from .release import JAX
-from .tracing import no_axis_names
 
-#: From JAX 0.11 on, a jaxpr holds its own constants, and this is the same class.
-ClosedJaxpr: Any = find("core:ClosedJaxpr") or Jaxpr
 jit_p: Any = find("pjit:jit_p") or find("pjit:pjit_p")
 Var: Any = find("core:Var")
 with_constants_as_inputs = lookup("interpreters.partial_eval:convert_constvars_jaxpr", "old calls")
@@ -27,58 +27,23 @@ with_constants_as_inputs = lookup("interpreters.partial_eval:convert_constvars_j
 CACHED_ABSTRACT_EVAL = find("interpreters:partial_eval"), "_cached_abstract_eval"
 #: Where it linearizes a primitive that has only a JVP rule.
 LINEARIZE_BY_JVP = find("interpreters:ad"), "fallback_linearize_rule"
-_JVPTracer = find("interpreters.ad:JVPTracer")
+JVPTracer = find("interpreters.ad:JVPTracer")
+#: The class of reverse mode's tracers. It has the same members, and JAX tells tracers apart by tag.
+REVERSE_TRACER = find("interpreters:ad"), "LinearizeTracer"
 #: Where it applies a JVP rule.
 APPLY_JVP = find("interpreters.ad:JVPTrace"), "process_primitive"
 #: The private one, which libraries took too, demands a name for error messages.
 WRAP_INIT = find("linear_util"), "wrap_init"
 
-#: Parameters that primitives have gained. With the value None, they do what they used to.
-GAINED = frozenset({"accuracy", "out_dtype", "out_sharding", "out_type", "sharding"})
-_UNARY = "cbrt cos exp exp2 expm1 log log1p logistic rsqrt sin sqrt tan tanh"
-#: For each primitive that has gained one, a function of a matrix that binds it.
-_SAMPLES: dict[str, Callable] = {
-    **{name: getattr(lax, name) for name in _UNARY.split()},
-    "broadcast_in_dim": lambda x: lax.broadcast(x, [2]),
-    "conv_general_dilated": lambda x: lax.conv(x[None], x[..., None], [1], "SAME"),
-    "convert_element_type": lambda x: x.astype("int32"),
-    "dot_general": lambda x: lax.dot(x, x),
-    "iota": lambda x: lax.iota("int32", 2),
-    "mul": lambda x: lax.mul(x, x),
-    "reduce_max": lambda x: x.max(),
-    "reduce_min": lambda x: x.min(),
-    "reduce_sum": lambda x: x.sum(),
-    "reshape": lambda x: x.reshape(4),
-}
-EXTENDED_PRIMITIVES = [getattr(lax, f"{name}_p") for name in _SAMPLES]
-#: Parameters that primitives have lost, and how each follows from the equation.
-_LOST: dict[tuple[str, str], Callable] = {
-    ("scan", "num_consts"): lambda eqn: scan_arity(eqn)[0],
-    ("scan", "num_carry"): lambda eqn: scan_arity(eqn)[1],
-    ("conv_general_dilated", "lhs_shape"): lambda eqn: eqn.invars[0].aval.shape,
-    ("conv_general_dilated", "rhs_shape"): lambda eqn: eqn.invars[1].aval.shape,
-}
-
-
-_gained: dict[Primitive, dict[str, None]] = {}
-
-
-def gained_params(primitive: Primitive) -> dict[str, None]:
-    if primitive not in _gained:
-        _gained[primitive] = {}  # for the sample's own `bind`, which may ask too
-        with no_axis_names():
-            matrix = jax.ShapeDtypeStruct((2, 2), "float32")
-            sample = jax.make_jaxpr(_SAMPLES[primitive.name])(matrix)
-        params = next(eqn.params for eqn in sample.eqns if eqn.primitive is primitive)
-        _gained[primitive] = dict.fromkeys(GAINED.intersection(params))
-    return _gained[primitive]
+#: Beside call primitives, those whose parameters were open jaxprs. Their names may go on.
+_HOLDING_OPEN_JAXPRS = ("checkpoint", "remat", "scatter", "select_and_scatter", "shard_map")
+#: Before these releases, a jaxpr held a primitive of another name in the place of each of these.
+_CALLED_JAXPR_BEFORE = {"custom_jvp_call": Version("0.3.17"), "custom_vjp_call": Version("0.6.1")}
 
 
 class Reader(NamedTuple):
     """The code that a jaxpr is restated for."""
 
-    #: Whether its release is older than 0.4.4.
-    is_early: bool
     #: Whether a frame is that code's.
     owns: Callable[[FrameType], bool]
     #: Called when it sees something that today's JAX would not have shown it.
@@ -86,70 +51,131 @@ class Reader(NamedTuple):
 
 
 class _OldParams(dict):
-    """Has the lost parameters for whoever asks, and lists the gained ones only to JAX."""
+    """Holds today's parameters. Old code finds those of its release, and any lost one by name."""
 
     def __init__(self, eqn: Any, params: dict, reader: Reader) -> None:
         super().__init__(params)
-        self._eqn, self._reader = eqn, reader
-        is_extended = eqn.primitive in EXTENDED_PRIMITIVES
-        self._unlisted = {key for key in GAINED if is_extended and params.get(key, 0) is None}
-        is_convolution = eqn.primitive is lax.conv_general_dilated_p
-        self._added = ["lhs_shape", "rhs_shape"] if reader.is_early and is_convolution else []
+        self._primitive, self._reader = eqn.primitive, reader
+        self._shapes = primitive_params.shapes_of(eqn.invars)
+
+    def _seen_by(self, asking: FrameType) -> dict:
+        today = dict(super().items())
+        if not self._reader.owns(asking):
+            return today
+        old = primitive_params.as_before(self._primitive, today, self._shapes)
+        if old.keys() != today.keys():
+            self._reader.on_effect()
+        return old
+
+    def _lost(self) -> dict:
+        return primitive_params.lost(self._primitive, self, self._shapes)
 
     def __missing__(self, key: str) -> Any:
-        if lost := _LOST.get((self._eqn.primitive.name, key)):
-            self._reader.on_effect()
-            return lost(self._eqn)
-        raise KeyError(key)
+        value = self._lost()[key]
+        self._reader.on_effect()
+        return value
 
     def __contains__(self, key: object) -> bool:
-        return super().__contains__(key) or self._has_lost(key, sys._getframe(1))
+        return super().__contains__(key) or key in self._seen_by(sys._getframe(1))
 
     def get(self, key: Any, default: Any = None) -> Any:
-        return self[key] if self._has_lost(key, sys._getframe(1)) else super().get(key, default)
-
-    def _has_lost(self, key: object, asking: FrameType) -> bool:
-        return (self._eqn.primitive.name, key) in _LOST and self._reader.owns(asking)
+        is_there = super().__contains__(key) or key in self._seen_by(sys._getframe(1))
+        return self[key] if is_there else default
 
     def keys(self) -> Any:
-        if not ((self._added or self._unlisted) and self._reader.owns(sys._getframe(1))):
-            return super().keys()
-        self._reader.on_effect()
-        return dict.fromkeys(
-            key for key in [*self, *self._added] if key not in self._unlisted
-        ).keys()
+        return self._seen_by(sys._getframe(1)).keys()
 
-    def __iter__(self) -> Iterator:  # without which `**params` would not ask `keys`
-        return super().__iter__()
+    def values(self) -> Any:
+        return self._seen_by(sys._getframe(1)).values()
+
+    def items(self) -> Any:
+        return self._seen_by(sys._getframe(1)).items()
+
+    def copy(self) -> dict:
+        return self._seen_by(sys._getframe(1))
+
+    def __iter__(self) -> Iterator:
+        return iter(self._seen_by(sys._getframe(1)))
+
+    def __len__(self) -> int:
+        return len(self._seen_by(sys._getframe(1)))
 
 
-def as_it_was(jaxpr: Any, reader: Reader) -> Any:
+def restate_params(eqn: Any, reader: Reader) -> None:
+    """For an equation that old code may have built. JAX does not always go through `bind`."""
+    params = primitive_params.as_today(eqn.primitive, eqn.params, eqn.invars)
+    if params is not eqn.params:
+        eqn.params = _OldParams(eqn, params, reader)
+
+
+class _MapEquation(JaxprEqn):
+    """The call that one of our maps is traced to. It warns old code that asks what it is."""
+
+    __slots__ = ("reader",)
+    reader: Reader
+
+    @property
+    def primitive(self) -> Any:
+        asking = sys._getframe(1)
+        if self.reader.owns(asking):
+            warnings.warn(
+                f"This code examines the equation of {self.params['name'].map_title}, which is now "
+                "an ordinary call with no `axis_size`, around the work of one device or of all. A "
+                "rule for the map's old primitive is not used, and a count of operations may be "
+                "off. Make a jaxpr of the mapped function itself.",
+                stacklevel=2,
+            )
+        return vars(JaxprEqn)["primitive"].__get__(self)
+
+    @primitive.setter
+    def primitive(self, primitive: Any) -> None:
+        vars(JaxprEqn)["primitive"].__set__(self, primitive)
+
+
+def as_it_was(jaxpr: Any, reader: Reader, is_open: bool = False) -> Any:
     """The same computation, in the equations of an old release. The argument is not changed."""
-    again = functools.partial(as_it_was, reader=reader)
     if type(jaxpr) in (tuple, list):
-        return type(jaxpr)(map(again, jaxpr))
+        return type(jaxpr)(as_it_was(one, reader, is_open) for one in jaxpr)
     if not isinstance(jaxpr, Jaxpr):
-        return jaxpr.replace(jaxpr=again(jaxpr.jaxpr)) if isinstance(jaxpr, ClosedJaxpr) else jaxpr
-    eqns = []
-    for eqn in jaxpr.eqns:
-        params = {key: again(value) for key, value in dict.items(eqn.params)}
-        if reader.is_early and _is_plain_jit(eqn):
-            from .old_core import xla_call_p
+        is_closed = isinstance(jaxpr, ClosedJaxpr)
+        return jaxpr.replace(jaxpr=as_it_was(jaxpr.jaxpr, reader)) if is_closed else jaxpr
+    restated = jaxpr.replace(eqns=[_old_equation(eqn, reader) for eqn in jaxpr.eqns])
+    return opened(restated) if is_open or type(jaxpr) is OpenJaxpr else closed(restated)
 
-            reader.on_effect()
-            # Such a call had no constants of its own, and got them as operands.
-            body, consts = params["jaxpr"].jaxpr, params["jaxpr"].consts
-            literals = [Literal(value, var.aval) for value, var in zip(consts, body.constvars)]
-            params = {
-                "call_jaxpr": with_constants_as_inputs(body),
-                "name": params["name"],
-                "donated_invars": (False,) * len(consts) + params["donated_invars"],
-                "device": None,
-                "backend": None,
-            }
-            eqn = eqn.replace(primitive=xla_call_p, invars=[*literals, *eqn.invars])
-        eqns.append(eqn.replace(params=_OldParams(eqn, params, reader)))
-    return jaxpr.replace(eqns=eqns)
+
+def _old_equation(eqn: Any, reader: Reader) -> Any:
+    name = eqn.primitive.name
+    is_call = eqn.primitive.call_primitive and name not in (*_CALLED_JAXPR_BEFORE, "closed_call")
+    is_open = is_call or name.startswith(_HOLDING_OPEN_JAXPRS)
+    params = {key: as_it_was(value, reader, is_open) for key, value in dict.items(eqn.params)}
+    if settings.is_before(Version("0.4.4")) and _is_plain_jit(eqn):
+        from .old_core import xla_call_p
+
+        reader.on_effect()
+        # Such a call had no constants of its own, and got them as operands.
+        body, consts = params["jaxpr"].jaxpr, params["jaxpr"].consts
+        literals = [Literal(value, var.aval) for value, var in zip(consts, body.constvars)]
+        params = {
+            "call_jaxpr": opened(with_constants_as_inputs(body)),
+            "name": params["name"],
+            "donated_invars": (False,) * len(consts) + params["donated_invars"],
+            "device": None,
+            "backend": None,
+        }
+        eqn = eqn.replace(primitive=xla_call_p, invars=[*literals, *eqn.invars])
+    elif name in _CALLED_JAXPR_BEFORE and settings.is_before(_CALLED_JAXPR_BEFORE[name]):
+        from . import old_core
+
+        reader.on_effect()
+        params["fun_jaxpr"] = params.pop("call_jaxpr")
+        eqn = eqn.replace(primitive=getattr(old_core, f"{name}_jaxpr_p"))
+    if eqn.primitive in primitive_params.CHANGED_PARAMS:
+        params = _OldParams(eqn, params, reader)
+    eqn = eqn.replace(params=params)
+    if isinstance(params.get("name"), MapName):
+        eqn = _MapEquation(*(getattr(eqn, field) for field in JaxprEqn.__slots__))
+        eqn.reader = reader
+    return eqn
 
 
 def trace_to_jaxpr_dynamic(
@@ -159,7 +185,7 @@ def trace_to_jaxpr_dynamic(
     options.pop("transform_name", None)
     shaped = [getattr(aval, "shaped", aval) for aval in in_avals]  # as a `ConcreteArray` has
     jaxpr, avals, consts = today(fun, shaped, **options)
-    return jaxpr.with_consts(consts) if ClosedJaxpr is Jaxpr else jaxpr, avals, consts
+    return opened(jaxpr.with_consts(consts)) if ARE_MERGED else jaxpr, avals, consts
 
 
 def _is_plain_jit(eqn: Any) -> bool:
@@ -172,7 +198,13 @@ def _is_plain_jit(eqn: Any) -> bool:
 class BindParams(dict):
     """Today's result of `get_bind_params`, which also unpacks as the old pair."""
 
+    def __init__(self, found: dict) -> None:
+        super().__init__(found)
+        self._found = found
+
     def __iter__(self) -> Iterator:
+        if isinstance(self._found, _OldParams):
+            return iter([[], self._found])
         params = dict(self.items())
         is_wrapped = all(isinstance(one, WrappedFun) for one in params.get("subfuns", ()))
         return iter([list(params.pop("subfuns", ())) if is_wrapped else [], params])
@@ -221,46 +253,12 @@ def number_of(var: Any) -> int:
 
 def without_integer_tangent(trace: Any, operand: Any) -> Any:
     """An operand of a JVP trace, as a constant if its tangent is an array of `float0`."""
-    if type(operand) is not _JVPTracer:
+    if type(operand) is not JVPTracer:
         return operand
     primal, tangent = trace.to_primal_tangent_pair(operand)
     is_array = isinstance(tangent, np.ndarray | jax.Array)
     return primal if is_array and tangent.dtype == jax.dtypes.float0 else operand
 
 
-def tracer_of_any_derivative() -> type:
-    """For `JVPTracer`. Reverse mode now has a class of its own, with the same members."""
-    kinds = _JVPTracer, lookup("interpreters.ad:LinearizeTracer", "old tests for a JVPTracer")
-
-    class Either(type):
-        def __instancecheck__(cls, value: Any) -> bool:
-            return isinstance(value, kinds)
-
-        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-            return _JVPTracer(*args, **kwargs)
-
-    return Either("JVPTracer", (), {"__module__": "jax.interpreters.ad"})
-
-
 def never_cache_lowering(primitive: Primitive) -> None:
     lookup("interpreters.mlir:_uncacheable_primitives", "unhashable parameters").add(primitive)
-
-
-class _NotYetGiven:
-    """A jaxpr now tells its constant variables from its inputs only by counting its constants."""
-
-    def __repr__(self) -> str:
-        return "<a constant that ClosedJaxpr or eval_jaxpr will supply>"
-
-
-def jaxpr_arguments(*args: Any, **kwargs: Any) -> tuple[tuple, dict] | None:
-    """Those of the merged class for a call of either old one. None if they are the same."""
-    if "jaxpr" in kwargs or (args and isinstance(args[0], Jaxpr)):
-        given = dict(zip(["jaxpr", "consts"], args), **kwargs)
-        jaxpr, consts = given["jaxpr"], given.get("consts")
-        # Old code closes again what it takes for an open jaxpr, and must not lose the constants.
-        return (jaxpr, consts or jaxpr.consts), {}
-    constvars = args[0] if args else kwargs.get("constvars")
-    if not constvars or "consts" in kwargs:
-        return None
-    return args, {**kwargs, "consts": [_NotYetGiven()] * len(constvars)}

@@ -15,6 +15,7 @@ from jax.extend.core import jaxpr_as_fun
 from jax.interpreters import mlir
 
 from .._jax import has_lowering, implementation_of, is_built_in, private_object
+from .._jax.old_jaxprs import bind_equation
 
 __all__ = [
     "XlaBuilder",
@@ -36,6 +37,8 @@ _REMEDY = "Register a rule with jax.interpreters.mlir.register_lowering, or use 
 @dataclass(frozen=True)
 class _RuleInJax:
     lowering: Callable
+    #: The primitive whose rule it is, if it was read from a table.
+    lender: Any = None
 
 
 def lower_fun(fun: Callable, multiple_results: bool = True, **options: Any) -> _RuleInJax:
@@ -48,7 +51,8 @@ def register_translation(
 ) -> None:
     """Give the primitive this rule if JAX can run it, and otherwise one made from its `impl`."""
     if isinstance(rule, _RuleInJax):
-        mlir.register_lowering(prim, rule.lowering, platform=platform)
+        if rule.lender is not prim:
+            mlir.register_lowering(prim, rule.lowering, platform=platform)
     elif is_built_in(prim):
         warnings.warn(f"JAX keeps its own rule for {prim.name}. {_REMEDY}", stacklevel=2)
     elif not has_lowering(prim):
@@ -90,6 +94,16 @@ def _holds(jaxpr: Any, prim: Any) -> bool:
 class _Rules(dict):
     def __init__(self, platform: str | None = None) -> None:
         self._platform = platform
+
+    def __missing__(self, primitive: Any) -> _RuleInJax:
+        """A primitive that JAX can compile lends its rule to others."""
+        if not has_lowering(primitive):
+            raise KeyError(primitive)
+
+        def bind(*args: Any, **params: Any) -> Any:
+            return bind_equation(primitive, args, params)
+
+        return _RuleInJax(mlir.lower_fun(bind, primitive.multiple_results), primitive)
 
     def __setitem__(self, primitive: Any, rule: Any) -> None:
         super().__setitem__(primitive, rule)

@@ -4,6 +4,7 @@ old_primitives.json holds what each gave on every release that could run it. To 
 this file under JAX 0.2.12, 0.3.17, 0.4.13 and 0.4.30. It works on Python 3.9.
 """
 
+import contextlib
 import functools
 import importlib
 import json
@@ -392,6 +393,201 @@ def asking_what_an_equation_is():
     (call,) = jax.make_jaxpr(jax.jit(lax.sin))(X).jaxpr.eqns
     is_call = str(call.primitive) in ("pjit", "xla_call")
     return params.get("num_carry", 0), "num_carry" in params, "other" in params, is_call
+
+
+def count_sines(jaxpr):
+    """With a separate test for each class, and for a jaxpr of either."""
+    total = 0
+    for eqn in jaxpr.eqns:
+        total += eqn.primitive is lax.sin_p
+        for value in jax.tree_util.tree_leaves(list(eqn.params.values())):
+            if isinstance(value, core.Jaxpr):
+                total += count_sines(value)
+            if isinstance(value, core.ClosedJaxpr):
+                total += count_sines(value.jaxpr)
+    return total
+
+
+def nested(x):
+    step = lambda total, row: (total + jax.checkpoint(lax.sin)(row), ())
+    return jax.jit(lambda x: lax.scan(step, lax.sin(x[0]), x)[0] * X[0])(x)
+
+
+@program
+def open_and_closed_jaxprs():
+    closed = jax.make_jaxpr(lambda x: nested(x) * X)(X)
+    traced, _, _ = pe.trace_to_jaxpr_dynamic(wrapped(lambda x: [x * X]), [shaped(X)])
+    inner = closed.jaxpr
+    built = core.Jaxpr(inner.constvars, inner.invars, inner.outvars, inner.eqns)
+    jaxprs = [closed, inner, traced, built, core.ClosedJaxpr(built, closed.consts)]
+    kinds = [
+        [isinstance(one, core.Jaxpr), type(one) is core.Jaxpr, hasattr(one, "jaxpr")]
+        for one in jaxprs
+    ]
+    closed_kinds = [[isinstance(j, core.ClosedJaxpr), type(j) is core.ClosedJaxpr] for j in jaxprs]
+    return kinds, closed_kinds, closed.jaxpr is inner, count_sines(inner)
+
+
+@program
+def walking_what_jax_has_rewritten():
+    whole = pe.convert_constvars_jaxpr(jax.make_jaxpr(nested)(X).jaxpr)
+    pruned, _ = pe.dce_jaxpr(whole, [True])
+    return isinstance(pruned, core.Jaxpr), count_sines(pruned)
+
+
+@program
+def impl_gets_its_operands_as_given():
+    less = primitive(lambda x: x - 10**8).bind
+    operands = [np.array([1e8 + 1]), np.float64(1e8 + 2), np.array([2**40]), 1e8 + 3]
+    is_plain = primitive(lambda x: type(x) in (np.ndarray, float)).bind
+    pair = primitive(lambda x: (x, x))
+    pair.multiple_results = True
+    return [*map(less, operands)], is_plain(X), is_plain(1.0), type(pair.bind(X)) is list
+
+
+@program
+def custom_rules_in_a_jaxpr():
+    tripled = jax.custom_vjp(lambda x: 2 * x)
+    tripled.defvjp(lambda x: (2 * x, None), lambda _, cotangent: (3 * cotangent,))
+    both = lambda x: tripled(jax.nn.relu(x - 1))
+    relu, triple = jax.make_jaxpr(both)(X).jaxpr.eqns[-2:]
+    found = [
+        relu.primitive is jax.custom_derivatives.custom_jvp_call_jaxpr_p,
+        triple.primitive is jax.custom_derivatives.custom_vjp_call_jaxpr_p,
+        core.jaxpr_as_fun(triple.params["fun_jaxpr"])(X),
+    ]
+    scanned = lambda x: lax.scan(lambda _, value: ((), both(value)), (), x)[1]
+    again = core.jaxpr_as_fun(jax.make_jaxpr(scanned)(X[0]))
+    inner = lambda x: jax.value_and_grad(lambda x: again(x)[0].sum())(x)[1] + again(x)[0]
+    in_a_map = jax.pmap(lambda x: lax.psum(inner(x), "i") * again(x)[0], "i")
+    return found, inside_and_outside(in_a_map)
+
+
+@contextlib.contextmanager
+def replacing(table, primitive):
+    original = table[primitive]
+    try:
+        yield original
+    finally:
+        table[primitive] = original
+
+
+@program
+def replaced_jvp_rules():
+    with replacing(ad.primitive_jvps, lax.sin_p):
+        ad.defjvp(lax.sin_p, lambda tangent, x: 7 * tangent)
+        of_sine = jax.grad(lax.sin)(1.0), jax.jacfwd(lax.sin)(1.0)
+    with replacing(ad.primitive_jvps, lax.cond_p) as original:
+
+        def doubled(primals, tangents, branches, linear):
+            results, changes = original(primals, tangents, branches=branches, linear=linear)
+            return results, [2 * change for change in changes]
+
+        ad.primitive_jvps[lax.cond_p] = doubled
+        of_cond = jax.grad(lambda x: lax.cond(x > 0, lax.exp, lax.cos, x))(1.0)
+    return of_sine, of_cond, jax.grad(lax.sin)(1.0)
+
+
+@program
+def replaced_transpose_and_batching_rules():
+    with replacing(ad.primitive_transposes, lax.dot_general_p) as original:
+        twice = lambda cotangent, *args, **params: original(2 * cotangent, *args, **params)
+        ad.primitive_transposes[lax.dot_general_p] = twice
+        of_dot = jax.grad(lambda x: lax.dot(x, X.T).sum())(X)
+    with replacing(batching.primitive_batchers, lax.top_k_p):
+        least = lambda args, dims, k: (lax.top_k_p.bind(-args[0], k=k), [0, 0])
+        batching.primitive_batchers[lax.top_k_p] = least
+        return of_dot, jax.vmap(lambda x: lax.top_k(x, 1))(X)
+
+
+@program
+def replaced_lowering_rule():
+    mlir = module("jax.interpreters.mlir")
+    with replacing(mlir._lowerings, lax.cbrt_p):
+        mlir.register_lowering(lax.cbrt_p, mlir.lower_fun(lambda x: x / 3, multiple_results=False))
+        return jax.jit(lambda x: lax.cbrt(x))(X)
+
+
+@program
+def exact_class_of_a_tracer():
+    scaled = lambda x: (x * (3.0 if type(x) is ad.JVPTracer else 1.0)).sum()
+    stopped = lambda x: (jax.grad(lambda y: lax.stop_gradient(x * y) * y)(x) + x * x).sum()
+    return jax.grad(scaled)(X), jax.jacfwd(scaled)(X), jax.hessian(stopped)(2.0)
+
+
+@program
+def custom_bind():
+    made = primitive(lambda x: 2 * x)
+    made.def_custom_bind(lambda x: core.Primitive.bind(made, x + 1))
+    return made.bind(X), jax.jit(made.bind)(X)
+
+
+@program
+def bilinear_rules():
+    made = primitive(lambda x, y, scale: x * y * scale)
+    if is_before("0.4.3"):
+        rules = lambda ct, y, scale: ct * y * scale, lambda ct, x, scale: 2 * ct * x
+    else:
+        rules = lambda ct, x, y, scale: ct * y * scale, lambda ct, x, y, scale: 2 * ct * x
+    ad.defbilinear(made, *rules)
+    return jax.grad(lambda x, y: made.bind(x, y, scale=3).sum(), (0, 1))(X, X + 1)
+
+
+@program
+def scan_with_its_old_parameters():
+    def backwards(*, jaxpr, num_consts, num_carry, length, linear, reverse, unroll, **later):
+        assert bool(later) != is_before("0.4.26")
+        counts = {"num_consts": num_consts, "num_carry": num_carry, "length": length}
+        return dict(counts, jaxpr=jaxpr, linear=linear, reverse=not reverse, unroll=unroll, **later)
+
+    scanned = lambda x, w: lax.scan(lambda total, row: (total * w + row, total), w, x)
+    inner = jax.make_jaxpr(scanned)(X, X[0]).jaxpr
+    (eqn,) = inner.eqns
+    params = backwards(**eqn.params)
+    bound = lambda x: lax.scan_p.bind(x[0], x[1], x, **params)[1]
+    # In a branch, JAX compiles the new equation without binding it.
+    changed = (getattr(eqn, "replace", None) or eqn._replace)(params=params)
+    branch = core.ClosedJaxpr(core.Jaxpr([], inner.invars, inner.outvars, [changed]), [])
+    chosen = lax.cond_p.bind(np.int32(0), X, X[0], branches=(branch,) * 2, linear=(False,) * 2)
+    return len(eqn.params), sorted(eqn.params) == sorted(params), chosen, jax.jacrev(bound)(X)[0, 0]
+
+
+@program
+def top_k_with_its_old_parameters():
+    (eqn,) = jax.make_jaxpr(lambda x: lax.top_k(x, 1))(X).jaxpr.eqns
+    return (lambda k: lax.top_k_p.bind(X, k=k + 1))(**eqn.params)
+
+
+@program
+def branching_in_a_call():
+    call = lambda x: core.call_p.bind(wrapped(lambda y: [y * y if y > 0 else -y]), x, name="f")[0]
+    return call(3.0), call(-2.0), jax.grad(call)(3.0)
+
+
+@program
+def borrowed_compilation_rules():
+    made, call = primitive(jnp.cos), core.CallPrimitive("borrower")
+    call.def_impl(core.call_impl)
+    if is_before("0.3.0"):
+        xla.translations[made] = xla.translations[lax.sin_p]
+        borrowed = xla.call_translations[core.call_p]
+        xla.call_translations[call] = borrowed
+        return jax.jit(made.bind)(X), call.bind(wrapped(lambda y: [y * y]), X)
+    mlir = module("jax.interpreters.mlir")
+    mlir.register_lowering(call, mlir._lowerings[core.call_p])
+    return jax.jit(lambda x: call.bind(wrapped(lambda y: [y * y]), x))(X)
+
+
+@program
+def standard_primitive():
+    make = module("jax._src.lax.lax").standard_primitive
+    made = make(lambda x: x.shape, lambda x: x.dtype, "doubled")
+    if is_before("0.3.0"):
+        xla.translations[made] = xla.lower_fun(lambda x: 2 * x, multiple_results=False)
+    else:
+        mlir = module("jax.interpreters.mlir")
+        mlir.register_lowering(made, mlir.lower_fun(lambda x: 2 * x, multiple_results=False))
+    return made.bind(X), jax.jit(made.bind)(X)
 
 
 def numbers(name):

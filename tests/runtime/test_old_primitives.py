@@ -1,6 +1,7 @@
 """Old primitives and interpreters give what they gave on real old releases, or are refused."""
 
 import json
+import warnings
 from collections import defaultdict
 
 import jax
@@ -75,6 +76,22 @@ class TestUnderTheRunner:
         assert "sin" in str(jax.make_jaxpr(jnp.sin)(X)) and "old-equations" not in usage.uses
         assert "xla_call" in str(jax.make_jaxpr(jax.jit(jnp.sin))(X))
         assert "old-equations" in usage.uses
+
+    @pytest.mark.parametrize("transform", [lambda f: f, jax.jacrev])
+    def test_code_that_examines_a_map_finds_its_primitive_or_is_warned(self, transform, old):
+        old("0.4.13")
+        eqns = jax.make_jaxpr(transform(jax.pmap(lambda x: x * x)))(X[0]).jaxpr.eqns
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            found = [eqn.params["axis_size"] for eqn in eqns if eqn.primitive.name == "xla_pmap"]
+        said = {(one.filename, "equation of pmap(<lambda>)" in str(one.message)) for one in caught}
+        assert (set(found), said) in [({2}, set()), (set(), {(__file__, True)})]
+
+    def test_the_value_in_an_abstract_value_is_refused(self, old):
+        old("0.3.17")
+        with pytest.raises(AttributeError, match="concrete_or_error"):
+            jax.grad(lambda x: x * x.aval.val)(3.0)
+        assert jax.grad(lambda x: x * float(core.concrete_or_error(None, x)))(3.0) == 3
 
     def test_a_trace_of_the_old_kind_can_be_defined_but_not_entered(self, old):
         old("0.4.30")

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import pickle
+import runpy
 import sys
 import warnings
 
@@ -18,8 +19,28 @@ def test_integers_wrap_around():
     assert int(np.uint8(300)) == 44
     assert np.array([-1, 2**32 + 5], np.uint32).tolist() == [2**32 - 1, 5]
     assert np.asarray(200, dtype="int8") == -56
+    assert (np.int32(0xFFFFFFFF), np.int8(200)) == (-1, -56)
+    assert np.full(2, -1, np.uint8).tolist() == [255, 255]
+    assert np.full_like(np.ones(1, "uint16"), -2).tolist() == [65534]
     with pytest.raises(OverflowError):
         np.uint64(2**70)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_integers_wrap_around_under_other_names(write):
+    source = """
+        import numpy as np
+        from numpy import (
+            uint8,
+            uint16 as short,
+            uint64,
+        )
+        WORD = np.uint32
+        VALUES = [uint8(-1), short(-1), WORD(-1), type(uint64(1)) is uint64]
+        """
+    names = runpy.run_path(write("aliases.py", source))
+    assert names["VALUES"] == [255, 65535, 2**32 - 1, True]
+    assert np.ones(1, names["WORD"]).dtype == names["WORD"] == np.dtype("uint32")
 
 
 def test_the_scalar_types_are_still_classes():
@@ -74,3 +95,15 @@ def test_only_installed_libraries_are_spared_pythons_deprecations(folder, write,
             importlib.import_module("aged")
             with pytest.raises(DeprecationWarning, match="own"):
                 sys.modules.pop("aged").complain()
+
+
+def test_a_filter_that_makes_errors_is_the_first_and_the_only_new_one():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.resetwarnings()
+        for _ in range(2):
+            warnings.filterwarnings("error", category=DeprecationWarning)
+        assert warnings.filters == [("error", None, DeprecationWarning, None, 0)]
+        assert pickle.loads(pickle.dumps(warnings.filters)) == warnings.filters
+        warnings.filters.pop(0)
+        warnings.warn("no error now", DeprecationWarning, stacklevel=1)
+    assert len(caught) == 1

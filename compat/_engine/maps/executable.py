@@ -259,6 +259,9 @@ class Executable:
             return program.plan.results.tree.unflatten(program.run_transformed(lifted, leaves))
 
         run.__name__ = self.plan.function_name
+        if self.plan.names:
+            run.__name__ = name = _jax.MapName(run.__name__)
+            name.map_title = self.plan.title
         return jax.jit(run)
 
 

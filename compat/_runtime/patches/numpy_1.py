@@ -1,10 +1,12 @@
 """What NumPy 1 accepted, and NumPy 2 refuses."""
 
+import ast
 import dis
 import functools
 import linecache
 import re
 import sys
+import warnings
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
@@ -36,8 +38,17 @@ def array(today: Callable, object: Any, dtype: Any = None, **options: Any) -> An
     return UNCHANGED
 
 
-def unsigned_scalars(patcher: Patcher) -> None:
-    """A class of NumPy's cannot be patched, so a line that only calls it gets a function."""
+@rescuing
+def full(
+    today: Callable, model: Any, fill_value: Any, dtype: Any = None, *args: Any, **kwargs: Any
+) -> Any:
+    is_like = today.__name__ == "full_like" and dtype is None
+    wrapped = _wrapped_around(fill_value, np.asarray(model).dtype if is_like else dtype)
+    return UNCHANGED if wrapped is None else today(model, wrapped, dtype, *args, **kwargs)
+
+
+def integer_scalars(patcher: Patcher) -> None:
+    """A class of NumPy's cannot be patched, so code that only calls it gets a function."""
 
     def convert(kind: type, *args: Any) -> Any:
         try:
@@ -53,19 +64,45 @@ def unsigned_scalars(patcher: Patcher) -> None:
             return find(name)
         frame = usage.caller()
         is_called = _is_only_called(name, frame.f_code, frame.f_lasti, frame.f_lineno)
-        return functools.partial(convert, kinds[name]) if is_called else kinds[name]
+        return (converters if is_called else kinds)[name]
 
     kinds = {name: getattr(np, name) for _, _, name in (t.partition(".") for t in patcher.targets)}
+    converters = {name: functools.partial(convert, kind) for name, kind in kinds.items()}
     names = names_of(patcher)
     patcher.set(names, "accounting", look_up)
     for name, kind in kinds.items():
         patcher.set_item(names.hidden, name, kind)
         patcher.delete(np, name)
+        vars(converters[name])["dtype"] = np.dtype(kind)  # for a module that imports an alias
 
 
 @functools.cache
 def _is_only_called(name: str, code: CodeType, offset: int, line: int) -> bool:
     """Compiled code has no frame of its own, and must not be taken for the line that called it."""
-    uses = re.findall(rf"(?<!jnp)\.{name}\b(\(?)", linecache.getline(code.co_filename, line))
-    asking = (one for one in dis.get_instructions(code) if one.offset == offset)
-    return set(uses) == {"("} and any(one.argval == name for one in asking)
+    text = linecache.getline(code.co_filename, line)
+    is_called_here = set(re.findall(rf"(?<!jnp)\.{name}\b(\(?)", text)) == {"("}
+    may_bind = re.search(rf"^\s*from |=\s*\w+\.{name}\s*(#|$)", text)
+    if not (is_called_here or may_bind):
+        return False
+    steps = (one for one in dis.get_instructions(code) if one.offset >= offset)
+    asking, following = next(steps, None), next(steps, None)
+    if not (asking and following and asking.argval == name):
+        return False
+    is_alias = following.opname == "STORE_FAST" or (
+        following.opname == "STORE_NAME" and code.co_name == "<module>"
+    )
+    return is_called_here or (is_alias and _alias_is_only_called(following.argval, code))
+
+
+def _alias_is_only_called(alias: str, code: CodeType) -> bool:
+    """Anywhere in the file that holds this code."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # compiling the file has given them already
+            nodes = list(ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))))
+    except SyntaxError:  # as in a notebook's cell
+        return False
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    named = (node for node in nodes if isinstance(node, ast.Name) and node.id == alias)
+    uses = {node for node in named if isinstance(node.ctx, ast.Load)}
+    return bool(uses) and uses <= called

@@ -5,7 +5,7 @@ import functools
 import operator
 import sys
 from collections.abc import Callable
-from types import GenericAlias
+from types import GenericAlias, ModuleType
 from typing import Any
 
 import jax
@@ -14,7 +14,8 @@ from jax.extend.core import Jaxpr, JaxprEqn, Literal, Primitive
 from jax.interpreters import ad, batching
 from packaging.version import Version
 
-from ..._jax import abstractify, is_built_in, old_jaxprs, private_object
+from ..._jax import abstractify, is_built_in, old_jaxprs, open_jaxprs, private_object
+from ..._jax.primitive_params import CHANGED_PARAMS, as_today
 from ..._settings import settings
 from .. import usage
 from ..patcher import UNCHANGED, Patcher
@@ -68,9 +69,21 @@ def lost_members(patcher: Patcher) -> None:
 
         return lattice_join(aval, other)
 
+    def def_custom_bind(primitive: Primitive, bind: Callable) -> Callable:
+        vars(primitive)["bind"] = bind
+        return bind
+
+    def no_value(aval: Any) -> Any:
+        raise AttributeError(
+            "An abstract value has no `val` any more, even under grad. Use "
+            "jax.core.concrete_or_error(None, x) for the value of a tracer x."
+        )
+
     counted, shaped = patcher.recording, jax.core.ShapedArray
     members = [
         (Primitive, "map_primitive", False),
+        (Primitive, "def_custom_bind", counted(def_custom_bind)),
+        (shaped, "val", property(no_value)),
         (old_jaxprs.Var, "count", property(counted(old_jaxprs.number_of))),
         (old_jaxprs.Var, "suffix", ""),
         (JaxprEqn, "_replace", counted(JaxprEqn.replace)),
@@ -149,7 +162,7 @@ def integer_tangents(patcher: Patcher) -> None:
 
 
 def one_tracer_for_derivatives(patcher: Patcher) -> None:
-    patcher.set(ad, "JVPTracer", old_jaxprs.tracer_of_any_derivative())
+    patcher.set(*old_jaxprs.REVERSE_TRACER, old_jaxprs.JVPTracer)
 
 
 def unhashable_params(patcher: Patcher) -> None:
@@ -277,10 +290,8 @@ def batching_tables(patcher: Patcher) -> None:
 
 
 def old_equations(patcher: Patcher) -> None:
-    def as_it_was(jaxpr: Any) -> Any:
-        is_early = settings.is_before(Version("0.4.4"))
-        reader = old_jaxprs.Reader(is_early, usage.is_outside_jax, patcher.record)
-        return old_jaxprs.as_it_was(jaxpr, reader)
+    reader = old_jaxprs.Reader(usage.is_outside_jax, patcher.record)
+    as_it_was = functools.partial(old_jaxprs.as_it_was, reader=reader)
 
     def trace_to_jaxpr(today: Callable, *args: Any, **kwargs: Any) -> Any:
         jaxpr, avals, consts = old_jaxprs.trace_to_jaxpr_dynamic(today, *args, **kwargs)
@@ -300,15 +311,13 @@ def old_equations(patcher: Patcher) -> None:
         return old_maker
 
     def completing(primitive: Primitive, today: Callable) -> Callable:
-        def bind(*args: Any, **params: Any) -> Any:
-            # Any caller, since JAX also binds the equations that old code has built.
-            if "lhs_shape" in params:
-                del params["lhs_shape"], params["rhs_shape"]
-            if params.keys().isdisjoint(old_jaxprs.GAINED):
-                params.update(old_jaxprs.gained_params(primitive))
-            return today(*args, **params)
+        """For any caller, since JAX's helpers pass on what an old rule gives them."""
+        return lambda *args, **params: today(*args, **as_today(primitive, params, args))
 
-        return bind
+    def make_equation(today: Callable, eqn: Any, /, *args: Any, **kwargs: Any) -> None:
+        today(eqn, *args, **kwargs)
+        if type(eqn) is JaxprEqn and eqn.primitive in CHANGED_PARAMS:
+            old_jaxprs.restate_params(eqn, reader)
 
     def bind_call(today: Callable, primitive: Primitive, *args: Any, **params: Any) -> Any:
         if "call_jaxpr" in params or "jaxpr" in params:
@@ -318,7 +327,8 @@ def old_equations(patcher: Patcher) -> None:
 
     patcher.replace(make_jaxpr, "jax.make_jaxpr")
     patcher.wrap(trace_to_jaxpr, "jax.interpreters.partial_eval.trace_to_jaxpr_dynamic")
-    for primitive in old_jaxprs.EXTENDED_PRIMITIVES:
+    patcher.replace(make_equation, (JaxprEqn, "__init__"))
+    for primitive in CHANGED_PARAMS:
         patcher.decorate((primitive, "bind"), functools.partial(completing, primitive))
     for kind in old_jaxprs.primitive_classes()[1:]:
         patcher.wrap(bind_call, (kind, "bind"))
@@ -346,16 +356,28 @@ def jit_is_called_pjit(patcher: Patcher) -> None:
     patcher.on_undo(setattr, old_jaxprs.jit_p, "__class__", kind)
 
 
-def separate_constants(patcher: Patcher) -> None:
-    def initialize(today: Callable, jaxpr: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if restated := old_jaxprs.jaxpr_arguments(*args, **kwargs):
-            return today(jaxpr, *restated[0], **restated[1])
-        return UNCHANGED
+def two_classes_of_jaxpr(patcher: Patcher) -> None:
+    def initialize(today: Callable, jaxpr: Any, /, *args: Any, **kwargs: Any) -> None:
+        args, kwargs = open_jaxprs.jaxpr_arguments(*args, **kwargs)
+        today(jaxpr, *args, **kwargs)
+        if len(args) == 2 and not kwargs:
+            open_jaxprs.closed(jaxpr)
 
     def replace(today: Callable, jaxpr: Any, /, **changes: Any) -> Any:
-        if "constvars" in changes and (restated := old_jaxprs.jaxpr_arguments(**changes)):
-            return today(jaxpr, **restated[1])
-        return UNCHANGED
+        if "constvars" not in changes:
+            return UNCHANGED
+        return today(jaxpr, **open_jaxprs.jaxpr_arguments(**changes)[1])
+
+    def jaxpr_class(module: ModuleType) -> type:
+        found = vars(module).get("Jaxpr") or module.__getattr__("Jaxpr")
+        return open_jaxprs.OpenJaxpr if patcher.applies_to(sys._getframe(1)) else found
 
     patcher.wrap(initialize, (Jaxpr, "__init__"))
     patcher.wrap(replace, (Jaxpr, "replace"))
+    patcher.set(Jaxpr, "jaxpr", open_jaxprs.INNER_JAXPR)
+    patcher.set(open_jaxprs, "is_old_code", usage.is_outside_jax)
+    # A property comes before a module's own globals, which its functions go on using.
+    with_two_classes = type("module", (ModuleType,), {"Jaxpr": property(jaxpr_class)})
+    for module in open_jaxprs.MODULES:
+        patcher.on_undo(setattr, module, "__class__", type(module))
+        module.__class__ = with_two_classes
