@@ -32,6 +32,7 @@ _JAX_SOURCE = os.path.join("jax", "_src", "")
 #: The name under which the lowering knows a primitive, or the class of an expanding object.
 _RENAMED = {
     "pjit": "jit",
+    "xla_call": "call",
     "checkpoint": "remat2",
     "custom_vjp_call_jaxpr": "custom_vjp_call",
     "debug_print": "debug_callback",

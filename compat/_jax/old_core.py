@@ -10,9 +10,15 @@ from jax.extend import linear_util
 from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, mlir, partial_eval
 
-from .old_jaxprs import bind_equation, call_arguments, with_constants_as_inputs
+from .old_jaxprs import (
+    bind_equation,
+    call_arguments,
+    never_cache_lowering,
+    with_constants_as_inputs,
+)
 from .open_jaxprs import opened
 from .private import find, lookup
+from .release import JAX
 from .tracing import STAGING, ShapedArray, abstractify, at_top_level, enclosing_traces
 
 _FEATURE = "old interpreters"
@@ -204,6 +210,8 @@ def _custom_call_jaxpr(name: str) -> Any:
         lambda *_, fun_jaxpr, **params: (fun_jaxpr.out_avals, fun_jaxpr.effects)
     )
     mlir.register_lowering(former, mlir.lower_fun(bind, multiple_results=True))
+    if JAX >= (0, 7):
+        never_cache_lowering(former)  # its rules cannot be hashed
     return former
 
 

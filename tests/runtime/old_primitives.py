@@ -460,7 +460,15 @@ def custom_rules_in_a_jaxpr():
     again = core.jaxpr_as_fun(jax.make_jaxpr(scanned)(X[0]))
     inner = lambda x: jax.value_and_grad(lambda x: again(x)[0].sum())(x)[1] + again(x)[0]
     in_a_map = jax.pmap(lambda x: lax.psum(inner(x), "i") * again(x)[0], "i")
-    return found, inside_and_outside(in_a_map)
+    mapped = core.jaxpr_as_fun(jax.make_jaxpr(jax.pmap(both))(X))
+    return found, inside_and_outside(in_a_map), mapped(X)
+
+
+@program
+def jaxpr_with_a_collective_in_a_call():
+    total = jax.jit(lambda x: lax.psum(x, "i"))
+    branch = lambda x: lax.cond(True, total, lax.sin, x)
+    return jax.pmap(lambda x: core.jaxpr_as_fun(jax.make_jaxpr(branch)(x))(x), "i")(X)
 
 
 @contextlib.contextmanager

@@ -88,9 +88,8 @@ def _is_only_called(name: str, code: CodeType, offset: int, line: int) -> bool:
     asking, following = next(steps, None), next(steps, None)
     if not (asking and following and asking.argval == name):
         return False
-    is_alias = following.opname == "STORE_FAST" or (
-        following.opname == "STORE_NAME" and code.co_name == "<module>"
-    )
+    is_in_class = "__qualname__" in code.co_names
+    is_alias = following.opname in ("STORE_FAST", "STORE_NAME") and not is_in_class
     return is_called_here or (is_alias and _alias_is_only_called(following.argval, code))
 
 

@@ -370,6 +370,9 @@ def two_classes_of_jaxpr(patcher: Patcher) -> None:
 
     def jaxpr_class(module: ModuleType) -> type:
         found = vars(module).get("Jaxpr") or module.__getattr__("Jaxpr")
+        code = usage.caller().f_code
+        if module.__name__ == Jaxpr.__module__ and "Jaxpr" not in code.co_names:
+            return found  # as `pickle` expects to find it there
         return open_jaxprs.OpenJaxpr if patcher.applies_to(sys._getframe(1)) else found
 
     patcher.wrap(initialize, (Jaxpr, "__init__"))
