@@ -27,9 +27,13 @@ ARE_MERGED = ClosedJaxpr is Jaxpr
 MODULES = [jax.core, core, partial_eval, find("core"), find("interpreters.partial_eval")]
 
 #: Whose frames see two classes. A patch sets it.
-is_old_code: Callable[[FrameType], bool] = lambda frame: False
+sees_two_classes: Callable[[FrameType], bool] | None = None
 #: The jaxprs that are known to have been closed ones, each with the open one that it held.
 _held: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+
+
+def _is_old_code(frame: FrameType) -> bool:
+    return sees_two_classes is not None and sees_two_classes(frame)
 
 
 class _NotYetGiven:
@@ -69,7 +73,7 @@ class _IsOpen(type):
 
 def _only_for_jax(name: str, get: Callable) -> property:
     def member(jaxpr: Any) -> Any:
-        if is_old_code(sys._getframe(1)):
+        if _is_old_code(sys._getframe(1)):
             raise AttributeError(f"'Jaxpr' object has no attribute {name!r}")
         return get(jaxpr)
 
@@ -89,7 +93,7 @@ def _replace(jaxpr: Any, /, **changes: Any) -> Any:
 def _twin() -> type:
     members = {name: one for name, one in vars(Jaxpr).items() if name not in Jaxpr.__slots__}
     members |= {
-        "__class__": property(lambda self: type(self) if is_old_code(sys._getframe(1)) else Jaxpr),
+        "__class__": property(lambda self: type(self) if _is_old_code(sys._getframe(1)) else Jaxpr),
         "__init__": _initialize,
         "__module__": "jax.extend.core",
         "replace": _replace,
@@ -117,7 +121,7 @@ def closed(jaxpr: Any) -> Any:
 
 
 def _inner(jaxpr: Any) -> Any:
-    if not is_old_code(sys._getframe(1)):
+    if not _is_old_code(sys._getframe(1)):
         return jaxpr
     return _held[jaxpr] if jaxpr in _held else opened(jaxpr)
 

@@ -378,7 +378,7 @@ def two_classes_of_jaxpr(patcher: Patcher) -> None:
     patcher.wrap(initialize, (Jaxpr, "__init__"))
     patcher.wrap(replace, (Jaxpr, "replace"))
     patcher.set(Jaxpr, "jaxpr", open_jaxprs.INNER_JAXPR)
-    patcher.set(open_jaxprs, "is_old_code", usage.is_outside_jax)
+    patcher.set(open_jaxprs, "sees_two_classes", usage.is_outside_jax)
     # A property comes before a module's own globals, which its functions go on using.
     with_two_classes = type("module", (ModuleType,), {"Jaxpr": property(jaxpr_class)})
     for module in open_jaxprs.MODULES:
