@@ -31,6 +31,9 @@ def operands_as_given(patcher: Patcher) -> None:
     def is_concrete(x: Any) -> bool:
         return isinstance(x, _CONCRETE) and not isinstance(x, jax.core.Tracer)
 
+    today = Primitive.bind
+
+    @functools.wraps(today)
     def bind(primitive: Primitive, /, *args: Any, **params: Any) -> Any:
         is_eager = vars(primitive).get(_IS_OLD) and at_top_level() and all(map(is_concrete, args))
         if not (is_eager and old_rules.is_run_by_impl(primitive)):
@@ -48,7 +51,6 @@ def operands_as_given(patcher: Patcher) -> None:
             is_old = primitive is None or vars(primitive).get(_IS_OLD)
             return (bind if is_old else today).__get__(primitive, kind)
 
-    today = Primitive.bind
     patcher.replace(initialize, (Primitive, "__init__"))
     patcher.set(Primitive, "bind", Bind())
 
