@@ -16,7 +16,7 @@ from packaging.version import Version
 from .._settings import settings
 from . import primitive_params
 from .equations import MapName, bind_arguments
-from .open_jaxprs import ARE_MERGED, ClosedJaxpr, OpenJaxpr, closed, opened
+from .open_jaxprs import ARE_MERGED, ClosedJaxpr, closed, known_class, opened
 from .private import find, lookup
 from .release import JAX
 
@@ -35,8 +35,12 @@ APPLY_JVP = find("interpreters.ad:JVPTrace"), "process_primitive"
 #: The private one, which libraries took too, demands a name for error messages.
 WRAP_INIT = find("linear_util"), "wrap_init"
 
-#: Beside call primitives, those whose parameters were open jaxprs. Their names may go on.
-_HOLDING_OPEN_JAXPRS = ("checkpoint", "remat", "scatter", "select_and_scatter", "shard_map")
+#: Which class the jaxprs among a primitive's parameters had. Any other's stay as they are.
+_CLASS_HELD: dict[str, Callable] = {
+    **dict.fromkeys(["checkpoint", "remat2", "shard_map", "call"], opened),
+    **dict.fromkeys(["scan", "while", "cond", "jit", "closed_call"], closed),
+    **dict.fromkeys(["custom_jvp_call", "custom_vjp_call"], closed),
+}
 #: Before these releases, a jaxpr held a primitive of another name in the place of each of these.
 _CALLED_JAXPR_BEFORE = {"custom_jvp_call": Version("0.3.17"), "custom_vjp_call": Version("0.6.1")}
 
@@ -132,22 +136,22 @@ class _MapEquation(JaxprEqn):
         vars(JaxprEqn)["primitive"].__set__(self, primitive)
 
 
-def as_it_was(jaxpr: Any, reader: Reader, is_open: bool = False) -> Any:
+def as_it_was(jaxpr: Any, reader: Reader, mark: Callable | None = closed) -> Any:
     """The same computation, in the equations of an old release. The argument is not changed."""
     if type(jaxpr) in (tuple, list):
-        return type(jaxpr)(as_it_was(one, reader, is_open) for one in jaxpr)
+        return type(jaxpr)(as_it_was(one, reader, mark) for one in jaxpr)
     if not isinstance(jaxpr, Jaxpr):
         is_closed = isinstance(jaxpr, ClosedJaxpr)
         return jaxpr.replace(jaxpr=as_it_was(jaxpr.jaxpr, reader)) if is_closed else jaxpr
     restated = jaxpr.replace(eqns=[_old_equation(eqn, reader) for eqn in jaxpr.eqns])
-    return opened(restated) if is_open or type(jaxpr) is OpenJaxpr else closed(restated)
+    mark = known_class(jaxpr) or mark
+    return mark(restated) if mark else restated
 
 
 def _old_equation(eqn: Any, reader: Reader) -> Any:
     name = eqn.primitive.name
-    is_call = eqn.primitive.call_primitive and name not in (*_CALLED_JAXPR_BEFORE, "closed_call")
-    is_open = is_call or name.startswith(_HOLDING_OPEN_JAXPRS)
-    params = {key: as_it_was(value, reader, is_open) for key, value in dict.items(eqn.params)}
+    mark = _CLASS_HELD.get(name)
+    params = {key: as_it_was(value, reader, mark) for key, value in dict.items(eqn.params)}
     if settings.is_before(Version("0.4.4")) and _is_plain_jit(eqn):
         from .old_core import xla_call_p
 

@@ -120,6 +120,11 @@ def closed(jaxpr: Any) -> Any:
     return jaxpr
 
 
+def known_class(jaxpr: Any) -> Callable | None:
+    """`opened` or `closed`, if this jaxpr has been through one of them."""
+    return opened if type(jaxpr) is OpenJaxpr else closed if jaxpr in _held else None
+
+
 def _inner(jaxpr: Any) -> Any:
     if not _is_old_code(sys._getframe(1)):
         return jaxpr

@@ -436,6 +436,15 @@ def walking_what_jax_has_rewritten():
 
 
 @program
+def jaxprs_as_parameters():
+    closed = jax.make_jaxpr(lax.sin)(X)
+    given = [closed, closed.jaxpr, pe.convert_constvars_jaxpr(closed.jaxpr)]
+    bind = primitive(lambda x, body: x).bind
+    eqns = jax.make_jaxpr(lambda x: [bind(x, body=one) for one in given])(X).jaxpr.eqns
+    return [isinstance(eqn.params["body"], core.Jaxpr) for eqn in eqns]
+
+
+@program
 def impl_gets_its_operands_as_given():
     less = primitive(lambda x: x - 10**8).bind
     operands = [np.array([1e8 + 1]), np.float64(1e8 + 2), np.array([2**40]), 1e8 + 3]

@@ -87,6 +87,15 @@ class TestUnderTheRunner:
         said = {(one.filename, "equation of pmap(<lambda>)" in str(one.message)) for one in caught}
         assert (set(found), said) in [({2}, set()), (set(), {(__file__, True)})]
 
+    def test_only_examining_an_xmap_gives_the_warning(self, old):
+        old("0.3.17")
+        closed = jax.make_jaxpr(compat.xmap(jnp.sin, ["i"], ["i"]))(X[0])
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", UserWarning)
+            np.testing.assert_allclose(core.jaxpr_as_fun(closed)(X[0]), [np.sin(X[0])], 1e-6)
+            with pytest.raises(UserWarning, match=r"equation of xmap\(sin\)"):
+                str(closed.jaxpr.eqns[-1].primitive)
+
     def test_the_value_in_an_abstract_value_is_refused(self, old):
         old("0.3.17")
         with pytest.raises(AttributeError, match="concrete_or_error"):
