@@ -28,6 +28,12 @@ def centre(x):
     return x - lax.pmean(x, "i")
 
 
+def test_a_custom_rule_gets_the_whole_gradient_of_an_unmapped_result():
+    total = jax.custom_vjp(lambda x: lax.psum(x, "i"))
+    total.defvjp(lambda x: (total(x), None), lambda _, g: (g,))
+    assert_close(jax.grad(pmap(lambda x: total(x * x), "i", out_axes=None))(rand(4)), 2 * rand(4))
+
+
 def homes(array):
     """The device of each block, in the order of the blocks."""
     starts = lambda shard: [part.start or 0 for part in shard.index]

@@ -226,6 +226,21 @@ def test_a_custom_rule_gets_the_whole_gradient_from_outside():
     assert_close(jax.grad(port)(x), 2 * x)
 
 
+def test_a_custom_rule_in_pmap_gets_its_rows_gradient_or_none():
+    total = jax.custom_vjp(lambda x: lax.psum(x, "i"))
+    total.defvjp(lambda x: (total(x), None), lambda _, g: (g,))
+    port, x = from_definition(pmap(lambda x: total(x) * x, "i")), np.float32([1, 2])
+    assert jax.grad(lambda x: port(x).sum())(x).tolist() == [4, 5]  # as on JAX 0.2.12
+
+    clip = jax.custom_vjp(lambda w: w)
+    clip.defvjp(lambda w: (w, None), lambda _, g: (jnp.minimum(g, 1.5),))
+    port = from_definition(pmap(lambda w, x: clip(w) * x, in_axes=(None, 0)))
+    assert jax.grad(lambda w: port(w, x).sum())(1.0) == np.minimum(x, 1.5).sum()
+    assert jax.jit(port)(2.0, x).tolist() == [2, 4]
+    with pytest.raises(NotImplementedError, match="gradient of all rows"):
+        jax.grad(lambda w: jax.jit(port)(w, x).sum())(1.0)
+
+
 def test_a_custom_rule_gets_the_whole_gradient_from_outside_a_loop():
     clip = jax.custom_vjp(lambda w: w)
     clip.defvjp(lambda w: (w, None), lambda _, g: (jnp.minimum(g, 3.0),))

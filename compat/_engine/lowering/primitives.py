@@ -45,7 +45,8 @@ RULES: dict[str, Rule] = {
                         traits=Trait.HIDDEN_RULES, is_sealed=True),
 
     "custom_jvp_call":  Rule(variation.call, custom_rules.custom_jvp, traits=Trait.CUSTOM_JVP),
-    "custom_vjp_call":  Rule(variation.call, custom_rules.custom_vjp, traits=Trait.CUSTOM_VJP),
+    "custom_vjp_call":  Rule(variation.custom_vjp, custom_rules.custom_vjp,
+                             traits=Trait.CUSTOM_VJP),
     "custom_vmap_call": Rule(variation.custom_vmap, custom_rules.custom_vmap,
                              traits=Trait.HIDDEN_RULES),
     "custom_root":      Rule(variation.call, custom_rules.custom_root,

@@ -3,7 +3,7 @@
 import math
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -145,11 +145,12 @@ class _Pmap(Definition):
         used = [axis for axis in offered if MeshAxis(axis.name) in named_in_body]
         mesh = self._mesh(call, rows, widest_chain(used))
         spread = Layout(name, size, (PMAP_AXIS,), size, shares_nothing=bool(call.host_local))
+        out_specs = self._out_specs(call, traced, name)
+        spread = _for_custom_rules(spread, call, out_specs)
         layouts = [spread if mesh else spread.on_one_device()]
         for axis in used:
             if not mesh or axis.name not in mesh.axis_names:
                 layouts.append(Layout(MeshAxis(axis.name), axis.size))
-        out_specs = self._out_specs(call, traced, name)
         return NamedCall(call, traced, avals, specs, out_specs, layouts, mesh)
 
     def _mesh(self, call: Call, rows: int, inner: Sequence[InnerAxis]) -> Mesh | None:
@@ -186,6 +187,7 @@ class _Pmap(Definition):
         scope = Scope("pmap", None, sizes=((name, rows), *bound_names(axes)))
         traced = trace_rows(call, scope, avals, specs)
         out_specs = self._out_specs(call, traced, name)
+        layout = _for_custom_rules(layout, call, out_specs)
         outer_axes = {axis.name: axis.size for axis in axes}
         return NamedCall(call, traced, avals, specs, out_specs, [layout], None, None, outer_axes)
 
@@ -224,6 +226,15 @@ class _Pmap(Definition):
                 )
             dims[leaf] = dim % (row.ndim + 1)
         return specs_along(dims, name)
+
+
+def _for_custom_rules(layout: Layout, call: Call, out_specs: Sequence[AxisSpec]) -> Layout:
+    """Each device ran a custom_vjp rule on its own cotangents, whatever the rows shared.
+
+    No release had reverse mode with an unmapped result, so that case keeps the meaning of vmap.
+    """
+    is_apart = not call.at_top_level and all(spec.names for spec in out_specs)
+    return replace(layout, rules_see_one_row=is_apart)
 
 
 def _with_rows(aval: Any, spec: AxisSpec, size: int) -> jax.ShapeDtypeStruct:

@@ -129,6 +129,38 @@ def pmap_results_tell_their_layout():
     return [(str(y.sharding_spec), str(y.indices)) for y in results]
 
 
+def with_rule(forward, backward):
+    f = jax.custom_vjp(forward)
+    f.defvjp(lambda x: (forward(x), None), lambda _, g: (backward(g),))
+    return f
+
+
+total = with_rule(lambda x: lax.psum(x, "i"), lambda g: g)
+shared = with_rule(lambda x: x, lambda g: lax.psum(g, "i"))
+clipped = with_rule(lambda x: x, lambda g: jnp.clip(g, -0.5, 0.5))
+
+
+def from_outside(body):
+    mapped = jax.pmap(body, "i", in_axes=(None, 0))
+    return jax.grad(lambda w, x: jnp.sin(mapped(w, x)).sum(), (0, 1))(rand(2) + 1, rand(4, 2))
+
+
+@program
+def pmap_rule_gets_its_rows_cotangent_of_a_shared_result():
+    return from_outside(lambda w, x: total(shared(w) * x) * x)
+
+
+@program
+def pmap_rule_gets_its_rows_cotangent_of_a_shared_operand():
+    return from_outside(lambda w, x: clipped(w) * x + clipped(lax.pmean(x, "i")) * w)
+
+
+@program
+def pmap_rule_gets_its_rows_cotangent_in_an_inner_pmap():
+    mapped = jax.pmap(jax.pmap(lambda x: total(x) * x, "i"), "j")
+    return jax.grad(lambda x: jnp.sin(mapped(x)).sum())(rand(2, 4))
+
+
 for name, run in {
     "too_many_rows": lambda: jax.pmap(jnp.sin)(np.ones(9)),
     "too_many_nested_rows": lambda: grid(jnp.sin)(np.ones((3, 3))),

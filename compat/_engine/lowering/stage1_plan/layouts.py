@@ -53,6 +53,8 @@ class Layout:
     loops: tuple[Hashable, ...] = ()
     #: Whether each process brings its own version of what the rows seem to share, as under pmap.
     shares_nothing: bool = False
+    #: Whether a custom_vjp rule sees each row's own cotangent even of a shared value, as in pmap.
+    rules_see_one_row: bool = False
 
     @property
     def rows(self) -> int:

@@ -123,6 +123,12 @@ def call(analysis: Analysis, op: AnnotatedEqn) -> Sequence[Names]:
     return op.inner[0].out_names
 
 
+def custom_vjp(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
+    apart = frozenset(lay.name for lay in analysis.plan.logical if lay.rules_see_one_row)
+    op.in_names = [operand | apart for operand in op.in_names]
+    return [result | apart for result in call(analysis, op)]
+
+
 def custom_vmap(analysis: Analysis, op: AnnotatedEqn) -> list[Names]:
     """Its rule may batch any result."""
     return [union([*op.in_names, *call(analysis, op)])] * len(op.eqn.outvars)

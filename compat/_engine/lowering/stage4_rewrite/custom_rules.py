@@ -7,6 +7,7 @@ hands that to the interpreter.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,7 +18,7 @@ from jax.custom_derivatives import SymbolicZero
 from .... import _jax
 from ...._errors import UnsupportedPrimitiveError
 from ..jaxprs import is_inexact
-from ..stage1_plan.layouts import Names
+from ..stage1_plan.layouts import Names, mesh_axes
 from ..stage2_analyse.annotated import AnnotatedEqn, Trait
 from ..stage2_analyse.derivatives import annotate_jvp, annotate_vjp, look_ahead, with_float0
 from .context import IN_ANY_MAP, LoweringContext
@@ -51,13 +52,16 @@ def moved_tangents(tangents: Sequence[Any]) -> dict[int, Any]:
 
 
 def custom_vjp(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) -> list[Any]:
-    """As under vmap, the rule gets a shared result's whole cotangent, and each row's own."""
+    """As under vmap, the rule gets a shared result's whole cotangent, and each row's own.
+
+    For pmap, the analysis has said that the rows share none of its operands and results.
+    """
     if not context.may_be_differentiated:
         return _without_rule(context, op, operands)
     (place, resume), count = context.detach(), len(op.out_names)
 
     def per_row(here: LoweringContext, results: Sequence[Any]) -> list[Any]:
-        return list(map(here.for_each_row, results, op.out_names))
+        return list(map(partial(_own_copy, here), results, op.out_names))
 
     @jax.custom_vjp
     def wrapped(place: Any, args: list[Any]) -> list[Any]:
@@ -85,7 +89,15 @@ def custom_vjp(context: LoweringContext, op: AnnotatedEqn, operands: list[Any]) 
         return None, shares
 
     wrapped.defvjp(forward, backward, symbolic_zeros=True)
-    return wrapped(place, list(map(context.for_each_row, operands, op.in_names)))
+    return wrapped(place, list(map(partial(_own_copy, context), operands, op.in_names)))
+
+
+def _own_copy(context: LoweringContext, x: Any, names: Names) -> Any:
+    """`x`, with a cotangent of its own for each row of `names`."""
+    axes = mesh_axes(lay for lay in context.plan.ordered(names) if lay.rules_see_one_row)
+    if axes and context.is_nested:  # so that the enclosing map, too, finds that it varies
+        x = lax.select(context.along(axes) < 0, x, x)
+    return context.for_each_row(x, names)
 
 
 def _total(context: LoweringContext, op: AnnotatedEqn, cotangent: Any, varies: Names) -> Any:

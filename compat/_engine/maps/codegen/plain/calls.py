@@ -84,6 +84,15 @@ def _traced(function: Callable, *args: Any) -> tuple:
     return jaxpr, run
 
 
+def _without_gradient(run: Callable, refusal: str) -> Any:
+    def refuse(*_: Any) -> Any:
+        raise NotImplementedError(refusal)
+
+    guard = jax.custom_jvp(lambda results: results)
+    guard.defjvp(refuse)
+    return guard(run())
+
+
 def _has_custom_vjp(jaxpr: Any) -> bool:
     return any(eqn.primitive.name.startswith("custom_vjp") for eqn in _equations(jaxpr))
 

@@ -147,7 +147,8 @@ def _plan_rows(
         # One program runs on one list of devices, and the rest of it may want another.
         if not call.is_under_jit or (devices == jax.devices() and not _current_mesh()):
             mesh, size = Mesh(np.array(devices), ("devices",)), rows if soft else len(devices)
-    axes = [_Axis(name, size, ("devices",) if mesh else ())]
+    keeps_shares = not soft and None not in jax.tree.leaves(out_axes, lambda axis: axis is None)
+    axes = [_Axis(name, size, ("devices",) if mesh else (), keeps_shares=keeps_shares)]
     out_dims = lambda results: dims_of(_per_leaf(out_axes, results), results, 1)
     return _plan_named(call, axes, in_dims, out_dims, mesh, bool(mesh and mesh.is_multi_process))
 

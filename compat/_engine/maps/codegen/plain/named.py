@@ -25,6 +25,7 @@ from .calls import (
     _is_traced,
     _Plan,
     _traced,
+    _without_gradient,
 )
 from .meshes import thread_resources
 
@@ -48,6 +49,8 @@ class _Axis(NamedTuple):
     # The mesh axes that it is spread over, and the steps of the loop that works through it.
     on: tuple = ()
     steps: int = 1
+    # Whether a `custom_vjp` rule is to get each device's own share of a gradient, as in pmap.
+    keeps_shares: bool = False
 
 
 class _NeedsVmap(Exception):
@@ -133,10 +136,17 @@ def _over_axes(
             return jax.tree.leaves(results)
 
         jaxpr, run = _traced(call_fun, *rows)
-        is_in_parts = manual or any(axis.steps > 1 for axis in axes)
+        is_in_parts = any(a.steps > 1 or (a.name in manual and not a.keeps_shares) for a in axes)
         if is_in_parts and (is_transformed or _is_traced(jaxpr.consts)) and _has_custom_vjp(jaxpr):
             raise _NeedsVmap
         _require_same_meaning(jaxpr, mesh if manual else None, manual, vectorised)
+        is_vmapped_pmap = any(axis.keeps_shares and axis.size > 1 for axis in vectorised)
+        if is_vmapped_pmap and _has_custom_vjp(jaxpr) and _rows_may_share(jaxpr, in_dims):
+            refusal = (
+                "This pmap runs as a vmap, where a custom_vjp in its body would get the gradient "
+                "of all rows. Take the gradient in the body, or call it outside jit and other maps."
+            )
+            run = functools.partial(_without_gradient, run, refusal)
         results = [*map(jnp.asarray, run())]
         # A result that varies over an axis which out_axes omits is that of index 0.
         varying = _varying(jaxpr, [{*dims} for dims in in_dims], {*manual})
@@ -211,6 +221,11 @@ def _axis_names(eqn: Any) -> tuple:
 def _evens_out(eqn: Any) -> bool:
     is_whole = not eqn.params.get("axis_index_groups")
     return is_whole and eqn.primitive.name in ("psum", "pmax", "pmin", "all_gather")
+
+
+def _rows_may_share(jaxpr: Any, in_dims: list) -> bool:
+    """Whether anything that could have a gradient is the same for all rows."""
+    return not all(in_dims) or _is_traced(jaxpr.consts) or any(map(_evens_out, _equations(jaxpr)))
 
 
 def _is_branch(eqn: Any) -> bool:

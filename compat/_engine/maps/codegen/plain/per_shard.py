@@ -6,7 +6,15 @@ from typing import Any
 
 import jax
 
-from .calls import _equations, _has_custom_vjp, _is_traced, _is_under_jit, _per_leaf, _traced
+from .calls import (
+    _equations,
+    _has_custom_vjp,
+    _is_traced,
+    _is_under_jit,
+    _per_leaf,
+    _traced,
+    _without_gradient,
+)
 from .meshes import _WRITTEN_FOR
 from .named import _jax_shard_map
 
@@ -47,7 +55,11 @@ def shard_map(
             except (TypeError, ValueError):
                 checked = None
             is_same = checked is not None and _operations(checked) == _operations(jaxpr)
-            run = run_checked if is_same else functools.partial(_without_gradient, run)
+            refusal = (
+                "From outside this shard_map, a custom_vjp in its body would get only a share of "
+                "the gradient. Take the gradient in the body, or rewrite it for check_vma=True."
+            )
+            run = run_checked if is_same else functools.partial(_without_gradient, run, refusal)
         return jax.jit(run)() if auto or (is_transformed and not _is_under_jit()) else run()
 
     return mapped
@@ -56,15 +68,3 @@ def shard_map(
 def _operations(jaxpr: Any) -> list:
     names = (eqn.primitive.name.removesuffix("_invariant") for eqn in _equations(jaxpr))
     return [name for name in names if name not in ("pvary", "pbroadcast")]
-
-
-def _without_gradient(run: Callable) -> Any:
-    def refuse(*_: Any) -> Any:
-        raise NotImplementedError(
-            "From outside this shard_map, a custom_vjp in its body would get only a share of the "
-            "gradient. Take the gradient in the body, or rewrite it for check_vma=True."
-        )
-
-    guard = jax.custom_jvp(lambda results: results)
-    guard.defjvp(refuse)
-    return guard(run())
