@@ -96,8 +96,9 @@ def tests(session, jax):
     """Run all but the slowest tests on one JAX release."""
     libraries = {OLDEST: GROUPS["libraries-on-oldest"], NEWEST: GROUPS["libraries"]}
     install(session, *GROUPS["test"], *libraries.get(jax, []), jax=jax)
-    # `setup` imports no JAX, so once is enough for it.
-    run_tests(session, "-m", "not slow", *["--ignore=tests/setup"] * (jax != NEWEST))
+    # Neither `setup` nor the layering depends on the JAX, so once is enough for them.
+    once = ["--ignore=tests/setup", "--ignore=tests/test_layering.py"]
+    run_tests(session, "-m", "not slow", *once * (jax != NEWEST))
 
 
 @nox.session
