@@ -11,6 +11,7 @@ from ..environment_record import write_record
 from . import own_copy
 from .checking import Checker
 from .errors import SetupError
+from .launchers import write_launchers
 from .left_out import write_placeholders
 from .plan import EnvironmentPlan
 from .progress import Progress
@@ -58,6 +59,8 @@ def make_environment(
             outcome = Repairer(uv, plan, checker).run()
             _make_importable(plan, site, folder / ENVIRONMENT / site.relative_to(environment))
             write_placeholders(site, outcome.exemptions)
+            scripts = plan.repository.console_scripts
+            outcome.launchers = write_launchers(Path(uv.python).parent, scripts)
             failing = sorted({failure.of.top for failure in outcome.failures})
             checked = sorted({each.module for each in outcome.imports})
             write_record(environment, plan.old_version, command, failing, checked)

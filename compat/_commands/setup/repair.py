@@ -41,6 +41,8 @@ class Outcome:
     failures: list[Failure] = field(default_factory=list)
     #: For a failure, the JAX with which its import has worked.
     other_jax: dict[Import, str] = field(default_factory=dict)
+    #: The repository's console scripts that the environment has.
+    launchers: list[str] = field(default_factory=list)
 
 
 class Repairer:

@@ -122,6 +122,11 @@ def next_step(
         f"\nMade {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. {state}:\n\n"
         f"  {enter}{program} run {shlex.quote(repository.script or 'SCRIPT')}"
     )
+    if outcome.launchers:
+        commands = some([str(program.with_name(name)) for name in outcome.launchers])
+        text += f"\n\nThe repository's own commands start under the runner too: {commands}."
+    if taken := sorted(repository.console_scripts.keys() - {*outcome.launchers}):
+        text += f"\n\nNot written, since {program.parent} has that name already: {some(taken)}."
     if kernel:
         text += f"\n\nIn Jupyter, choose the kernel {kernel!r}."
     elif (repository.script or "").endswith(".ipynb"):

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path, PurePosixPath
@@ -15,6 +15,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from ..errors import SetupError
+
+#: The name is that of a file in one folder, and extras may follow the function.
+_CONSOLE_SCRIPT = re.compile(r"(\w[\w.+-]*)\s*=\s*([\w.]+)\s*:\s*([\w.]+)\s*(\[.*\])?")
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class Declarations:
     projects: list[Path] = field(default_factory=list)
     #: The extras that it asks of them, as in `-e .[train]`.
     extras: set[tuple[Path, str]] = field(default_factory=set)
+    #: The `module:function` that each of its commands calls.
+    console_scripts: dict[str, str] = field(default_factory=dict)
     python: str | None = None
     #: What was passed over, in words for the user.
     notes: list[str] = field(default_factory=list)
@@ -126,6 +131,15 @@ class Declarations:
             self.own_names.add(canonicalize_name(requirement.name))
             return self._add_project(f"./{folder}[{','.join(requirement.extras)}]", file, role)
         self.needs.append((role, Need.of(requirement, self.label(file), inferred)))
+
+    def add_console_scripts(self, lines: Iterable[str], file: Path) -> None:
+        for line in filter(None, map(str.strip, lines)):
+            if match := _CONSOLE_SCRIPT.fullmatch(line):
+                self.console_scripts.setdefault(match[1], f"{match[2]}:{match[3]}")
+            else:
+                self.note(
+                    file, f"skipped the command {line!r}, which is not `name = module:function`"
+                )
 
     def _own_folder(self, url: str, file: Path) -> str | None:
         """uv would run the setup.py of such a folder, and write there. Only `--with` may ask it."""

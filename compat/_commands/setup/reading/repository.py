@@ -78,6 +78,8 @@ class Repository:
     declared: frozenset[str] = frozenset()
     #: The names that it reads from each module that it imports.
     attributes: Mapping[str, set[str]] = field(default_factory=dict)
+    #: The `module:function` that each of its commands calls.
+    console_scripts: Mapping[str, str] = field(default_factory=dict)
 
     def users_of(self, top: str) -> list[str]:
         """The files that import anything of this module."""
@@ -167,6 +169,7 @@ def read_repository(
         imports,
         named,
         attributes_used(code.values()),
+        found.console_scripts,
     )
 
 

@@ -24,6 +24,8 @@ def read_setup_cfg(file: Path, role: Role, found: Declarations) -> None:
         return found.reject(file, role, error.message)
     if name := config.get("metadata", "name", fallback=None):
         found.own_names.add(canonicalize_name(name))
+    scripts = config.get("options.entry_points", "console_scripts", fallback="")
+    found.add_console_scripts(_strings(scripts), file)
     lists = [(role, config.get("options", "install_requires", fallback=""))]
     if config.has_section("options.extras_require"):
         extras = config["options.extras_require"].items()
@@ -44,6 +46,12 @@ def read_setup_py(file: Path, role: Role, found: Declarations) -> None:
     arguments = values.arguments_of_setup()
     if isinstance(name := values.of(arguments.get("name")), str):
         found.own_names.add(canonicalize_name(name))
+    if entry_points := arguments.get("entry_points"):
+        scripts = _console_scripts(values.of(entry_points))
+        found.add_console_scripts(_strings(scripts), file)
+        if not _is_known(scripts):
+            problem = "entry_points is computed; only its literal parts were read"
+            found.note(file, f"line {entry_points.lineno}: {problem}")
     required = values.of(arguments.get("install_requires"))
     read_lines(_strings(required), file, role, found)
     extras = values.of(arguments.get("extras_require"))
@@ -62,6 +70,14 @@ def read_setup_py(file: Path, role: Role, found: Declarations) -> None:
             found.note(file, f"line {line}: {problem}")
     # Whatever the code does with a pin, it tells the release if that package is needed.
     read_lines(filter(_PIN.fullmatch, _texts(tree)), file, Role.OPTIONAL, found)
+
+
+def _console_scripts(entry_points: Any) -> Any:
+    """setuptools takes a dictionary of groups, or a text with a `[group]` line before each."""
+    if isinstance(entry_points, str):
+        _, *parts = re.split(r"^\s*\[(.*)\]\s*$", entry_points, flags=re.M)
+        entry_points = dict(zip(parts[::2], parts[1::2]))
+    return entry_points.get("console_scripts", []) if isinstance(entry_points, dict) else None
 
 
 class _Literals:

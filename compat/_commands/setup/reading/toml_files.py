@@ -26,6 +26,9 @@ def read_pyproject(file: Path, role: Role, found: Declarations) -> None:
         dynamic = tools.get("setuptools", {}).get("dynamic", {})
         if name := project.get("name") or poetry.get("name") or flit.get("module"):
             found.own_names.add(canonicalize_name(name))
+        for table in (project, poetry, tools.get("flit", {})):
+            scripts = table.get("scripts", {}).items()
+            found.add_console_scripts((f"{name} = {value}" for name, value in scripts), file)
         for table, required, extras in (
             (project, "dependencies", "optional-dependencies"),
             (dynamic, "dependencies", "optional-dependencies"),
