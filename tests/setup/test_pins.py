@@ -75,6 +75,35 @@ def test_an_export_for_older_pythons_holds(pythons, repository):
     assert ([*map(str, found.needs)], found.notes) == (["flax==0.3.4", PIN], ())
 
 
+@pytest.mark.parametrize(
+    ("required", "readme", "expected"),
+    [
+        ("jax", "Run `pip install 'jax[tpu]==0.2.12'`. jax==0.3.0 fails.", "jax==0.2.12"),
+        ("jax", "We used jax==0.2.12. And jaxlib==0.1.65, kfac-jax==0.0.5.", "jax==0.2.12"),
+        ("", "It needs `JAX == 0.2.12` and einops==0.3.0", "jax==0.2.12"),
+        ("jax", "One model needs jax==0.2.12, and the other jax==0.3.0.", "jax"),
+        ("jax==0.3.0", "We used jax==0.2.12.", "jax==0.3.0"),
+        ("jax>=0.3", "We used jax==0.2.12.", "jax>=0.3"),
+    ],
+)
+def test_the_readme_pins_a_jax_that_is_open(required, readme, expected, repository):
+    found = settled(repository({"requirements.txt": f"einops\n{required}", "README.md": readme}))
+    assert [f"{need.name}{need.specifier}" for need in found.needs] == ["einops", expected]
+
+
+@pytest.mark.parametrize(
+    ("readme", "options", "line"),
+    [
+        ("We used jax==0.2.12.", [], "0.2.12 (--as, from README.md)"),
+        ("We used jax==0.2.12.", ["--as", "0.2.9"], "0.2.9 (--as, as given)"),
+        ("", [], "0.2.16 (--as, guessed from the date)"),
+    ],
+)
+def test_the_report_says_where_the_old_jax_came_from(readme, options, line, setup, repository):
+    folder = repository({"requirements.txt": "jax", "README.md": readme})
+    assert f"Written for JAX {line}" in setup(folder, "--dry-run", *options)[1]
+
+
 def test_a_lock_does_not_bring_what_is_for_another_platform(repository):
     files = {"requirements.txt": "a; sys_platform == 'win32'\n-c pins.txt", "pins.txt": "a==1"}
     assert settled(repository(files)).needs == ()

@@ -49,6 +49,8 @@ class EnvironmentPlan:
     date: datetime
     #: The release of JAX that the code was written for.
     old_version: str
+    #: How that is known, in words for the user.
+    old_version_origin: str
     releases: tuple[Release, ...]
     #: The repository's own needs that stay at their old release.
     kept: tuple[Release, ...]
@@ -110,7 +112,7 @@ def make_plan(uv: Uv, repository: Repository, options: Options) -> EnvironmentPl
         repository,
         target,
         date,
-        options.old_version or _written_for(wanted.needs["jax"], past.releases["jax"]),
+        *_written_for(options.old_version, wanted.needs["jax"], past.releases["jax"]),
         tuple(releases[name] for name in sorted(releases)),
         tuple(releases[name] for name in sorted(wanted.needs.keys() & releases.keys() - changed)),
         tuple(sorted(changes, key=lambda change: change.name)),
@@ -222,12 +224,16 @@ def _changes(
     return changes
 
 
-def _written_for(need: Need, old: Release) -> str:
+def _written_for(given: str | None, need: Need, old: Release) -> tuple[str, str]:
     """`~=0.2.12` names the author's release, which is a better guess than the last that fits."""
+    if given:
+        return given, "as given"
     named = (
         s.version for s in need.specifier if s.operator in ("==", "~=") and "*" not in s.version
     )
-    return Version(next(named, old.version)).base_version
+    if version := next(named, None):
+        return Version(version).base_version, f"from {need.source}"
+    return Version(old.version).base_version, "guessed from the date"
 
 
 def _notes(

@@ -20,8 +20,8 @@ def describe(plan: EnvironmentPlan) -> str:
     target = plan.target
     where = target.platform or f"{platform.system()} {platform.machine()}"
     lines = [
-        f"Written for JAX {plan.old_version} (--as). Unpinned packages are resolved as of "
-        f"{plan.date:%F}.",
+        f"Written for JAX {plan.old_version} (--as, {plan.old_version_origin}).",
+        f"Unpinned packages are resolved as of {plan.date:%F}.",
         f"The environment gets {target.jax} on Python {target.python_version}.",
         f"It is for {target.accelerator or 'the CPU'} on {where}: {target.reason}.",
         "\nChanged:",

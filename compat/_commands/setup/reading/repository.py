@@ -41,7 +41,8 @@ _PROJECT_READERS = {
 }
 _REQUIREMENTS = re.compile(r"(.*require[^/]*|(.*/)?requirements/[^/]*|reqs)\.(txt|in)", re.I)
 _CONDA = re.compile(r"(.*[/_.-])?(environment|env|conda)([_.-][^/]*)?\.ya?ml", re.I)
-_SCRIPT = re.compile(r".*(\.sh|Dockerfile[^/]*)|(?i:readme|install)(\.md|\.rst)?")
+_README = re.compile(r"(?i:readme|install)(\.md|\.rst)?")
+_SCRIPT = re.compile(rf".*(\.sh|Dockerfile[^/]*)|{_README.pattern}")
 _MAIN_SCRIPT = re.compile(r"(main|demo|example|(run|train)(_(?!.*(test|util|lib|state))\w+)?)\.py")
 _FOR_DEVELOPERS = re.compile(
     r"(?<![a-z])(dev|develop|development|docs?|tests?|testing|lint|ci|examples?|extras?|optional"
@@ -238,6 +239,9 @@ def _read_declarations(files: list[Path], found: Declarations) -> None:
             script_files.read_script(file, Role.OPTIONAL, found)
         elif file.parent == root and file.name in ("poetry.lock", "uv.lock"):
             toml_files.read_lock(file, found)
+    for file in files:
+        if _README.fullmatch(found.label(file)):
+            script_files.read_mention_of_jax(file, found)
 
 
 def _is_list(label: str) -> bool:

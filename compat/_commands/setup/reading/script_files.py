@@ -28,6 +28,7 @@ _PIP_VALUES = {*INDEX_OPTIONS, *_LISTS, *_OTHERS_WITH_VALUE.split()}
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:(?:export|ARG|ENV|%env) +)?(\w+) *(\+?= *)("[^"\n]*"|'[^'\n]*'|\S*)(.*)""", re.M
 )
+_PIN_OF_JAX = re.compile(r"(?<![\w.-])jax(?:\[[\w,-]*\])? *== *(0\.\d+\.\d+)", re.I)
 _GIT_VALUES = {"-b", "--branch", "--depth", "-j", "--jobs"}
 _COMMAND = re.compile(
     r"\b(pip[\d.]*(?: +-\S+)* +install|git +clone|git +checkout|cd|WORKDIR) +([^\n]*)"
@@ -72,6 +73,13 @@ def read_script(file: Path, role: Role, found: Declarations) -> None:
                 clones[here] = re.sub(r"@[^/]*$", "", clones[here]) + f"@{refs[0]}"
         elif command in ("cd", "WORKDIR") and words:
             here = _join(here, words[0])
+
+
+def read_mention_of_jax(readme: Path, found: Declarations) -> None:
+    """As in "we used jax==0.2.26". Of several releases, only a reader can tell which is meant."""
+    versions = set(_PIN_OF_JAX.findall(read_text(readme)))
+    if len(versions) == 1:
+        found.add(f"jax=={versions.pop()}", readme, Role.OPTIONAL)
 
 
 def _expanded(text: str, source: str) -> str:
