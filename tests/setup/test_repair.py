@@ -7,9 +7,10 @@ import subprocess
 import pytest
 from setup.index import NEW_PYTHONS
 
+from compat._catalog import libraries
 from compat._commands.setup import checking
 from compat._commands.setup.readiness import obstacles
-from compat._commands.setup.reading import read_repository
+from compat._commands.setup.reading import Import, read_repository
 from compat._commands.setup.repair import Outcome
 
 BROKEN = "raise ValueError('built for another day')"
@@ -270,3 +271,32 @@ def test_a_package_that_is_older_than_numpy_gets_the_numpy_of_its_day(setup, rep
     folder = repository({"requirements.txt": "lagging", "train.py": "import lagging"})
     code, output = setup(folder, "--date=2024-10-01")
     assert code == 0 and "numpy 2.1.0 -> 2.0.0" in output, output
+
+
+@pytest.mark.parametrize(
+    ("files", "script", "stops"),
+    [
+        ({"lib/a.py": "", "tests/speed/old.py": "import rare"}, None, False),
+        ({"lib/a.py": "", "lib/a_test.py": "import rare"}, None, False),
+        ({"lib/a.py": "", "tests/old.py": "import rare"}, "tests/old.py", True),
+        ({"lib/a.py": "import rare", "tests/old.py": "import rare"}, None, True),
+        ({"lib/a.py": "from . import test_data", "lib/test_data.py": "import rare"}, None, True),
+        ({"test_model.py": "import rare"}, None, True),
+    ],
+)
+def test_a_broken_test_stops_only_what_needs_it(files, script, stops, repository):
+    folder = repository(files)
+    (folder / "train.py").unlink()
+    found = read_repository(folder, script and folder / script)
+    outcome = Outcome({}, [], failures=[checking.Failure(Import("rare", None), "", (), "rare")])
+    assert bool(obstacles(found, outcome)) == stops
+
+
+def test_a_stale_test_is_listed_and_setup_does_not_advise_itself(setup, repository, index):
+    advice = next(each.advice for each in libraries.ENTRIES if "flax.linen" in (each.advice or ""))
+    index.publish("stale==1.0", "2021-01-01", source=f"raise ImportError('gone: {advice}.')")
+    folder = repository({"lib.py": "", "tests/old.py": "import stale"})
+    (folder / "train.py").unlink()
+    code, output = setup(folder, "--with", "stale==1.0")
+    assert code == 0 and "gone: use flax.linen.\n" in output, output
+    assert "outside the tests work, but not those of tests/old.py" in output and "Next:" in output

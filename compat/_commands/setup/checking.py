@@ -21,6 +21,8 @@ from .reading import Import
 #: For one import. TensorFlow's first takes half a minute on a slow machine.
 SECONDS = 180
 _LATE = "a time-out"
+#: The runner writes these for someone who has not run `setup`.
+_UNTRIED_ADVICE = re.compile(r" jax-compat does not.*|, or [^:]*`jax-compat setup`[^.]*")
 _PROBE = Path(__file__).with_name("probe.py")
 
 
@@ -103,8 +105,8 @@ class Checker:
 
     def _short(self, message: str) -> str:
         """Without the environment's temporary path, and without the runner's untried advice."""
-        own_words = message.replace(f"{self.site}{os.sep}", "").partition(" jax-compat does not")
-        return textwrap.shorten(own_words[0], 200, placeholder=" ...")
+        own_words = _UNTRIED_ADVICE.sub("", message.replace(f"{self.site}{os.sep}", ""))
+        return textwrap.shorten(own_words, 200, placeholder=" ...")
 
     def _death(self, current: Import, code: int, log: str) -> Failure:
         """After a crash or a time-out, the log ends with the stack that faulthandler wrote."""

@@ -14,10 +14,14 @@ from .repair import Outcome
 
 def obstacles(repository: Repository, outcome: Outcome) -> dict[Import, str | None]:
     """The imports that stop it. For one that is left out, the place that uses it at once."""
-    if outcome.failures and repository.script:
+    if not outcome.failures:
+        return {}
+    if repository.script:
         repository = scope.narrowed(repository, repository.folder / repository.script)
+    tests = set() if repository.script else scope.tests_of(repository)
+    needed = {each for each, files in repository.imports.items() if not tests.issuperset(files)}
     found: dict[Import, str | None] = {}
-    for each in (failure.of for failure in outcome.failures if failure.of in repository.imports):
+    for each in (failure.of for failure in outcome.failures if failure.of in needed):
         if each.top not in outcome.left_out:
             found[each] = None
         elif repository.script and (place := next(_uses_on_loading(repository, each), None)):

@@ -115,9 +115,8 @@ def next_step(
     text = "".join(f"\n{at} uses {top} as it loads, and will raise." for top, at in places.items())
     failing = [each.of for each in outcome.failures if each.of.top not in outcome.left_out]
     if not obstacles and (files := {f for each in failing for f in repository.imports[each]}):
-        text += (
-            f"\nThe imports of {repository.script} work, but not those of {some(sorted(files))}."
-        )
+        working = repository.script or "the code outside the tests"
+        text += f"\nThe imports of {working} work, but not those of {some(sorted(files))}."
     text += (
         f"\nMade {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. {state}:\n\n"
         f"  {enter}{program} run {shlex.quote(repository.script or 'SCRIPT')}"

@@ -1,6 +1,8 @@
 """What one script needs of its repository."""
 
 import ast
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +11,8 @@ from .errors import SetupError
 from .reading import Need, Repository
 from .reading.imports import DISTRIBUTIONS, ON_REQUEST, WELL_KNOWN, provides
 from .reading.sources import parse
+
+_TEST = re.compile(r"(.*/)?(tests?/.*|(test_[^/]*|[^/]*_test|conftest)\.py)")
 
 
 def split(path: Path) -> tuple[Path, Path | None]:
@@ -29,12 +33,12 @@ def _is_python_program(file: Path) -> bool:
     return any(isinstance(node, ast.Import | ast.ImportFrom) for node in ast.walk(tree))
 
 
-def _reached(repository: Repository, script: Path) -> tuple[set[Path], set[str]]:
+def _reached(repository: Repository, scripts: Sequence[Path]) -> tuple[set[Path], set[str]]:
     """A module of the repository in another folder may be found by a change to `sys.path`."""
-    roots = [script.parent, *repository.import_roots]
+    roots = [*dict.fromkeys(script.parent for script in scripts), *repository.import_roots]
     outside = {each.top for each in repository.imports} | DISTRIBUTIONS.keys()
     while True:
-        reached, modules = reach.reached([script], roots)
+        reached, modules = reach.reached(scripts, roots)
         tops = {module.partition(".")[0] for module in modules} - outside
         folders = {folder for top in tops for folder in repository.own_modules.folders_with(top)}
         if folders <= {*roots}:
@@ -42,9 +46,19 @@ def _reached(repository: Repository, script: Path) -> tuple[set[Path], set[str]]
         roots += folders
 
 
+def tests_of(repository: Repository) -> set[str]:
+    """The test files that no other code imports. Where there is no other, they are the program."""
+    tests = {file for file in repository.sources if _TEST.fullmatch(file)}
+    others = [repository.folder / file for file in repository.sources if file not in tests]
+    if not (tests and others):
+        return set()
+    reached, _ = _reached(repository, others)
+    return {file for file in tests if repository.folder / file not in reached}
+
+
 def narrowed(repository: Repository, script: Path) -> Repository:
     """What the script does not reach still has its version, in case another package needs it."""
-    reached, modules = _reached(repository, script)
+    reached, modules = _reached(repository, [script])
     inside = [file for file in reached if repository.folder in file.parents]
     files = {ON_REQUEST, *(file.relative_to(repository.folder).as_posix() for file in inside)}
     imports = {

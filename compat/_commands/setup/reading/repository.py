@@ -81,6 +81,8 @@ class Repository:
     attributes: Mapping[str, set[str]] = field(default_factory=dict)
     #: The `module:function` that each of its commands calls.
     console_scripts: Mapping[str, str] = field(default_factory=dict)
+    #: The files whose code was read.
+    sources: tuple[str, ...] = ()
 
     def users_of(self, top: str) -> list[str]:
         """The files that import anything of this module."""
@@ -171,6 +173,7 @@ def read_repository(
         named,
         attributes_used(code.values()),
         found.console_scripts,
+        tuple(map(found.label, code)),
     )
 
 
