@@ -20,8 +20,8 @@ def describe(plan: EnvironmentPlan) -> str:
     target = plan.target
     where = target.platform or f"{platform.system()} {platform.machine()}"
     lines = [
-        f"Written for JAX {plan.old_version} (--as). Unpinned packages are resolved as of "
-        f"{plan.date:%F}.",
+        f"Written for JAX {plan.old_version} (--as, {plan.old_version_origin}).",
+        f"Unpinned packages are resolved as of {plan.date:%F}.",
         f"The environment gets {target.jax} on Python {target.python_version}.",
         f"It is for {target.accelerator or 'the CPU'} on {where}: {target.reason}.",
         "\nChanged:",
@@ -115,13 +115,17 @@ def next_step(
     text = "".join(f"\n{at} uses {top} as it loads, and will raise." for top, at in places.items())
     failing = [each.of for each in outcome.failures if each.of.top not in outcome.left_out]
     if not obstacles and (files := {f for each in failing for f in repository.imports[each]}):
-        text += (
-            f"\nThe imports of {repository.script} work, but not those of {some(sorted(files))}."
-        )
+        working = repository.script or "the code outside the tests"
+        text += f"\nThe imports of {working} work, but not those of {some(sorted(files))}."
     text += (
         f"\nMade {making.ENVIRONMENT}, and {OUR_REQUIREMENTS} to reproduce it. {state}:\n\n"
         f"  {enter}{program} run {shlex.quote(repository.script or 'SCRIPT')}"
     )
+    if outcome.launchers:
+        commands = some([str(program.with_name(name)) for name in outcome.launchers])
+        text += f"\n\nThe repository's own commands start under the runner too: {commands}."
+    if taken := sorted(repository.console_scripts.keys() - {*outcome.launchers}):
+        text += f"\n\nNot written, since {program.parent} has that name already: {some(taken)}."
     if kernel:
         text += f"\n\nIn Jupyter, choose the kernel {kernel!r}."
     elif (repository.script or "").endswith(".ipynb"):
