@@ -85,7 +85,10 @@ def test_the_summary_names_the_other_files_that_fail(repository):
     assert "The imports of demo.py work, but not those of train.py." in summary
 
 
-@pytest.mark.parametrize("option", ["--with=jaxlib==0.6.2", "--with=jax[cuda12]", "--without=jax"])
-def test_only_its_own_option_chooses_jax(option, setup, repository):
-    code, output = setup(repository({}), option)
-    assert code == 2 and "--jax picks" in output
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [("--with=jax[cuda12]", 0), ("--without=jaxlib", 0), ("--without=jax", 2)],
+)
+def test_only_its_own_option_chooses_jax(option, expected, setup, repository):
+    code, output = setup(repository({}), option, "--dry-run")
+    assert code == expected and "--jax picks" in output

@@ -13,6 +13,8 @@ from compat._commands.setup.readiness import obstacles
 from compat._commands.setup.reading import Import, read_repository
 from compat._commands.setup.repair import Outcome
 
+pytestmark = pytest.mark.slow
+
 BROKEN = "raise ValueError('built for another day')"
 
 

@@ -33,7 +33,7 @@ def set_up(arguments: argparse.Namespace, own_version: str) -> int:
         arguments.kernel,
         arguments.platform,
     )
-    _refuse_options_for_jax(options)
+    _check_options_for_jax(options)
     with tempfile.TemporaryDirectory() as scratch, Progress() as progress:
         uv = Uv(Path(scratch), progress.step)
         progress.stage("Reading the repository")
@@ -73,15 +73,14 @@ def set_up(arguments: argparse.Namespace, own_version: str) -> int:
     return 1 if obstacles else 0
 
 
-def _refuse_options_for_jax(options: Options) -> None:
-    given = {"--with": [need.name for need in options.added], "--without": options.without}
-    for option, names in given.items():
-        for name in names:
-            if re.fullmatch(r"jax(lib|.(cuda|rocm).*)?|libtpu.*", name, re.IGNORECASE):
-                raise SetupError(
-                    f"{option} does not take {name}. --jax picks the JAX to install, as in "
-                    "`--jax 0.6.2,cuda12`, and --as names the one that the code was written for"
-                )
+def _check_options_for_jax(options: Options) -> None:
+    """`--with` can stand for the repository's own line for JAX, but installs no other JAX."""
+    advice = "--jax picks the JAX to install, as in `--jax 0.6.2,cuda12`"
+    if "jax" in map(str.lower, options.without):
+        raise SetupError(f"--without does not take jax. {advice}")
+    for name in [*(need.name for need in options.added), *options.without]:
+        if re.fullmatch(r"jax(lib|.(cuda|rocm).*)?|libtpu.*", name, re.IGNORECASE):
+            print(f"Note: --with and --without do not decide which {name} is installed. {advice}.")
 
 
 def _options_of(arguments: argparse.Namespace) -> list[str]:
