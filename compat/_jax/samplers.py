@@ -18,6 +18,8 @@ _FEATURE = "the old random numbers"
 #: `(typed key, minval, maxval, shape, dtype)`: draws as many bits as the dtype has. The order of
 #: its arguments was another before JAX 0.6.
 randint_in_own_width = lookup(f"{_MODULE}:_randint", _FEATURE)
+#: `(name of the caller, key, *, allow_batched)`: the typed key, and whether it was given raw.
+CHECK_KEY = f"{_MODULE}:_check_prng_key"
 #: `(key, bit_width, shape)`.
 RANDOM_BITS = f"{_MODULE}:_random_bits"
 #: Jitted, with a parameter `dtype`. It makes floats of random bits, the highest bits first.

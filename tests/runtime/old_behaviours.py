@@ -71,6 +71,9 @@ DRAWS = [
     "random.randint(key, (8,), -300, 300, 'int16')",
     "random.permutation(key, 9)",
     "random.choice(key, 7, (3,), False, abs(x) + 1)",
+    "random.categorical(random.split(key, 1), jnp.zeros(1000), shape=())",
+    "jax.vmap(lambda k: random.normal(k[None, None], (2,)))(random.split(key))",
+    "nn.initializers.lecun_normal()(key[None], (3, 2))",
 ]
 
 

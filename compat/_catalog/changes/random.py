@@ -103,9 +103,11 @@ ENTRIES = [
            example="jax.vmap(lambda k: lax.rng_bit_generator(k, (2,))[1])"
                    "(jnp.arange(8, dtype='uint32').reshape(2, 4))"),
     Change("batched-keys", "0.4.29",
-           old="some samplers took a batch of one key for a key", new="they raise an error",
-           advice="write `keys[0]`", why_not="it was an accident, and the error is clear",
-           example="random.uniform(key[None])"),
+           targets="jax.random", callers="everyone",
+           old="many samplers and initializers, but not `bits` or `split`, took a batch of one key "
+               "for that key",
+           new="they raise an error", advice="write `keys[0]`",
+           restorer="random:batch_of_one_key", example="random.uniform(key[None])"),
     Change("categorical-broadcast", "0.3.25",
            old="`categorical` ignored a `shape` that asked it to broadcast the logits",
            new="it returns that shape", advice="ask for the shape that you need",

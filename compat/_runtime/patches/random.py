@@ -210,6 +210,24 @@ def initializer_dtype_by_position(today: Callable, *args: Any, **kwargs: Any) ->
     return today(*args[:-1], dtype=args[-1], **kwargs) if is_after_axes else UNCHANGED
 
 
+#: Where these took a batch of keys, their result had its axes too, unlike that of a sampler.
+_KEPT_THE_BATCH = ("split", "fold_in", "bits")
+
+
+def batch_of_one_key(patcher: Patcher) -> None:
+    def check(today: Callable, name: str, key: Any, *, allow_batched: bool = False) -> Any:
+        keys, was_raw = today(name, key, allow_batched=True)
+        if allow_batched or keys.ndim == 0:
+            return keys, was_raw
+        if keys.size != 1 or name in _KEPT_THE_BATCH:
+            return today(name, key)  # which refuses it
+        patcher.record()
+        return keys.reshape(()), was_raw
+
+    with contextlib.suppress(MissingInternalError):  # JAX's own refusal is then clear enough
+        patcher.replace(check, samplers.place_of(samplers.CHECK_KEY))
+
+
 def rbg_per_key(patcher: Patcher) -> None:
     def batched(keys: Any, params: dict) -> Any:
         patcher.record()
