@@ -218,6 +218,11 @@ def test_an_unknown_name_says_which_package_wanted_it():
         as_module("old_lib.core", "jax.core.no_such")
 
 
+def test_pythons_suggestion_follows_one_full_stop(run, write):
+    script = write("a.py", "import jax; jax.process_indexs()")
+    assert "line 1. Did you mean: 'process_index'?" in run(script).stderr
+
+
 @pytest.mark.parametrize("line", ["import jax.no_such", "from jax.errors import no_such"])
 def test_an_unknown_import_says_which_package_wanted_it(line, run, write):
     write("site-packages/old_lib/__init__.py", line)

@@ -75,7 +75,11 @@ class _ModuleNames:
     def _get(self, name: str) -> Any:
         if not usage.is_among(sys._getframe(1), "outside JAX"):
             return self._as_installed(name)
-        return self.accounting(name, self._find) if self.accounting else self._find(name)
+        try:
+            return self.accounting(name, self._find) if self.accounting else self._find(name)
+        except AttributeError as error:
+            error.args = (str(error).removesuffix("."),)  # Python may add ". Did you mean ...?"
+            raise
 
     def _find(self, name: str) -> Any:
         if name and name in self.patchers:
