@@ -135,6 +135,33 @@ def subclass_without_effects():
 
 
 @program
+def inherited_abstract_eval():
+    class Mixin:
+        def abstract_eval(self, x):
+            return x
+
+    class Mixed(Mixin, core.Primitive):
+        pass
+
+    class Column(Mixed):
+        def abstract_eval(self, x):
+            return core.ShapedArray((super().abstract_eval(x).size, 1), x.dtype)
+
+    class Static(core.Primitive):
+        abstract_eval = staticmethod(lambda x: x)
+
+    kinds = {Mixed: jnp.sin, Column: lambda x: x.reshape(-1, 1), Static: jnp.cos}
+    return [jax.jit(primitive(impl, kind=kind).bind)(X) for kind, impl in kinds.items()]
+
+
+@program
+def assigned_abstract_eval():
+    made = primitive(jnp.negative)
+    made.abstract_eval = lambda x: x
+    return jax.jit(made.bind)(X)
+
+
+@program
 def abstract_eval_without_effects():
     made = primitive(jnp.negative)
     made.abstract_eval = lambda x: lax.neg_p.abstract_eval(x)

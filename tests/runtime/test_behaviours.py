@@ -156,6 +156,25 @@ def test_call_with_a_newer_option_is_todays():
         assert pickle.loads(pickle.dumps(jnp.take)) is jnp.take
 
 
+@pytest.mark.parametrize(
+    "call, count",
+    [(jax.random.uniform, 2), (jax.random.bits, 1), (jax.random.split, 1)],
+)
+def test_batch_of_keys_is_refused_where_it_did_not_stand_for_one(call, count):
+    with compat.install("0.3.17"), pytest.raises((TypeError, ValueError), match="a single key"):
+        call(jax.random.split(jax.random.PRNGKey(0), count))
+
+
+def test_einsum_takes_sequences():
+    """As NumPy does, and as JAX 0.4.20 did with opt_einsum 3.3."""
+    rows, vector = (jnp.arange(3.0), jnp.ones(3)), [1, 2, 4]
+    expected = np.einsum("ij,j->i", rows, vector).tolist()
+    with compat.install("0.4.20"):
+        assert jnp.einsum("...j,j", rows, vector).tolist() == expected
+        assert jnp.einsum(rows, [0, 1], vector, [1], [0]).tolist() == expected
+        assert jax.jit(lambda r: jnp.einsum("ij,j->i", r, vector))(rows).tolist() == expected
+
+
 def test_library_draws_the_old_weights():
     hk, nn = pytest.importorskip("haiku"), pytest.importorskip("flax.linen")
     key = jax.random.PRNGKey(7)

@@ -50,6 +50,23 @@ class TestUnderTheRunner:
         np.testing.assert_allclose(old_primitives.numbers(name), expected, 2e-5, 1e-6)
 
     @pytest.mark.parametrize(
+        "name", ["subclass_without_effects", "inherited_abstract_eval", "assigned_abstract_eval"]
+    )
+    def test_abstract_eval_needs_no_effects_under_a_later_version(self, name, old):
+        old("0.4.30")
+        np.testing.assert_allclose(old_primitives.numbers(name), RECORDED[f"{name} 0.2.12"], 2e-5)
+
+    @pytest.mark.parametrize("effects", [set(), frozenset(), ()])
+    def test_abstract_eval_with_effects_gets_no_more(self, effects, old):
+        old("0.4.30")
+
+        class Later(core.Primitive):
+            def abstract_eval(self, x):
+                return x, effects
+
+        assert jax.eval_shape(Later("later").bind, X).shape == X.shape
+
+    @pytest.mark.parametrize(
         ("impl", "message"),
         [
             (lambda x: np.sin(np.asarray(x)), "no implementation that JAX can trace"),

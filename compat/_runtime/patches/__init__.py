@@ -81,6 +81,9 @@ OWN_PATCHES = [
     Patch("half-precision-qr", "jax.numpy.linalg.qr", "numerics:factor_half_precision",
           "TPUs factored bfloat16, which orthogonal initializers relied on; now no device does",
           "convert to float32 first"),
+    Patch("einsum-of-sequences", "jax.numpy.einsum", "numerics:einsum_of_sequences",
+          "with `opt_einsum` before 3.4, an operand could be a list or a tuple, also of arrays",
+          "convert it with `jnp.asarray`", written_for="<0.5.1", callers="outside JAX"),
     Patch("late-key-paths", "jax.tree_util.register_pytree_node", "trees:take_late_keys",
           "`register_keypaths` gave keys to a class that was registered already",
           "use `register_pytree_with_keys`", written_for="<0.4.24", is_observed=False),
@@ -92,7 +95,7 @@ OWN_PATCHES = [
     Patch("abstract-eval-effects", "jax.extend.core.Primitive.abstract_eval",
           "primitives:abstract_eval_without_effects",
           "it returned no effects beside its abstract values",
-          "use `def_abstract_eval`", written_for="<0.4.1", callers="outside JAX"),
+          "use `def_abstract_eval`", callers="outside JAX"),
     Patch("interpreter-members",
           "jax.core.ShapedArray jax.extend.core.Primitive jax.extend.core.Var "
           "jax.interpreters.ad.Zero", "primitives:lost_members",

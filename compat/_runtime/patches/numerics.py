@@ -138,6 +138,25 @@ def axes_as_lists(value: Any) -> Any:
 
 
 @rescuing
+def einsum_of_sequences(today: Callable, /, *args: Any, **kwargs: Any) -> Any:
+    # Without a string, each operand is followed by a list of its axes, and the result's come last.
+    has_string = bool(args) and isinstance(args[0], str)
+    places = range(1, len(args)) if has_string else range(0, len(args) - 1, 2)
+    arrays = {n: _stacked(args[n]) for n in places if isinstance(args[n], list | tuple)}
+    if not arrays:
+        return UNCHANGED
+    return today(*(arrays.get(n, arg) for n, arg in enumerate(args)), **kwargs)
+
+
+def _stacked(sequence: list | tuple) -> Any:
+    """By NumPy's rules of promotion, as it used to be, unless the values are traced."""
+    try:
+        return np.asarray(sequence)
+    except jax.errors.TracerArrayConversionError:
+        return jnp.asarray(sequence)
+
+
+@rescuing
 def sort_of_any_kind(
     today: Callable, a: Any, axis: Any = -1, kind: Any = None, order: Any = None
 ) -> Any:

@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import inspect
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import GenericAlias, ModuleType
 from typing import Any
 
@@ -22,11 +23,16 @@ from ..patcher import UNCHANGED, Patcher
 
 
 def abstract_eval_without_effects(patcher: Patcher) -> None:
+    def has_effects(result: Any) -> bool:
+        """Without them, a result is an abstract value or a flat sequence of those."""
+        is_pair = isinstance(result, tuple | list) and len(result) == 2
+        return is_pair and isinstance(result[1], Iterable)
+
     def adding_effects(abstract_eval: Callable) -> Callable:
         @functools.wraps(abstract_eval)
         def with_effects(*args: Any, **params: Any) -> Any:
             result = abstract_eval(*args, **params)
-            if type(result) is tuple and result and isinstance(result[-1], set | frozenset):
+            if has_effects(result) or usage.is_outside_jax(sys._getframe(1)):
                 return result
             patcher.record()
             return result, frozenset()
@@ -35,15 +41,22 @@ def abstract_eval_without_effects(patcher: Patcher) -> None:
 
     def __init_subclass__(cls: Any, **options: Any) -> None:
         super(Primitive, cls).__init_subclass__(**options)
-        if "abstract_eval" in vars(cls) and patcher.applies_to(sys._getframe(1)):
-            cls.abstract_eval = adding_effects(cls.abstract_eval)
+        owner = next(base for base in cls.__mro__ if "abstract_eval" in vars(base))
+        is_new = owner is cls or not issubclass(owner, Primitive)  # which is a mixin
+        if not (is_new and patcher.applies_to(sys._getframe(1))):
+            return
+        rule = vars(owner)["abstract_eval"]
+        if isinstance(rule, staticmethod | classmethod):
+            cls.abstract_eval = type(rule)(adding_effects(rule.__func__))
+        elif inspect.isfunction(rule):
+            cls.abstract_eval = adding_effects(rule)
 
     class Rule:
         def __get__(self, primitive: Primitive | None, kind: type) -> Callable:
             if primitive is None:
                 return default
             rule = vars(primitive).get("abstract_eval") or functools.partial(default, primitive)
-            if not usage.is_outside_jax(sys._getframe(1)):
+            if callers_expect_effects or not usage.is_outside_jax(sys._getframe(1)):
                 return rule
             patcher.record()
             return lambda *avals, **params: rule(*avals, **params)[0]
@@ -53,9 +66,9 @@ def abstract_eval_without_effects(patcher: Patcher) -> None:
             vars(primitive)["abstract_eval"] = adding_effects(rule) if is_old else rule
 
     default = Primitive.abstract_eval
+    callers_expect_effects = not settings.is_before(Version("0.3.6"))
     patcher.set(Primitive, "__init_subclass__", classmethod(__init_subclass__))
-    if settings.is_before(Version("0.3.6")):  # later code expects the effects when it calls a rule
-        patcher.set(Primitive, "abstract_eval", Rule())
+    patcher.set(Primitive, "abstract_eval", Rule())
 
 
 def lost_members(patcher: Patcher) -> None:
