@@ -3,6 +3,7 @@ import gc
 import os
 import shutil
 import tempfile
+from importlib.metadata import version
 
 import pytest
 
@@ -13,9 +14,11 @@ os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 # Every `install` empties JAX's caches, and every child process starts with none, so compilations
 # are shared on disk. Each worker has its own folder, as JAX does not write its entries atomically.
-os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(prefix="compilations-")
-os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-atexit.register(shutil.rmtree, os.environ["JAX_COMPILATION_CACHE_DIR"])
+# Only on these releases: 0.5.3 computes other numbers with a loaded program, and 0.9.2 logs each.
+if version("jax") in ("0.4.38", "0.12.2"):
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(prefix="compilations-")
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    atexit.register(shutil.rmtree, os.environ["JAX_COMPILATION_CACHE_DIR"])
 # Tracing makes many objects that live long, which the collector would search again and again.
 gc.set_threshold(50_000)
 
