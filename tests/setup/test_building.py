@@ -7,7 +7,7 @@ import tarfile
 import pytest
 from setup.index import Index, wheel
 
-from compat._commands.setup.uv import Uv
+from compat._commands.setup.uv import Release, Uv
 
 BACKEND = """
 import shutil
@@ -30,7 +30,8 @@ def source_distribution():
     return content.getvalue()
 
 
-def test_a_package_is_installed_with_the_tools_that_could_build_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize("by_url", [False, True])
+def test_a_package_is_installed_with_the_tools_that_could_build_it(by_url, tmp_path, monkeypatch):
     pytest.importorskip("uv")
     index = Index()
     index.publish("setuptools==70.0", "2024-05-01", source=BACKEND)
@@ -41,7 +42,12 @@ def test_a_package_is_installed_with_the_tools_that_could_build_it(tmp_path, mon
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     uv = Uv(tmp_path)
     uv.python = sys.executable
-    assert uv.can_build("aged==1.0")
-    uv.install(["aged==1.0", "setuptools==82.0"], "--target", tmp_path / "site")
+    if by_url:
+        (archive := tmp_path / "aged-1.0.tar.gz").write_bytes(source_distribution())
+        aged = Release("aged", url=archive.as_uri())
+    else:
+        aged = Release("aged", "1.0")
+        assert uv.can_build(aged)
+    uv.install([aged, "setuptools==82.0"], "--target", tmp_path / "site")
     assert {"aged", "setuptools"} <= {each.name for each in (tmp_path / "site").iterdir()}
     index.shutdown()

@@ -220,6 +220,8 @@ class Uv:
         """Exactly these, and not what they ask for."""
         by_tools: dict[tuple[str, ...], list[object]] = {}
         for each in requirements:
+            if isinstance(each, Release) and each.url and str(each) not in self._tools:
+                self.can_build(each)  # to learn its tools: planning builds only the index's sources
             by_tools.setdefault(tuple(self._tools.get(str(each), ())), []).append(each)
         for tools, group in by_tools.items():
             self._install(group, *options, *tools)
