@@ -106,7 +106,9 @@ class _Rules(dict):
         return _RuleInJax(mlir.lower_fun(bind, primitive.multiple_results), primitive)
 
     def __setitem__(self, primitive: Any, rule: Any) -> None:
-        super().__setitem__(primitive, rule)
+        # Where JAX keeps its own rule, that is also the one to lend.
+        if isinstance(rule, _RuleInJax) or not is_built_in(primitive):
+            super().__setitem__(primitive, rule)
         register_translation(primitive, rule, platform=self._platform)
 
 

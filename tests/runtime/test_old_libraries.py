@@ -211,6 +211,7 @@ def test_a_translation_rule_never_displaces_a_lowering(register, double):
     with pytest.warns(UserWarning, match="keeps its own rule for sin"):
         register(jax.lax.sin_p, old_rule)
     assert jax.jit(lambda x: double.bind(x) + jnp.sin(0 * x))(4.0) == 8
+    assert xla.translations[jax.lax.sin_p] is not old_rule
 
 
 def test_an_unknown_name_says_which_package_wanted_it():
