@@ -19,6 +19,7 @@ EXAMPLES = sorted((Path(__file__).parents[2] / "legacy_examples").glob("*.py"))
 @pytest.mark.parametrize(
     "example", [e for e in EXAMPLES if e.stem != "two_hosts"], ids=lambda e: e.stem
 )
+@pytest.mark.slow
 def test_an_example_lowers_for_cuda_and_tpu(example, monkeypatch):
     exported, seen, call = [], set(), _Dispatcher.call
 

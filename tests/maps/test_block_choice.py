@@ -182,6 +182,7 @@ def test_an_accelerator_gets_the_widest_block_that_fits(monkeypatch):
 
 
 @pytest.mark.parametrize("impl", ["rbg", "unsafe_rbg"])
+@pytest.mark.slow
 def test_no_layout_changes_what_an_rbg_key_draws(impl):
     def row(key):
         return jax.random.normal(jax.random.fold_in(jax.random.split(key)[1], 3), (4,))

@@ -243,6 +243,7 @@ def test_lifted_weights_outlive_a_donated_result_and_ignore_later_changes():
 
 
 @every_map
+@pytest.mark.slow
 def test_a_closed_over_array_that_is_already_sharded(make):
     for mesh in (make_mesh(x=8), make_mesh(a=2, b=2)):
         weights = jax.device_put(rand(8, 4), NamedSharding(mesh, P(mesh.axis_names[0])))

@@ -39,6 +39,7 @@ def test_inside_the_body(layout):
 
 
 @every_layout
+@pytest.mark.slow
 def test_from_outside_to_second_order(layout):
     def body(w, x):
         total = lax.psum(jnp.sin(w * x), "i")

@@ -73,6 +73,7 @@ def test_a_nan_survives_with_a_remainder_under_a_derivative():
     assert np.isnan(jax.jvp(mapped, (x,), (x,))[0]).all()
 
 
+@pytest.mark.slow
 def test_a_gradient_through_pmax_returns_under_the_leak_checker():
     def body(x, extreme):
         return jnp.sin(extreme(x)) * lax.psum(x, "i") + lax.all_gather(x, "i")[0]
@@ -114,6 +115,7 @@ CALLS = {
 @pytest.mark.parametrize("body", [faulty, faulty_deep_down])
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 @pytest.mark.parametrize("make", MAPS.values(), ids=MAPS)
+@pytest.mark.slow
 def test_debug_nans_points_at_the_line(make, call, body):
     with make_mesh(x=4), jax.debug_nans(True), pytest.raises(FloatingPointError) as raised:
         call(make, body, jnp.arange(8.0))

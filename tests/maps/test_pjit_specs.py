@@ -148,6 +148,7 @@ UNCHECKED = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("way", UNCHECKED)
+@pytest.mark.slow
 def test_any_other_sharding_on_that_mesh_axis_gives_the_values_of_vmap(mesh, way, layout):
     def body(place):
         return lambda v: place(jnp.sin(v)) * place(v - lax.pmean(place(v), "i"))

@@ -99,6 +99,7 @@ def test_a_host_callback_sees_each_real_row_once():
 
 
 @pytest.mark.parametrize("chunk_size", [1, 2, 3, 100])
+@pytest.mark.slow
 def test_chunk_size_changes_no_value(chunk_size):
     body = lambda w, x: (jnp.linalg.inv(w) @ x) * lax.axis_index("i")
     w, x = rand(3, 3) + 4 * np.eye(3, dtype=np.float32), rand(53, 3)

@@ -91,6 +91,7 @@ SET_UPS = {
 
 
 @pytest.mark.parametrize("set_up", SET_UPS.values(), ids=SET_UPS)
+@pytest.mark.slow
 def test_address_of_a_colab_tpu_is_not_called(run, write, listener, set_up):
     script = write("main.py", COUNT_DEVICES.format(set_up.format(listener)))
     assert run(script, JAX_PLATFORMS="").stdout.endswith(" 2.0\n")

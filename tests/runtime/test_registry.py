@@ -281,6 +281,7 @@ def test_no_patch_looks_for_a_function_by_its_name_on_the_stack():
     assert [file for file in sources if re.search(r"co_name\b *(==|in)", file.read_text())] == []
 
 
+@pytest.mark.slow
 def test_the_worked_example_is_all_that_a_patch_takes(python, write, tmp_path):
     page = (ROOT / "docs/patches.md").read_text()
     source, record, test = re.findall(r"```py\n(.*?)```", page, re.S)

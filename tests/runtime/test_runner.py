@@ -223,6 +223,7 @@ def test_a_child_gets_the_cpus_before_jax_is_imported(run, write):
 @pytest.mark.parametrize(
     ("file", "module"), [("{}.py", "{}"), ("{}/__init__.py", "{}"), ("{}/maps.py", "{}.maps")]
 )
+@pytest.mark.slow
 def test_a_projects_own_module_is_not_hidden(file, module, name, on_path, run, write):
     write(file.format(name), "OWNER = 'project'")
     source = f"from {module.format(name)} import OWNER; print(OWNER, flush=True)"

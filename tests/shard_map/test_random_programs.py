@@ -28,6 +28,7 @@ def recorded(kind):
 
 
 @pytest.mark.parametrize(("program", "outcomes"), list(recorded("returns")))
+@pytest.mark.slow
 def test_a_program_gives_what_the_old_releases_gave(program, outcomes, monkeypatch):
     assert_same(programs.run(program, compat.shard_map), outcomes)
     if program.check_rep and program.outside in programs.REVERSE_OUTSIDE:

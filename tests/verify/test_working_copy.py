@@ -81,6 +81,7 @@ def files_in(folder):
         "os.rename('big', out := {top!r} + '/out'); assert not os.path.islink(out); os.remove(out)",
     ],
 )
+@pytest.mark.slow
 def test_no_file_is_lost_by_being_moved(workplace, tmp_path, program):
     run_twice(workplace, program.format(top=str(tmp_path)))
     assert files_in(tmp_path) == FILES
